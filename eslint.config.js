@@ -7,6 +7,7 @@ const PURE = [
   "util",
   "api",
   "catalog",
+  "commitments",
   "scheduling",
   "bootstrap",
   "model",

@@ -19,7 +19,9 @@ export function buildCatalog(location: string, skus: unknown[], priceRows: unkno
   const prices = linuxPrices(rows);
   const sizes = new Map<string, Size>();
   for (const sku of skus.filter<Sku>(isObject)) {
-    const size = sizeFrom(sku, region, prices.get(sku.name?.toLowerCase() ?? "") ?? {});
+    const listed = prices.get(sku.name?.toLowerCase() ?? "");
+    const size = sizeFrom(sku, region, listed?.prices ?? {});
+    if (size && listed?.planRates) size.planRates = listed.planRates;
     if (size) sizes.set(size.name, size);
   }
   return { location: region, sizes: [...sizes.values()].sort(byName), disks: diskPrices(rows) };
@@ -48,7 +50,8 @@ export function mergeCatalog(
       continue;
     }
     const kept = Object.entries(old.prices).filter(([type]) => !(type in size.prices) && keeps(`${old.name}/${type}`));
-    sizes.set(old.name, { ...size, prices: { ...size.prices, ...Object.fromEntries(kept) } });
+    const rates = !size.prices["on-demand"] && old.planRates && { planRates: old.planRates };
+    sizes.set(old.name, { ...size, ...rates, prices: { ...size.prices, ...Object.fromEntries(kept) } });
   }
 
   const oldDisks = (previous?.disks ?? []).filter(

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { HOURS_PER_MONTH } from "../util/figures.ts";
 import { cached } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
-import type { Catalog, Size } from "./types.ts";
+import type { Catalog, PlanTerm, Size } from "./types.ts";
 
 /** A row of the Retail Prices API, as far as it is read here. */
 export const priceRowSchema = z
@@ -15,6 +15,7 @@ export const priceRowSchema = z
     meterName: z.string(),
     retailPrice: z.number(),
     effectiveStartDate: z.string(),
+    savingsPlan: z.array(z.object({ term: z.string(), retailPrice: z.number() }).partial()),
   })
   .partial();
 export type PriceRow = z.infer<typeof priceRowSchema>;
@@ -50,14 +51,28 @@ export function currentRows(rows: PriceRow[], location: string): PriceRow[] {
     .sort((a, b) => compareText(a.effectiveStartDate ?? "", b.effectiveStartDate ?? ""));
 }
 
+const TERMS = new Map<string | undefined, PlanTerm>([
+  ["1 Year", "P1Y"],
+  ["3 Years", "P3Y"],
+]);
+
+function planRatesOf(listed: NonNullable<PriceRow["savingsPlan"]>): Size["planRates"] {
+  const rates = listed.filter((each) => TERMS.has(each?.term) && Number(each.retailPrice) > 0);
+  return Object.fromEntries(rates.map(({ term, retailPrice }) => [TERMS.get(term)!, Number(retailPrice)]));
+}
+
+type Prices = Pick<Size, "prices" | "planRates">;
+
 /** Linux prices by lower-case size name. */
-export function linuxPrices(rows: PriceRow[]): Map<string, Size["prices"]> {
-  const bySize = new Map<string, Size["prices"]>();
+export function linuxPrices(rows: PriceRow[]): Map<string, Prices> {
+  const bySize = new Map<string, Prices>();
   for (const row of rows) {
     const meter = `${row.skuName} ${row.meterName}`;
     if (!row.armSkuName || OTHER_PRODUCT.test(row.productName ?? "") || meter.includes("Low Priority")) continue;
-    const prices = cached(bySize, row.armSkuName.toLowerCase(), () => ({}));
-    prices[meter.includes(" Spot") ? "spot" : "on-demand"] = row.retailPrice;
+    const size = cached(bySize, row.armSkuName.toLowerCase(), () => ({ prices: {} }));
+    const isSpot = meter.includes(" Spot");
+    size.prices[isSpot ? "spot" : "on-demand"] = row.retailPrice;
+    if (!isSpot && Array.isArray(row.savingsPlan)) size.planRates = planRatesOf(row.savingsPlan);
   }
   return bySize;
 }

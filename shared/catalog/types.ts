@@ -2,6 +2,10 @@ import type { Taint } from "../api/kubernetes.ts";
 import type { CapacityType } from "../api/names.ts";
 import type { Resources } from "../api/quantity.ts";
 
+/** How long a savings plan runs. */
+export const PLAN_TERMS = ["P1Y", "P3Y"] as const;
+export type PlanTerm = (typeof PLAN_TERMS)[number];
+
 /** A VM size as one subscription sees it in one region. Plain data, stored in Blob. */
 export interface Size {
   name: string;
@@ -18,6 +22,8 @@ export interface Size {
   labels: Record<string, string>;
   /** Linux list prices per hour. */
   prices: Partial<Record<CapacityType, number>>;
+  /** What an hour takes from a savings plan, where the price list says. */
+  planRates?: Partial<Record<PlanTerm, number>>;
   acceleratedNetworking: boolean;
   premiumStorage: boolean;
   encryptionAtHost: boolean;

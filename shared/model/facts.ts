@@ -6,6 +6,7 @@ import type { NodeOverlay } from "../api/node-overlay.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import type { Read } from "../api/read.ts";
 import type { Catalog, UnavailableOffering } from "../catalog/types.ts";
+import type { Balance, Usage } from "../commitments/cover.ts";
 import type { Storage } from "../scheduling/types.ts";
 import { perObject } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
@@ -46,6 +47,8 @@ export type Facts = Readonly<{
   daemonSets?: DaemonSet[];
   /** By `regionKey`. */
   regions: Map<string, RegionFacts>;
+  /** Only where the operator has applied any. */
+  commitments?: CommitmentFacts;
   /** By machine key: the direct reads of this pass. */
   machines: Map<string, Read<Machine>>;
   /** The IDs of the AKS cluster's machines whose kind has a limit. Read only when a launch is near. */
@@ -59,6 +62,13 @@ export interface RegionFacts {
   zones: Record<string, string> | undefined;
   blocks: UnavailableOffering[];
   quota?: { buckets: Quota; readAtMs: number };
+}
+
+export interface CommitmentFacts {
+  /** Before any cluster's use. */
+  balance: Balance;
+  /** What they run, or are about to. */
+  otherClusters: Usage[];
 }
 
 /** Read only when pods are to be placed or moved. */

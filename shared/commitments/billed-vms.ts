@@ -1,0 +1,24 @@
+import type { Size } from "../catalog/types.ts";
+import { BoundedMap, cached } from "../util/memo.ts";
+import type { BilledVm } from "./commitment.ts";
+
+const known = new BoundedMap<BilledVm>(20_000);
+
+/** One object for equal VMs, so that they are counted together. */
+export function sameVm({ size, location, scope, listPrice, planRates }: BilledVm): BilledVm {
+  const key = `${size} ${location} ${scope} ${listPrice} ${planRates?.P1Y} ${planRates?.P3Y}`;
+  return cached(known, key, () => ({ size, location, scope, listPrice, planRates }));
+}
+
+/** Where a VM is billed. */
+export type Place = Pick<BilledVm, "location" | "scope">;
+
+/** Undefined for spot. */
+export function billedVm(
+  { name, prices, planRates }: Pick<Size, "name" | "prices" | "planRates">,
+  capacityType: string,
+  { location, scope }: Place,
+): BilledVm | undefined {
+  if (capacityType === "spot") return undefined;
+  return sameVm({ size: name, location, scope, listPrice: prices["on-demand"] ?? 0, planRates });
+}

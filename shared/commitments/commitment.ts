@@ -1,0 +1,89 @@
+// What has been paid for ahead, and how much of it one VM takes.
+import * as z from "zod";
+import { PLAN_TERMS } from "../catalog/types.ts";
+import { perText } from "../util/memo.ts";
+
+const common = {
+  /** No two commitments share one. */
+  name: z.string(),
+  /** VMs for a reservation, and dollars an hour for a savings plan. Its other amounts are in the same unit. */
+  quantity: z.number(),
+  /** By VMs that are no node of a registered cluster. */
+  usedByOthers: z.number().optional(),
+  /** The IDs of the subscriptions and resource groups that it is limited to, in lower case. */
+  scopes: z.array(z.string()).optional(),
+  startsAtMs: z.number().optional(),
+  expiresAtMs: z.number().optional(),
+  /** Why it is listed, but covers nothing. */
+  leftOut: z.string().optional(),
+};
+
+export const commitmentSchema = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("reservation"),
+    ...common,
+    size: z.string(),
+    location: z.string(),
+    flexible: z.boolean().optional(),
+    /** Azure's, for the sizes of its flexibility group, by lower-case name. */
+    ratios: z.record(z.string(), z.number()).optional(),
+  }),
+  z.object({
+    kind: z.literal("savingsPlan"),
+    ...common,
+    term: z.enum(PLAN_TERMS).optional(),
+    /** A share of the list price, for the sizes that have no rate in the price list. */
+    discount: z.number().optional(),
+  }),
+]);
+export type Commitment = z.infer<typeof commitmentSchema>;
+export type Reservation = Extract<Commitment, { kind: "reservation" }>;
+export type SavingsPlan = Extract<Commitment, { kind: "savingsPlan" }>;
+
+/** An on-demand VM, as far as commitments tell one from another. They never cover spot. */
+export const billedVmSchema = z.object({
+  size: z.string(),
+  location: z.string(),
+  /** The ID of its resource group or its subscription, in lower case. Unknown, it is taken to lie in every scope. */
+  scope: z.string().optional(),
+  listPrice: z.number(),
+  planRates: z.partialRecord(z.enum(PLAN_TERMS), z.number()).optional(),
+});
+export type BilledVm = z.infer<typeof billedVmSchema>;
+
+export const isInForce = ({ startsAtMs = 0, expiresAtMs = Infinity, leftOut }: Commitment, nowMs: number): boolean =>
+  !leftOut && startsAtMs <= nowMs && nowMs < expiresAtMs;
+
+const liesIn = (inner: string, outer: string) => `${inner}/`.startsWith(`${outer}/`);
+
+export const reaches = ({ scopes }: Commitment, scope: string | undefined): boolean =>
+  !scopes || !scope || scopes.some((each) => liesIn(scope, each));
+
+/** How much of the commitment would pay for all of the VM. 0 where it does not apply. */
+export function drawOf(commitment: Commitment, vm: BilledVm): number {
+  if (!reaches(commitment, vm.scope)) return 0;
+  if (commitment.kind === "savingsPlan") return planRateOf(commitment, vm);
+  return commitment.location === vm.location ? ratioOf(commitment, vm.size.toLowerCase()) : 0;
+}
+
+function planRateOf({ term, discount }: SavingsPlan, { planRates, listPrice }: BilledVm): number {
+  // The shorter term has the smaller discount, so it is the safe guess.
+  const listed = term ? planRates?.[term] : (planRates?.P1Y ?? planRates?.P3Y);
+  return listed ?? (discount === undefined ? 0 : listPrice * (1 - discount));
+}
+
+function ratioOf({ size, flexible, ratios }: Reservation, other: string): number {
+  const own = size.toLowerCase();
+  if (other === own) return 1;
+  if (!flexible) return 0;
+  if (ratios?.[own]) return (ratios[other] ?? 0) / ratios[own];
+  const [reserved, running] = [seriesOf(own), seriesOf(other)];
+  return reserved && reserved.series === running?.series ? running.vcpus / reserved.vcpus : 0;
+}
+
+/** Only for the series that are one flexibility group each, with ratios that follow the number in the name. */
+const seriesOf = perText((size) => {
+  const [, family, vcpus, rest] = /^standard_([defl])(\d+)(?:-\d+)?([a-z]*(?:_v\d)?)$/.exec(size) ?? [];
+  const isRegular = family === "f" || (family !== undefined && /_v[3-9]$/.test(size));
+  return isRegular ? { series: `${family}${rest}`, vcpus: Number(vcpus) } : null;
+});

@@ -1,0 +1,87 @@
+// Which VMs the commitments pay for, by Azure's rules: reservations before savings plans, the narrowest scope first,
+// and each commitment to the VMs on which it saves most. A VM may be covered in part.
+import { perObject } from "../util/memo.ts";
+import { compareText } from "../util/text.ts";
+import { drawOf, isInForce, type BilledVm, type Commitment } from "./commitment.ts";
+
+/** Less than this of a commitment is an error of rounding. */
+const CRUMB = 1e-9;
+
+/** Some equal VMs. */
+export interface Usage {
+  vm: BilledVm;
+  count: number;
+}
+
+/** The commitments in force, in the order in which they apply, and what is left of each. */
+export interface Balance {
+  commitments: Commitment[];
+  left: number[];
+}
+
+const breadthOf = ({ scopes }: Commitment) =>
+  !scopes ? 2 : Number(scopes.some((scope) => !scope.includes("/resourcegroups/")));
+
+/** Within a scope, a reservation for one size goes first, and so does the plan with the longer term. */
+const turnOf = (commitment: Commitment) =>
+  breadthOf(commitment) * 2 +
+  (commitment.kind === "reservation" ? Number(!!commitment.flexible) : 10 + Number(commitment.term !== "P3Y"));
+
+const discountOf = (commitment: Commitment) => (commitment.kind === "savingsPlan" && commitment.discount) || 0;
+
+export function balanceAt(all: Commitment[], nowMs: number): Balance {
+  const commitments = all
+    .filter((commitment) => isInForce(commitment, nowMs))
+    .sort((a, b) => turnOf(a) - turnOf(b) || discountOf(b) - discountOf(a) || compareText(a.name, b.name));
+  return {
+    commitments,
+    left: commitments.map(({ quantity, usedByOthers = 0 }) => Math.max(0, quantity - usedByOthers)),
+  };
+}
+
+const drawsBy = perObject((commitments: Commitment[]) =>
+  perObject((vm: BilledVm) => commitments.map((commitment) => drawOf(commitment, vm))),
+);
+
+/** How much of each commitment would pay for all of the VM. */
+export const drawsOn = ({ commitments }: Balance, vm: BilledVm): number[] => drawsBy(commitments)(vm);
+
+export interface Cover {
+  /** For each usage, from 0 to 1: the share of its price that is still to be paid. */
+  uncovered: number[];
+  balance: Balance;
+}
+
+export function cover(balance: Balance, usages: Usage[]): Cover {
+  const open = usages.map(({ vm, count }) => ({ price: vm.listPrice, draws: drawsOn(balance, vm), count }));
+  const left = balance.left.map((amount, at) => {
+    if (amount === 0) return 0;
+    const takers = open.filter(({ draws, count }) => draws[at]! > 0 && count > 0);
+    for (const taker of takers.sort((a, b) => b.price / b.draws[at]! - a.price / a.draws[at]!)) {
+      const covered = Math.min(taker.count, amount / taker.draws[at]!);
+      taker.count = taker.count - covered < CRUMB ? 0 : taker.count - covered;
+      amount -= covered * taker.draws[at]!;
+      if (amount < CRUMB) return 0;
+    }
+    return amount;
+  });
+  return {
+    uncovered: usages.map(({ count }, at) => (count > 0 ? open[at]!.count / count : 0)),
+    balance: { commitments: balance.commitments, left },
+  };
+}
+
+/** VMs that are equal must be one object. */
+export function usagesOf(vms: (BilledVm | undefined)[]): Usage[] {
+  const counts = new Map<BilledVm, number>();
+  for (const vm of vms) if (vm) counts.set(vm, (counts.get(vm) ?? 0) + 1);
+  return [...counts].map(([vm, count]) => ({ vm, count }));
+}
+
+/** The same for single VMs, of which those that no commitment could cover are undefined. Equal ones share alike. */
+export function coverEach(balance: Balance, vms: (BilledVm | undefined)[]): Cover {
+  const usages = usagesOf(vms);
+  const covered = cover(balance, usages);
+  const shares = new Map(usages.map(({ vm }, at) => [vm, covered.uncovered[at]!]));
+  return { ...covered, uncovered: vms.map((vm) => (vm ? shares.get(vm)! : 1)) };
+}
