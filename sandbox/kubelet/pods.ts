@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import type { Container, ContainerStatus, Pod } from "../../shared/api/kubernetes.ts";
 import { ignoring, type Client, STRATEGIC } from "../http.ts";
 import { isReady } from "../simulate/kube/conditions.ts";
@@ -29,6 +30,12 @@ function stopOf(pod: Pod): { waitMs: number; exitCode: number } {
   return { waitMs: Math.min(neededMs, graceMs), exitCode: neededMs > graceMs ? EXIT.killed : EXIT.terminated };
 }
 
+/** A Service lists only pods that have an address. Nothing answers at it. */
+const addressOf = ({ metadata }: Pod) =>
+  `10.${hash("sha1", metadata.uid ?? "", "buffer")
+    .subarray(0, 3)
+    .join(".")}`;
+
 function statusOf(pod: Pod, state: State): Pod["status"] {
   const now = new Date().toISOString();
   const startTime = pod.status?.startTime ?? now;
@@ -50,6 +57,7 @@ function statusOf(pod: Pod, state: State): Pod["status"] {
   return {
     phase: runs ? "Running" : state === EXIT.completed ? "Succeeded" : "Failed",
     startTime,
+    podIP: addressOf(pod),
     conditions: READINESS.map((type) => ({ type, status: holds(type) ? "True" : "False", lastTransitionTime: now })),
     containerStatuses: pod.spec.containers.map((container) => statusFor(container, state)),
     initContainerStatuses: pod.spec.initContainers?.map((each) =>

@@ -186,6 +186,7 @@ export interface Pod extends KubernetesObject<"v1", "Pod"> {
     reason?: string;
     message?: string;
     hostIP?: string;
+    podIP?: string;
     containerStatuses?: ContainerStatus[];
     initContainerStatuses?: ContainerStatus[];
   };
