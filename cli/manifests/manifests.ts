@@ -9,6 +9,7 @@ import type {
 import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/node-class.ts";
 import { nodeOverlaySchema } from "../../shared/api/node-overlay.ts";
 import { nodePoolSchema } from "../../shared/api/node-pool.ts";
+import type { Image } from "../../shared/catalog/image.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { UsageError } from "../errors.ts";
 import { checkedBy } from "./checked.ts";
@@ -67,6 +68,8 @@ export interface Manifests {
   /** How many objects of each other kind there were. */
   skipped: Record<string, number>;
   notes: string[];
+  /** What Azure says of each AzureNodeClass's image, by the class's name. */
+  images?: Map<string, Image>;
 }
 
 /**

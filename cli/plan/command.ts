@@ -4,6 +4,7 @@ import { AKS_NODES } from "../../shared/api/cluster.ts";
 import { UsageError } from "../errors.ts";
 import { readCatalogFiles, type CatalogRows } from "../manifests/catalog-files.ts";
 import { readFiles } from "../manifests/files.ts";
+import { addImages, imageOption } from "../manifests/images.ts";
 import { parseManifests } from "../manifests/manifests.ts";
 import { print } from "../terminal.ts";
 import { planManifests, type PlanSettings } from "./result.ts";
@@ -15,6 +16,7 @@ interface Options extends PlanSettings {
   skus?: string;
   prices?: string;
   region?: string;
+  image?: string[];
   output: "table" | "json";
 }
 
@@ -37,6 +39,7 @@ export function planCommand(): Command {
     .addOption(skus)
     .addOption(prices)
     .addOption(region)
+    .addOption(imageOption())
     .option("--node-cost <dollars>", "what each node costs per hour beyond its VM, such as its disk", parseCost, 0)
     .addOption(
       new Option("--preference-policy <policy>", "Ignore buys no node for a pod's preference")
@@ -53,6 +56,7 @@ export function planCommand(): Command {
     .addOption(new Option("-o, --output <format>", "how to print the plan").choices(["table", "json"]).default("table"))
     .action(async (options: Options) => {
       const manifests = parseManifests(await readFiles(options.filename));
+      await addImages([manifests], options.image);
       const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
       const settings = { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes };
       const result = planManifests(manifests, await catalogRows(options), settings);

@@ -6,7 +6,9 @@ import type { NodeClass } from "../../shared/api/node-class.ts";
 import type { NodePool } from "../../shared/api/node-pool.ts";
 import { addResources, parseResources, type Resources } from "../../shared/api/quantity.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
+import { imageProblems, type Image } from "../../shared/catalog/image.ts";
 import { instanceTypesFor } from "../../shared/catalog/instance-types.ts";
+import type { NodeOptions } from "../../shared/catalog/node-options.ts";
 import { judgeOverlays } from "../../shared/catalog/overlays.ts";
 import { SIZE_LABEL } from "../../shared/catalog/sizes.ts";
 import type { Catalog, InstanceType } from "../../shared/catalog/types.ts";
@@ -16,7 +18,16 @@ import type { PlanInput } from "../../shared/scheduling/types.ts";
 import { cached } from "../../shared/util/memo.ts";
 import { UsageError } from "../errors.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
-import { withDefaults, type Objects } from "../manifests/manifests.ts";
+import { imageOf } from "../manifests/images.ts";
+import { withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
+
+interface Assumed {
+  learnt?: Record<string, Resources>;
+  aksNodes?: Cluster["aksNodes"];
+  images?: Manifests["images"];
+  /** For agent pools. */
+  preferredVcpus?: () => number;
+}
 
 /** The pools that can make nodes, with what each may choose from. `notes` learns why any other cannot. */
 export function poolsFrom(
@@ -24,7 +35,7 @@ export function poolsFrom(
   rows: CatalogRows,
   nodeCost: number,
   notes: string[],
-  { learnt, aksNodes }: { learnt?: Record<string, Resources>; aksNodes?: Cluster["aksNodes"] } = {},
+  { learnt, aksNodes, images, preferredVcpus }: Assumed = {},
 ): Pick<PlanInput, "pools" | "limits"> {
   const catalog = pricedCatalog(rows, notes);
   if (objects.NodePool.length === 0) {
@@ -34,12 +45,17 @@ export function poolsFrom(
   // Until overlays tell them apart, pools with the same class and kubelet settings are offered the same.
   const offered = new Map<string, InstanceType[]>();
   const usable = (objects.NodePool.length > 0 ? objects.NodePool : [defaultPool()]).flatMap((pool) => {
-    const settings = settingsOf(pool, objects, notes);
+    const settings = settingsOf(pool, objects, notes, images);
     if ("problem" in settings) {
       notes.push(`NodePool ${pool.metadata.name} is not used: ${settings.problem}`);
       return [];
     }
-    const asked = { ...settings, options: optionsOfPool(pool), untaintedSpot: aksNodes === "machines" };
+    const asked = {
+      ...settings,
+      options: optionsOfPool(pool),
+      untaintedSpot: aksNodes === "machines",
+      preferredVcpus: settings.nodeClass.kind === "AKSNodeClass" ? preferredVcpus?.() : undefined,
+    };
     const input = { ...asked, catalog, nodeCost, learnt, pool: overlayPoolOf(pool), overlays: [] };
     const instanceTypes = cached(offered, JSON.stringify(asked), () => instanceTypesFor(input));
     return [{ ...input.pool, pool, input, instanceTypes }];
@@ -53,6 +69,9 @@ export function poolsFrom(
     pools: usable.map(({ pool, input, instanceTypes }) => ({
       pool,
       instanceTypes: accepted.length > 0 ? instanceTypesFor({ ...input, overlays: accepted }) : instanceTypes,
+      ...(input.nodeClass.kind === "AKSNodeClass" && {
+        sizesWith: (options: NodeOptions) => instanceTypesFor({ ...input, overlays: accepted, options }),
+      }),
     })),
     limits: usable.flatMap(({ pool, name }) => {
       const nodes = objects.Node.filter(({ metadata }) => metadata.labels?.[LABEL.nodePool] === name);
@@ -76,9 +95,9 @@ export function pricedCatalog({ location, skus, prices }: CatalogRows, notes: st
   return { ...catalog, sizes };
 }
 
-type Settings = { nodeClass: NodeClass; kubelet: KubeletSettings } | { problem: string };
+type Settings = { nodeClass: NodeClass; kubelet: KubeletSettings; image?: Image } | { problem: string };
 
-function settingsOf(pool: NodePool, objects: Objects, notes: string[]): Settings {
+function settingsOf(pool: NodePool, objects: Objects, notes: string[], images: Manifests["images"]): Settings {
   if (pool.spec.replicas !== undefined) return { problem: "it has replicas, so it does not grow for pods." };
   const { kind, name } = pool.spec.template.spec.nodeClassRef;
   const isKnown = isClassKind(kind);
@@ -90,7 +109,10 @@ function settingsOf(pool: NodePool, objects: Objects, notes: string[]): Settings
   if (!written && objects.NodePool.length > 0) notes.push(`${kind} ${name} was not given, so its defaults are used.`);
   // With no image to go by, GPU sizes are offered too.
   const nodeClass = { ...found, spec: { ...found.spec, imageFamily: found.spec.imageFamily ?? "Ubuntu" } } as NodeClass;
-  return { nodeClass, kubelet };
+  if (nodeClass.kind === "AKSNodeClass") return { nodeClass, kubelet };
+  const image = imageOf(nodeClass, images, notes);
+  const [problem] = imageProblems(nodeClass.spec, image);
+  return problem ? { problem: `AzureNodeClass ${name}: ${problem}` } : { nodeClass, kubelet, image };
 }
 
 function defaultPool(): NodePool {

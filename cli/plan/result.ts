@@ -3,9 +3,10 @@ import type { Resources } from "../../shared/api/quantity.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import type { PlanInput } from "../../shared/scheduling/types.ts";
+import { lazy } from "../../shared/util/memo.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import type { Manifests } from "../manifests/manifests.ts";
-import { agentPoolNotes } from "./agent-pools.ts";
+import { agentPoolNotes, preferredVcpusFor } from "./agent-pools.ts";
 import { clusterFrom } from "./pods.ts";
 import { poolsFrom } from "./pools.ts";
 
@@ -46,11 +47,13 @@ export function planManifests(
 ): PlanResult {
   const startMs = performance.now();
   const notes = [...manifests.notes];
-  const pools = poolsFrom(manifests.objects, rows, nodeCost, notes, { aksNodes });
-  const cluster = clusterFrom(manifests.objects, notes);
+  const { objects, images } = manifests;
+  const cluster = clusterFrom(objects, notes);
+  const preferredVcpus = aksNodes === "machines" ? undefined : lazy(() => preferredVcpusFor(objects, cluster));
+  const pools = poolsFrom(objects, rows, nodeCost, notes, { aksNodes, images, preferredVcpus });
   const { claims, placements, unschedulable, leftOut = [] } = plan({ ...policies, ...pools, ...cluster });
   notes.push(...leftOut.map(({ reason }) => reason));
-  if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, manifests.objects));
+  if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, objects));
   return {
     region: rows.location,
     nodeClaims: claims.map(({ pool, instanceType, offering, requests, pods }) => ({

@@ -2,14 +2,17 @@
 import type { DaemonSet, ObjectMeta } from "../../shared/api/kubernetes.ts";
 import type { NodeClass } from "../../shared/api/node-class.ts";
 import type { NodePool } from "../../shared/api/node-pool.ts";
+import { withImage, type Image } from "../../shared/catalog/image.ts";
 import { namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { whySizeless } from "../../shared/scheduling/reasons/sizeless.ts";
 import type { PlanPool } from "../../shared/scheduling/types.ts";
+import type { ControlOf } from "../../sandbox/azure/state.ts";
 import { visibleMemory } from "../../sandbox/kubelet/boot.ts";
-import { scopeFor } from "../../sandbox/replay/play.ts";
+import { scopeFor, type Day } from "../../sandbox/replay/play.ts";
 import type { Stored } from "../../sandbox/simulate/kube/server.ts";
 import { UsageError } from "../errors.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
+import { imageOf } from "../manifests/images.ts";
 import { withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
 import { admissionBy } from "../plan/admission.ts";
 import { poolsFrom, pricedCatalog } from "../plan/pools.ts";
@@ -22,18 +25,21 @@ export interface PreparedCluster {
   daemonSets: DaemonSet[];
   /** Without the sizes that have no price, and so could not be billed. */
   catalog: CatalogRows;
+  images: Day["images"];
   notes: string[];
 }
 
-export function clusterFrom({ objects, notes: earlier }: Manifests, rows: CatalogRows): PreparedCluster {
+export function clusterFrom({ objects, images, notes: earlier }: Manifests, rows: CatalogRows): PreparedCluster {
   const notes = [...earlier];
   const { sizes } = pricedCatalog(rows, notes);
   const learnt = Object.fromEntries(sizes.map(({ name, memoryMiB }) => [name, { memory: visibleMemory(memoryMiB) }]));
   const asDynamic = objects.NodePool.map((pool) => ({ ...pool, spec: { ...pool.spec, replicas: undefined } }));
-  const valid = poolsFrom({ ...objects, NodePool: asDynamic }, rows, 0, notes, { learnt }).pools.map((each) => ({
-    ...each,
-    pool: objects.NodePool.find(({ metadata }) => metadata.name === each.pool.metadata.name) ?? each.pool,
-  }));
+  const valid = poolsFrom({ ...objects, NodePool: asDynamic }, rows, 0, notes, { learnt, images }).pools.map(
+    (each) => ({
+      ...each,
+      pool: objects.NodePool.find(({ metadata }) => metadata.name === each.pool.metadata.name) ?? each.pool,
+    }),
+  );
   const pools = valid.filter((each) => {
     const why = whySizeless(each);
     if (why) notes.push(`NodePool ${each.pool.metadata.name} is not used: it ${why}.`);
@@ -49,9 +55,10 @@ export function clusterFrom({ objects, notes: earlier }: Manifests, rows: Catalo
   const classes = new Map(
     pools.map(({ pool }) => classOf(pool, objects)).map((each) => [each.kind + each.metadata.name, each]),
   );
+  const moved = [...classes.values()].map((each, index) => relocated(each, index, rows.location, images, notes));
   const stored = [
     ...objects.PriorityClass,
-    ...[...classes.values()].map((each) => relocated(each, rows.location, notes)),
+    ...moved.map(({ nodeClass }) => nodeClass),
     ...pools.map(({ pool }) => pool),
     ...objects.NodeOverlay,
     ...daemonSets,
@@ -61,7 +68,14 @@ export function clusterFrom({ objects, notes: earlier }: Manifests, rows: Catalo
     notes.push("Nodes and Pods in the manifests are left out: the day starts with an empty cluster.");
   if (objects.NodeOverlay.length > 0) notes.push("Overlays steer the choice of sizes, but the bill is at list prices.");
   const skus = rows.skus.filter((sku) => Object.hasOwn(learnt, (sku as { name?: string } | null)?.name ?? ""));
-  return { objects: stored.map(asWritten), pools, daemonSets, catalog: { ...rows, skus }, notes };
+  return {
+    objects: stored.map(asWritten),
+    pools,
+    daemonSets,
+    catalog: { ...rows, skus },
+    images: moved.flatMap(({ image }) => image ?? []),
+    notes: [...new Set(notes)],
+  };
 }
 
 /** A dump of a cluster has owners, finalizers and statuses too. */
@@ -77,8 +91,16 @@ function classOf({ spec }: NodePool, objects: Objects): NodeClass {
 }
 
 /** Keeps what decides a node's sizes and room, and joins by kubeadm in the simulated subscription. */
-function relocated(nodeClass: NodeClass, location: string, notes: string[]): NodeClass {
-  if (nodeClass.kind === "AKSNodeClass") return { ...nodeClass, spec: { ...nodeClass.spec, vnetSubnetID: undefined } };
+function relocated(
+  nodeClass: NodeClass,
+  index: number,
+  location: string,
+  images: Manifests["images"],
+  notes: string[],
+): { nodeClass: NodeClass; image?: ControlOf<"image"> } {
+  if (nodeClass.kind === "AKSNodeClass")
+    return { nodeClass: { ...nodeClass, spec: { ...nodeClass.spec, vnetSubnetID: undefined } } };
+  const image = imageOf(nodeClass, images, notes);
   const {
     marketplaceImage,
     imageFamily = "Ubuntu",
@@ -88,14 +110,29 @@ function relocated(nodeClass: NodeClass, location: string, notes: string[]): Nod
     osDiskType,
     security,
     ...rest
-  } = nodeClass.spec;
+  } = withImage(nodeClass.spec, image);
   if (rest.location && rest.location !== location)
     notes.push(
       `AzureNodeClass ${nodeClass.metadata.name} is in ${rest.location}, but is played in ${location}, the catalog's region.`,
     );
   // An image's name may tell its architecture.
-  const [image = "/images/node"] = /\/images\/[\w.-]+/i.exec(rest.imageID ?? "") ?? [];
-  const imageID = marketplaceImage ? undefined : scopeFor(location).imageID.replace(/\/images\/[^/]+/, image);
-  const spec = { imageID, marketplaceImage, imageFamily, kubelet, maxPods, osDiskSizeGB, osDiskType, security };
-  return { ...nodeClass, spec: { ...spec, bootstrap: { kind: "kubeadm" } } };
+  const [, written = "node"] = /\/images\/([\w.-]+)/i.exec(rest.imageID ?? "") ?? [];
+  const name = `${written}-${index}`;
+  const source =
+    marketplaceImage && !image
+      ? { marketplaceImage }
+      : { imageID: scopeFor(location).imageID.replace(/\/images\/[^/]+/, `/images/${name}`) };
+  const spec = { ...source, imageFamily, kubelet, maxPods, osDiskSizeGB, osDiskType, security };
+  return {
+    nodeClass: { ...nodeClass, spec: { ...spec, bootstrap: { kind: "kubeadm" } } },
+    image: image && published(name, image),
+  };
 }
+
+const published = (name: string, { arch, generation, controllers }: Image): ControlOf<"image"> => ({
+  kind: "image",
+  name,
+  ...(arch && { architecture: arch === "arm64" ? "Arm64" : "x64" }),
+  ...(generation && { generation: generation === "V1" ? "V1" : "V2" }),
+  controllers: (["SCSI", "NVMe"] as const).filter((each) => controllers.includes(each.toLowerCase())),
+});

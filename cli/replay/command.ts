@@ -5,6 +5,7 @@ import { UsageError } from "../errors.ts";
 import { appOptions, type AskOptions } from "../inspect/call.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import { checkWritable, readFiles, writeText } from "../manifests/files.ts";
+import { addImages, imageOption } from "../manifests/images.ts";
 import { parseManifests } from "../manifests/manifests.ts";
 import { catalogOptions, catalogRows, ILLUSTRATIVE } from "../plan/command.ts";
 import { outputOption, print } from "../terminal.ts";
@@ -27,6 +28,7 @@ interface Options extends AskOptions {
   skus?: string;
   prices?: string;
   region?: string;
+  image?: string[];
   hours?: number;
   seed: number;
 }
@@ -51,7 +53,7 @@ export function replayCommand(): Command {
     .option("--chart <file>", "write the day's charts as an HTML page")
     .option("--hours <count>", "play only the first hours of the day", parseHours)
     .option("--seed <number>", "decides boot times and the built-in day", parseSeed, 1);
-  for (const option of [...catalogOptions(), outputOption(), ...appOptions()]) command.addOption(option);
+  for (const option of [...catalogOptions(), imageOption(), outputOption(), ...appOptions()]) command.addOption(option);
   return command.addHelpText("after", EXAMPLES).action(run);
 }
 
@@ -59,6 +61,10 @@ async function run(options: Options): Promise<void> {
   const { filename, compare, saveDemand, chart, hours = 24, seed } = options;
   await checkPaths(options);
   const sides = await Promise.all([filename, compare].filter((paths) => paths !== undefined).map(readSide));
+  await addImages(
+    sides.map(({ manifests }) => manifests),
+    options.image,
+  );
   const catalog = await catalogRows(options);
   const demand = await demandFor(options, sides, catalog);
   if (saveDemand) await writeText(saveDemand, demandCsv(demand.rows));

@@ -3,6 +3,7 @@ import type { Catalog } from "../../shared/catalog/types.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { scopeIn, DEFAULT_SCOPES } from "../azure/layout.ts";
+import type { ControlOf } from "../azure/state.ts";
 import { SECOND } from "../simulate/clock.ts";
 import type { ClusterSettings, Manifest } from "../simulate/cluster.ts";
 import { isReady } from "../simulate/kube/conditions.ts";
@@ -24,6 +25,8 @@ export interface Day {
   /** For each workload of the demand. */
   templates: Map<string, PodTemplate>;
   catalog: { location: string; skus: unknown[]; prices: unknown[] };
+  /** The definitions of the classes' images. */
+  images?: ControlOf<"image">[];
   seed: number;
   startMs?: number;
   lengthS?: number;
@@ -57,6 +60,7 @@ export async function playDay(day: Day, look?: Onlooker): Promise<Played> {
   world.azure.control({ kind: "bootTime", ...TIMING });
   // A day starts with the prices known, however long their list.
   world.azure.control({ kind: "prices", requestsPerMinute: 10_000 });
+  for (const image of day.images ?? []) world.azure.control(image);
   liftQuota(world, catalog);
   world.cluster.add(...day.objects);
   liftStartupTaints(world);

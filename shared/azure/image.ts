@@ -2,22 +2,14 @@
 import type { Region } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
 import { parseResourceId, resourceTypeOf } from "../api/resource-id.ts";
-import { imageSchema, splitImageId, type Image } from "../catalog/image.ts";
-import { ARCHITECTURES } from "../catalog/sizes.ts";
+import { imageFrom, splitImageId, type Image, type ImageDefinition } from "../catalog/image.ts";
 import { compareVersions } from "../util/version.ts";
 import { mapRead, readList, saysAbsent, unknownFrom, type Ask } from "./answers.ts";
 import type { ArmCall } from "./arm.ts";
 import { regionName } from "./zones.ts";
 
-/** Managed, gallery and marketplace images share most of their fields. */
 interface WireImage {
-  properties: {
-    architecture?: string;
-    hyperVGeneration?: string;
-    features?: { name: string; value: string }[];
-    plan?: Image["plan"];
-    purchasePlan?: Image["plan"];
-  };
+  properties: ImageDefinition;
 }
 
 interface WireVersion {
@@ -38,21 +30,6 @@ async function get<T>(ask: Ask, call: ArmCall): Promise<Read<T>> {
   const outcome = await ask(call);
   if (saysAbsent(outcome)) return { state: "absent" };
   return outcome.status === 200 ? { state: "found", value: outcome.body as T } : unknownFrom(outcome);
-}
-
-function imageFrom({ properties }: WireImage, version?: string): Image {
-  const feature = (wanted: string) =>
-    properties.features?.find(({ name }) => name.toLowerCase() === wanted)?.value.toLowerCase();
-  const plan = properties.plan ?? properties.purchasePlan;
-  return imageSchema.parse({
-    version,
-    arch: ARCHITECTURES.get(properties.architecture ?? ""),
-    generation: properties.hyperVGeneration ?? undefined,
-    // An image that declares no controller has only SCSI.
-    controllers: feature("diskcontrollertypes")?.match(/\w+/g) ?? ["scsi"],
-    securityType: feature("securitytype"),
-    plan: plan?.name ? { name: plan.name, publisher: plan.publisher, product: plan.product } : undefined,
-  });
 }
 
 function canBeLatest({ properties = {} }: WireVersion, location: string): boolean {
@@ -78,7 +55,7 @@ async function readGalleryImage(ask: Ask, path: string, location: string, isLate
     isLatest ? readList<WireVersion>(ask, { operation, path: `${path}/versions` }) : undefined,
   ]);
   if (versions && versions.state !== "found") return versions;
-  return mapRead(definition, (wire) => imageFrom(wire, versions && latestOf(versions.value, location)));
+  return mapRead(definition, (wire) => imageFrom(wire.properties, versions && latestOf(versions.value, location)));
 }
 
 /** Here each version has a definition of its own. */
@@ -89,12 +66,14 @@ async function readMarketplaceImage(ask: Ask, path: string, location: string, ve
   const latest = versions && latestOf(versions.value, location);
   if (!version && !latest) return { state: "absent" };
   const read = await get<WireImage>(ask, { operation, path: `${path}/${version ?? latest}` });
-  return mapRead(read, (wire) => imageFrom(wire, latest));
+  return mapRead(read, (wire) => imageFrom(wire.properties, latest));
 }
 
 export async function readImage(ask: Ask, { subscriptionID, location }: Region, id: string): Promise<Read<Image>> {
   if (resourceTypeOf(id) === "microsoft.compute/images")
-    return mapRead(await get<WireImage>(ask, { operation: "getImage", path: id }), imageFrom);
+    return mapRead(await get<WireImage>(ask, { operation: "getImage", path: id }), (wire) =>
+      imageFrom(wire.properties),
+    );
 
   const { definition = "", version } = splitImageId(id) ?? {};
   const inRegion = `/subscriptions/${subscriptionID}/providers/Microsoft.Compute/locations/${location}`;

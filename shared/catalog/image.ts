@@ -2,6 +2,7 @@
 import * as z from "zod";
 import { LABEL } from "../api/names.ts";
 import { purchasePlan, usesTrustedLaunch, type AzureNodeClass } from "../api/node-class.ts";
+import { ARCHITECTURES } from "./sizes.ts";
 import type { Size } from "./types.ts";
 
 type Spec = AzureNodeClass["spec"];
@@ -20,6 +21,30 @@ export const imageSchema = z.object({
   plan: purchasePlan.optional(),
 });
 export type Image = z.infer<typeof imageSchema>;
+
+/** As Azure words it. Managed, gallery and marketplace images share most of their fields. */
+export interface ImageDefinition {
+  architecture?: string;
+  hyperVGeneration?: string;
+  features?: { name: string; value: string }[];
+  plan?: Image["plan"];
+  purchasePlan?: Image["plan"];
+}
+
+export function imageFrom(definition: ImageDefinition, version?: string): Image {
+  const feature = (wanted: string) =>
+    definition.features?.find(({ name }) => name.toLowerCase() === wanted)?.value.toLowerCase();
+  const plan = definition.plan ?? definition.purchasePlan;
+  return imageSchema.parse({
+    version,
+    arch: ARCHITECTURES.get(definition.architecture ?? ""),
+    generation: definition.hyperVGeneration ?? undefined,
+    // An image that declares no controller has only SCSI.
+    controllers: feature("diskcontrollertypes")?.match(/\w+/g) ?? ["scsi"],
+    securityType: feature("securitytype"),
+    plan: plan?.name ? { name: plan.name, publisher: plan.publisher, product: plan.product } : undefined,
+  });
+}
 
 const GALLERY_IMAGE = /^(.*\/(?:community|shared)?galleries\/[^/]+\/images\/[^/]+)(?:\/versions\/([^/]+))?$/i;
 const MARKETPLACE_IMAGE = /^([^/:]+:[^/:]+:[^/:]+):([^/:]+)$/;

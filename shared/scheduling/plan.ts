@@ -10,6 +10,7 @@ import { planStateOf, type PlanState } from "./plan-state.ts";
 import { groupPods, type Group } from "./pods/groups.ts";
 import { leftOutOf } from "./reasons/left-out.ts";
 import { reasonFor } from "./reasons/reasons.ts";
+import { withAskedOptions } from "./supply/asked-options.ts";
 import { podId } from "./supply/existing-node.ts";
 import type { Plan, PlanInput } from "./types.ts";
 
@@ -25,7 +26,8 @@ export function plan(input: PlanInput): Plan {
   const { groups, refused } = groupPods(input.pods, input.storage, input.nodes, input.defaultSpread, input.daemonSets);
   groups.sort(hardestFirst);
 
-  const result = attempt(input, groups, "later") ?? attempt(input, groups, "now")!;
+  const widened = { ...input, pools: withAskedOptions(input.pools, groups) };
+  const result = attempt(widened, groups, "later") ?? attempt(widened, groups, "now")!;
   return { ...result, unschedulable: [...refused, ...result.unschedulable] };
 }
 

@@ -12,6 +12,7 @@ import type {
 import type { NodePool } from "../api/node-pool.ts";
 import type { Resources } from "../api/quantity.ts";
 import type { Requirement } from "../api/requirement.ts";
+import type { NodeOptions } from "../catalog/node-options.ts";
 import type { InstanceType, Offering } from "../catalog/types.ts";
 
 export interface PlanInput {
@@ -45,6 +46,8 @@ export interface PlanPool {
   pool: NodePool;
   /** All that the class offers. The planner applies the pool's requirements. */
   instanceTypes: InstanceType[];
+  /** Where the class has options: all that it offers with these. */
+  sizesWith?: (options: NodeOptions) => InstanceType[];
   /** Whatever its weight, it gets only the pods that no other pool can take. */
   isLastResort?: boolean;
 }

@@ -100,6 +100,30 @@ describe.each(["machines", "agent-pools"])("with %s", (aksNodes) => {
     expect(world.azure.calls().filter(({ status }) => status === 400)).toEqual([]);
   });
 
+  test.each([
+    [MODE_LABEL, "system", { mode: "System" }],
+    [ULTRA_SSD_LABEL, "true", { enableUltraSSD: true }],
+  ])("a pod that selects %s=%s gets such a node, and no other pod does", async (key, value, sent) => {
+    const objects = [web(2), deployment("picky", 1, { cpu: "3", nodeSelector: { [key]: value } })];
+    const world = scene({ ...onMachines({}, { aksNodes }), objects });
+
+    await world.runFor(20 * MINUTE);
+
+    const special = propertiesIn(world).filter(({ mode, enableUltraSSD }) => mode === "System" || enableUltraSSD);
+    expect(special).toMatchObject([sent]);
+    expect([world.cluster.running(), deletedBy(world)]).toEqual([3, []]);
+  });
+
+  test("a pool can rule system nodes out", async () => {
+    const objects = [web(1, { nodeSelector: { [MODE_LABEL]: "system" } })];
+    const world = scene({ ...onMachines({ requirements: [oneOf(MODE_LABEL, "user")] }, { aksNodes }), objects });
+
+    await world.runUntilQuiet();
+
+    expect(world.azure.machines()).toEqual([]);
+    expect(saidOf(world, "Pod")).toContain(`${MODE_LABEL}=system`);
+  });
+
   test("nodes get the cluster's pod subnet", async () => {
     const podSubnet = { id: DEFAULT_SCOPES[0].vnetSubnetID, allocation: "StaticBlock" };
     const aks = [{ ...aksClusterIn(HOME), podSubnetID: podSubnet.id }];

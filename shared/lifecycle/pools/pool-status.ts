@@ -5,12 +5,13 @@ import { AKS_DOMAIN, ANNOTATION } from "../../api/names.ts";
 import type { NodeClass } from "../../api/node-class.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { formatResources, type Resources } from "../../api/quantity.ts";
-import type { InstanceType } from "../../catalog/types.ts";
+import type { NodeOptions } from "../../catalog/node-options.ts";
 import { annotate, setStatus, type Effect } from "../../model/effects.ts";
 import { classKey, type Facts } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { requirementsFrom } from "../../scheduling/matching/requirements.ts";
+import type { PlanPool } from "../../scheduling/types.ts";
 import { HOUR } from "../../util/time.ts";
 import { restrictionsOn, restrictionWords } from "../breaker/backoffs.ts";
 import { howToRetry } from "../breaker/generations.ts";
@@ -20,11 +21,9 @@ import { classUnready, type Unready } from "./class-status.ts";
 import { instanceTypesOf } from "./offerings.ts";
 import { optionsOfPool, overlayPoolOf, poolSettings } from "./pool-settings.ts";
 
-export interface ReadyPool {
-  pool: NodePool;
+export interface ReadyPool extends PlanPool {
   nodeClass: NodeClass;
   kubelet: KubeletSettings;
-  instanceTypes: InstanceType[];
 }
 
 /** AKS writes its node resource group there, cut short and with other characters in place of some. */
@@ -68,11 +67,13 @@ export function resolvePool(facts: Facts, pool: NodePool): ReadyPool | { problem
   if (problems.length > 0 || unready || !nodeClass || !kubelet) {
     return { problem: `is not ready: ${problems[0] ?? unready?.message}` };
   }
+  const sizesWith = (options: NodeOptions) => instanceTypesOf(facts, nodeClass, kubelet, overlayPoolOf(pool), options);
   return {
     pool,
     nodeClass,
     kubelet,
-    instanceTypes: instanceTypesOf(facts, nodeClass, kubelet, overlayPoolOf(pool), optionsOfPool(pool)),
+    instanceTypes: sizesWith(optionsOfPool(pool)),
+    ...(nodeClass.kind === "AKSNodeClass" && { sizesWith }),
   };
 }
 

@@ -3,7 +3,7 @@ import { timestampOf } from "../../api/conditions.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
-import type { PlanInput, PlanPool } from "../../scheduling/types.ts";
+import type { PlanInput } from "../../scheduling/types.ts";
 import { cached } from "../../util/memo.ts";
 import { MINUTE } from "../../util/time.ts";
 import { keepsFailing, poolBackoff, restrictionsOn } from "../breaker/backoffs.ts";
@@ -15,7 +15,7 @@ import { planNodes } from "./plan-nodes.ts";
 export interface PlanContext {
   /** All of a plan's input but the pods. */
   input: Omit<PlanInput, "pods">;
-  pools: Map<string, ReadyPool & PlanPool>;
+  pools: Map<string, ReadyPool>;
   /** A sentence for each dynamic pool that cannot be used now. */
   unusable: string[];
   /** When the first of those may be tried again. */
@@ -23,7 +23,7 @@ export interface PlanContext {
 }
 
 export function planContextFor(facts: Facts, workloads: Workloads): PlanContext {
-  const pools = new Map<string, ReadyPool & PlanPool>();
+  const pools = new Map<string, ReadyPool>();
   const unusable: string[] = [];
   const firstWith = new Map<string, string>();
   let retryAtMs = Infinity;

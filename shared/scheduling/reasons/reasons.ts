@@ -28,7 +28,13 @@ export const heaviestFirst = (a: NodePool, b: NodePool): number =>
 /** Why no pool can take a pod, heaviest pool first. */
 export function reasonFor(constraints: PodConstraints, state: PlanState, { pools }: PlanInput): string {
   if (pools.length === 0) return "no node has room for it, and no NodePool is ready to launch one";
-  return pools
+  // A pool is listed again with the options that pods ask for, and one of its entries speaks for it.
+  const isLabelled = (pool: NodePool) =>
+    state
+      .supply()
+      .variants.usual.some((each) => each.template.pool === pool && meetsAny(constraints.terms, each.labels));
+  return [...Map.groupBy(pools, ({ pool }) => pool.metadata.name).values()]
+    .map((alike) => (alike.length > 1 && alike.find(({ pool }) => isLabelled(pool))) || alike[0]!)
     .toSorted((a, b) => heaviestFirst(a.pool, b.pool))
     .map((pool) => reasonIn(pool, constraints, state))
     .map((reason, at) => (at === 0 ? reason : reason[0]!.toUpperCase() + reason.slice(1)))

@@ -221,3 +221,22 @@ test.each([
   const { notes } = planned([aks, workload("Deployment", "web", { replicas }, podSpec({ cpu: 10 }))]);
   expect(notes).toContainEqual(expect.stringContaining(words));
 });
+
+describe("on AKS", () => {
+  const aks = pool("aks");
+  aks.spec.template.spec.nodeClassRef.kind = "AKSNodeClass";
+  const plannedOn = (aksNodes, ...objects) =>
+    planManifests(parseManifests([{ name: "app.json", text: JSON.stringify([aks, ...objects]) }]), ROWS, { aksNodes });
+
+  test("a plan that would run out of agent pools takes larger nodes, and one of machines the cheapest", () => {
+    const web = workload("Deployment", "web", { replicas: 600 }, podSpec({ cpu: "1900m" }));
+    expect(sizesOf(plannedOn("machines", web))).toEqual(Array(300).fill("Standard_D4s_v5"));
+    expect(sizesOf(plannedOn("agent-pools", web))).toEqual(Array(75).fill("Standard_D16s_v5"));
+  });
+
+  test("a pod's selector is enough for a system node", () => {
+    const nodeSelector = { "kubernetes.azure.com/mode": "system" };
+    const dns = workload("Deployment", "dns", {}, podSpec({ cpu: 1 }, { nodeSelector }));
+    expect(podsOf(plannedOn("machines", dns))).toEqual(["default/dns-0"]);
+  });
+});
