@@ -21,24 +21,31 @@ async function measure(world, nodes: number, isDone: () => boolean) {
   return { seconds, each, refused, words: `${seconds} s, ${each.toFixed(2)} calls a node, ${refused} throttled` };
 }
 
+/** AKS's limit spreads a larger removal over thousands of passes, which are slow to play. */
+const MOST_TO_DELETE = 100;
+
+async function launch(nodes: number, aksBatches: "on" | "off") {
+  const pool = onDemandPool({ classKind: "AKSNodeClass", sizes: ["Standard_D2as_v5"] });
+  const settings = { aksNodes: "machines", aksBatches } as const;
+  const world = simulate({ nodeClasses: [aksClass()], nodePools: [pool], settings });
+  for (const bucket of ["cores", "standardDASv5Family"]) world.azure.control({ kind: "quota", bucket, limit: 1e6 });
+  world.cluster.add(deployment("web", nodes, { cpu: "1500m" }));
+  return { world, pool, up: await measure(world, nodes, () => world.cluster.running() === nodes) };
+}
+
 export async function run(args: string[]) {
   const nodes = Number(parseArgs({ args, options: { nodes: { type: "string", default: "1000" } } }).values.nodes);
   for (const aksBatches of ["off", "on"] as const) {
-    const pool = onDemandPool({ classKind: "AKSNodeClass", sizes: ["Standard_D2as_v5"] });
-    const settings = { aksNodes: "machines", aksBatches } as const;
-    const world = simulate({ nodeClasses: [aksClass()], nodePools: [pool], settings });
-    for (const bucket of ["cores", "standardDASv5Family"]) world.azure.control({ kind: "quota", bucket, limit: 1e6 });
-    world.cluster.add(deployment("web", nodes, { cpu: "1500m" }));
-
-    const up = await measure(world, nodes, () => world.cluster.running() === nodes);
+    const { up } = await launch(nodes, aksBatches);
     const mostSeconds = Math.round(leastSeconds(nodes) * 1.1);
     const isMet = up.seconds <= mostSeconds && up.each <= 1.5 && up.refused === 0;
     result(`Up, batches ${aksBatches}`, up.words, `${mostSeconds} s, 1.5 calls, none throttled`, isMet);
-    if (aksBatches === "off") continue;
-
-    world.cluster.scale("web", 0);
-    world.cluster.delete(pool);
-    const down = await measure(world, nodes, () => world.azure.machines().length === 0);
-    result("Down", down.words, "none throttled", down.refused === 0);
   }
+
+  const few = Math.min(nodes, MOST_TO_DELETE);
+  const { world, pool } = await launch(few, "on");
+  world.cluster.scale("web", 0);
+  world.cluster.delete(pool);
+  const down = await measure(world, few, () => world.azure.machines().length === 0);
+  result(`Down, ${few} nodes`, down.words, "none throttled", down.refused === 0);
 }
