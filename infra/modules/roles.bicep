@@ -64,7 +64,7 @@ resource user 'Microsoft.Authorization/roleDefinitions@2022-04-01' = {
   name: guid(subscription().id, 'joinery', 'user')
   properties: {
     roleName: 'Joinery User (${subscription().subscriptionId})'
-    description: 'Uses networks, images and identities, and changes none. Assigned on the resource groups that hold them.'
+    description: 'Uses networks, images, identities and capacity reservations, and changes none. Assigned on the resource groups that hold them.'
     type: 'CustomRole'
     assignableScopes: [subscription().id]
     permissions: [
@@ -79,6 +79,10 @@ resource user 'Microsoft.Authorization/roleDefinitions@2022-04-01' = {
           'Microsoft.Compute/images/read' // An imageID that is a managed image.
           'Microsoft.Compute/galleries/images/read' // What a gallery image boots on.
           'Microsoft.Compute/galleries/images/versions/read' // Launching one of its versions, and finding the latest.
+          'Microsoft.Compute/capacityReservationGroups/read' // How many units of a capacityReservationGroupID are free.
+          'Microsoft.Compute/capacityReservationGroups/capacityReservations/read' // Their sizes and zones.
+          'Microsoft.Compute/capacityReservationGroups/deploy/action' // Launching into the group.
+          'Microsoft.Compute/capacityReservationGroups/capacityReservations/deploy/action' // And into its reservation.
         ]
       }
     ]

@@ -3,6 +3,7 @@ import { nameIn, sameId } from "../../shared/api/resource-id.ts";
 import { setMaintenanceWindow } from "./aks/releases.ts";
 import { upgradePools } from "./aks/upgrade.ts";
 import { systemTopicId } from "./arm/subscription.ts";
+import { setReservation } from "./compute/reservation-groups.ts";
 import { controlSchema } from "./control.ts";
 import { catchUp } from "./graph/lag.ts";
 import { leakVm } from "./leak.ts";
@@ -82,6 +83,8 @@ export function applyControl(state: State, input: unknown): unknown {
       return state.capacity.push(control);
     case "quota":
       return state.quotas.push(control);
+    case "capacityReservation":
+      return setReservation(state, control);
     case "restrictSize":
       return state.restrictions.push(control);
     case "image":

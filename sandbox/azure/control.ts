@@ -47,6 +47,15 @@ export const controlSchema = z.discriminatedUnion("kind", [
   }),
   /** `bucket` is a family, `cores` or `lowPriorityCores`. */
   control("quota", { bucket: text, limit: z.int().min(0), subscriptionID: text.optional() }),
+  /** Sets one reservation of the capacity reservation group named `group`, in the subscription's first scope. */
+  control("capacityReservation", {
+    group: text,
+    size: text,
+    zone: text.optional(),
+    quantity: z.int().min(0),
+    usedByOthers: z.int().min(0).max(10_000).optional(),
+    subscriptionID: text.optional(),
+  }),
   /** Adds a restriction to the SKU list, of these zones or else of the whole region. */
   control("restrictSize", { size: text, zones: z.array(text).optional(), subscriptionID: text.optional() }),
   /** `name` is a gallery image's, or a marketplace SKU. Changes what is given of its definition, and publishes `version`. */

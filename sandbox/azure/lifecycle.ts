@@ -2,6 +2,7 @@
 import { endOperation, startOperation } from "./arm/operations.ts";
 import type { Tags } from "./arm/tags.ts";
 import { useQuota } from "./compute/quota.ts";
+import { hasFreeUnit } from "./compute/reservation-groups.ts";
 import { type Failure, Refusal } from "./refusal.ts";
 import { emitHealthEvents, emitResourceEvent } from "./services/events.ts";
 import { type Actor, type ControlOf, type CreateFault, type Instance, matches, type State } from "./state.ts";
@@ -51,7 +52,7 @@ function lacksCapacity(state: State, machine: AzureMachine): boolean {
       matches(rule.location, machine.location) &&
       (rule.spot ?? machine.spot) === machine.spot,
   );
-  return rule?.available === false;
+  return rule?.available === false && !hasFreeUnit(state, machine);
 }
 
 function allocationFailure({ zone, spot, size }: AzureMachine): Failure {

@@ -9,7 +9,7 @@ import type { VmBody } from "./compute/vm-body.ts";
 import type { Control } from "./control.ts";
 import { aksClusterIn, DEFAULT_SCOPES } from "./layout.ts";
 import type { Failure } from "./refusal.ts";
-import type { AzureCall, AzureMachine, AzureOptions, MachineChange, Principal } from "./types.ts";
+import type { AzureCall, AzureMachine, AzureOptions, CapacityReservation, MachineChange, Principal } from "./types.ts";
 
 export type ControlOf<Kind extends Control["kind"]> = Extract<Control, { kind: Kind }>;
 export type CreateFault = ControlOf<"neverJoin" | "refuseCreate" | "failCreate">;
@@ -103,6 +103,7 @@ export function createState(options: AzureOptions) {
     parts: new Map<string, Part>(),
     operations: new Map<string, Operation>(),
     systemTopics: new Map<string, ControlOf<"systemTopic">>(),
+    capacityReservations: new Map<string, CapacityReservation>(),
     secrets: new Map<string, { value: string; version: string }>(),
     tokens: new Map<string, { principal: Principal; audience: string; expiresAtMs: number }>(),
     /** vCPUs by `subscription/location/bucket`. */

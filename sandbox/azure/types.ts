@@ -93,6 +93,7 @@ export interface AzureMachine {
   zone?: string;
   size: SizeShape;
   spot: boolean;
+  reservationGroupID?: string;
   osDiskSizeGB: number;
   privateIP: string;
   tags: Record<string, string>;
@@ -110,6 +111,13 @@ export interface AzureMachine {
   createdAtMs: number;
   deletedBy?: Principal | "outside";
   deletedAtMs?: number;
+}
+
+export interface CapacityReservation extends Pick<AzureMachine, "subscriptionID" | "location" | "zone" | "size"> {
+  groupID: string;
+  quantity: number;
+  /** VMs in it that the model does not hold. */
+  usedByOthers: number;
 }
 
 /** What AKS has put on a node. */

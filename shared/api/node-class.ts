@@ -17,6 +17,9 @@ function armId(what: string, provider: string, ...types: string[]) {
 const vnetSubnetID = armId("a subnet", "Network", "virtualNetworks", "subnets")
   .optional()
   .describe("The nodes' subnet. Unset, the cluster's.");
+const capacityReservationGroupID = armId("a capacity reservation group", "Compute", "capacityReservationGroups")
+  .optional()
+  .describe("Its free units are used first. Other sizes, zones and spot launch outside it.");
 const maxPods = int32(10, 250).optional().describe("The most pods on a node.");
 const script = z.string().max(65536);
 
@@ -73,6 +76,7 @@ const azureSpec = withRules(
       .optional(),
     location: location.optional(),
     vnetSubnetID,
+    capacityReservationGroupID,
     networkSecurityGroupID: armId("a network security group", "Network", "networkSecurityGroups").optional(),
     enableIPForwarding: z.boolean().optional().describe("Lets each NIC carry pods' traffic that a route table sends."),
     loadBalancerBackendPoolIDs: z
@@ -123,6 +127,7 @@ const IS_FIPS = "has(self.fipsMode) && self.fipsMode == 'FIPS'";
 const aksSpec = withRules(
   z.strictObject({
     vnetSubnetID,
+    capacityReservationGroupID,
     osDiskSizeGB: int32(30, 2048).default(128),
     imageFamily: z.enum(["Ubuntu", "Ubuntu2204", "Ubuntu2404", "AzureLinux"]).default("Ubuntu"),
     fipsMode: z.enum(["FIPS", "Disabled"]).optional(),

@@ -57,6 +57,7 @@ const agentPoolBody = (spec: AgentPoolSpec): AgentPool => ({
   count: 1,
   vmSize: spec.size.name,
   availabilityZones: armZones(spec.zone),
+  capacityReservationGroupID: spec.reservationGroupID,
   tags: spec.tags,
 });
 

@@ -50,6 +50,7 @@ export function machineProperties(spec: AksMachineSpec) {
       enableSecureBoot: pool.securityProfile?.enableSecureBoot,
       enableEncryptionAtHost: pool.enableEncryptionAtHost,
     },
+    capacityReservation: spec.reservationGroupID && { capacityReservationGroup: { id: spec.reservationGroupID } },
     nodeImageVersion: spec.nodeImage,
     localDNSProfile: pool.localDNSProfile,
   };

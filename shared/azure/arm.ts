@@ -24,6 +24,8 @@ export const OPERATIONS = {
   deleteDisk: operation("DELETE", "deletes", DISK),
   getImage: operation("GET", "reads", VM),
   getGalleryImage: operation("GET", "reads", "2026-03-03"),
+  getReservationGroup: operation("GET", "reads", VM, { $expand: "instanceView" }),
+  listCapacityReservations: operation("GET", "reads", VM),
   listSkus: operation("GET", "reads", "2021-07-01"),
   listUsages: operation("GET", "reads", VM),
   listLocations: operation("GET", "reads", "2022-12-01"),

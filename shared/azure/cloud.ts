@@ -27,6 +27,7 @@ import type { LocationOf, MachineAdapter } from "./machine-adapter.ts";
 import { paced } from "./pacing.ts";
 import { priceReader } from "./prices.ts";
 import { readCatalog, readQuota, readZoneMapping } from "./region.ts";
+import { readReservationGroup } from "./reservation-groups.ts";
 import { search } from "./search.ts";
 import { vmAdapter } from "./vm.ts";
 
@@ -83,6 +84,7 @@ export function cloudAsking(ask: Ask, blobs: Blobs, nowMs: () => number, build =
     quota: neverThrowing((region) => readQuota(ask, region)),
     zoneMapping: neverThrowing((region) => readZoneMapping(ask, region)),
     image: neverThrowing((region, id) => readImage(ask, region, id)),
+    reservationGroup: neverThrowing((id) => readReservationGroup(ask, id)),
     subnet: neverThrowing((id) => readSubnet(ask, id)),
   };
 }

@@ -117,6 +117,9 @@ function vmBody(spec: VmSpec): Compute.VirtualMachine {
     securityProfile: securityProfile(spec),
     // The serial log is all that can be read of a VM that fails early. Azure keeps it at no charge.
     diagnosticsProfile: { bootDiagnostics: { enabled: true } },
+    capacityReservation: spec.reservationGroupID
+      ? { capacityReservationGroup: reference(spec.reservationGroupID) }
+      : undefined,
     ...PRIORITIES[spec.capacityType],
   };
 }

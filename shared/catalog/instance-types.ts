@@ -11,7 +11,7 @@ import { offeringMaker } from "./offerings.ts";
 import { osDiskFor, osDiskPrice } from "./os-disk.ts";
 import { overlayApplier, type OverlayPool } from "./overlays.ts";
 import { SIZE_LABEL } from "./sizes.ts";
-import type { Catalog, InstanceType, Size, UnavailableOffering } from "./types.ts";
+import type { Catalog, InstanceType, ReservedPlace, Size, UnavailableOffering } from "./types.ts";
 
 interface InstanceTypeInput {
   catalog: Catalog;
@@ -32,6 +32,7 @@ interface InstanceTypeInput {
   learnt?: Record<string, Resources>;
   /** Only those that have not run out. */
   unavailable?: UnavailableOffering[];
+  reserved?: ReservedPlace[];
   /** Per hour. By default, the price of the OS disk. */
   nodeCost?: number;
   /** Smaller sizes are chosen only where no such size will do. */
@@ -60,7 +61,7 @@ export function instanceTypesFor(input: InstanceTypeInput): InstanceType[] {
   const nodeClass = given.kind === "AzureNodeClass" ? { ...given, spec: withImage(given.spec, image) } : given;
   const unavailable = (input.unavailable ?? []).flatMap((refused) => withAlike(refused, catalog));
   const options = (nodeClass.kind === "AKSNodeClass" && input.options) || {};
-  const offeringsOf = offeringMaker(nodeClass.kind, unavailable, options, input.untaintedSpot);
+  const offeringsOf = offeringMaker(nodeClass.kind, unavailable, options, input.untaintedSpot, input.reserved);
   const applyOverlays = overlayApplier(input.overlays, input.pool ?? {});
 
   const resourcesOf = (size: Size, diskGB: number, real?: Resources, added?: Resources) => {

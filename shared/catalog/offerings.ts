@@ -1,7 +1,7 @@
 import type { Labels, Taint } from "../api/kubernetes.ts";
 import { AKS_DOMAIN, GROUP, LABEL, REGIONAL_ZONE, TAINT, type CapacityType } from "../api/names.ts";
 import { ULTRA_SSD_LABEL, type NodeOptions } from "./node-options.ts";
-import type { Offering, Size, UnavailableOffering } from "./types.ts";
+import type { Offering, ReservedPlace, Size, UnavailableOffering } from "./types.ts";
 
 const PLACEMENT_SCOPE = `${GROUP.azure}/placement-scope`;
 
@@ -21,6 +21,7 @@ export function offeringMaker(
   unavailable: UnavailableOffering[],
   { system, ultraSsd = false }: NodeOptions = {},
   untaintedSpot = false,
+  reserved: ReservedPlace[] = [],
 ): (size: Size) => Offering[] {
   const known: Record<CapacityType, Map<string, Labels>> = { "on-demand": new Map(), spot: new Map() };
 
@@ -34,15 +35,22 @@ export function offeringMaker(
       for (const capacityType of capacityTypes) {
         let labels = known[capacityType].get(zone);
         if (!labels) known[capacityType].set(zone, (labels = labelsOf(zone, capacityType, classKind, ultraSsd)));
+        const reservation =
+          capacityType === "on-demand" && !ultraSsd
+            ? reserved.find((each) => each.zone === zone && isUnsetOr(each.size, size.name))
+            : undefined;
+        const rulesOut = (each: UnavailableOffering) =>
+          coversPlace(each, zone, capacityType) && !(reservation?.hasFreeUnit && isForWantOfRoom(each));
         offerings.push({
           zone,
           capacityType,
           // Spot never costs more than on-demand.
           price: size.prices[capacityType] ?? size.prices["on-demand"] ?? UNKNOWN_PRICE,
           priceOverlaid: false,
-          available: refused.length === 0 || !refused.some((each) => coversPlace(each, zone, capacityType)),
+          available: refused.length === 0 || !refused.some(rulesOut),
           labels,
           taints: platformTaints(classKind, capacityType, untaintedSpot),
+          ...(reservation && { reservation }),
         });
       }
     }
@@ -61,6 +69,13 @@ function labelsOf(zone: string, capacityType: CapacityType, classKind: string, u
     labels[TAINT.aksSpot.key] = labels[`${AKS_DOMAIN}/priority`] = capacityType === "spot" ? "spot" : "regular";
   return labels;
 }
+
+/** A shortage or a quota, neither of which touches a unit that is reserved. */
+const isForWantOfRoom = ({ reason }: UnavailableOffering) =>
+  /Allocation|Quota|^(SkuNotAvailable|OperationNotAllowed)$/.test(reason);
+
+export const isUnavailable = (refused: UnavailableOffering[], size: Size, zone: string, capacityType: CapacityType) =>
+  refused.some((each) => coversSize(each, size) && coversPlace(each, zone, capacityType));
 
 const isUnsetOr = (wanted: string | undefined, value: string) =>
   wanted === undefined || wanted.toLowerCase() === value.toLowerCase();

@@ -81,6 +81,16 @@ export interface Offering {
   labels: Record<string, string>;
   /** Taints that the platform adds by itself. */
   taints: Taint[];
+  /** The capacity reservation that such a machine joins, even if it is full: it then gets the next unit to come free. */
+  reservation?: ReservedPlace;
+}
+
+/** One reservation of a class's capacity reservation group. */
+export interface ReservedPlace {
+  key: string;
+  size: string;
+  zone: string;
+  hasFreeUnit: boolean;
 }
 
 /** Offerings that Azure has refused lately. A field that is left out matches all. */

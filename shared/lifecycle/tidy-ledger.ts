@@ -36,6 +36,7 @@ export function tidyLedger(facts: Facts): Effect[] {
     ...forgetOldCapacity(facts),
     ...forgetWhere(ledger, "outcomes", (_, pool) => !facts.pools.has(pool)),
     ...forgetWhere(ledger, "images", ({ checkedAtMs }) => checkedAtMs <= nowMs - 24 * HOUR),
+    ...forgetWhere(ledger, "reservationGroups", ({ checkedAtMs }) => checkedAtMs <= nowMs - 24 * HOUR),
     ...forgetWhere(ledger, "subnets", ({ checkedAtMs }) => checkedAtMs <= nowMs - 24 * HOUR),
   ];
 }

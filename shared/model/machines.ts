@@ -106,6 +106,7 @@ export interface MachineSpec {
   size: Size;
   zone: string;
   capacityType: CapacityType;
+  reservationGroupID?: string;
   tags: Tags;
 }
 

@@ -18,6 +18,7 @@ import type {
   Tags,
   WriteResult,
 } from "../model/machines.ts";
+import type { CapacityReservation } from "../model/reservation-groups.ts";
 
 /** All that a pass may touch. */
 export interface Ports {
@@ -109,6 +110,7 @@ export interface Cloud {
   zoneMapping(region: Region): Promise<Read<Record<string, string>>>;
   /** By ID, or as `publisher:offer:sku:version`. */
   image(region: Region, id: string): Promise<Read<Image>>;
+  reservationGroup(id: string): Promise<Read<{ location: string; reservations: CapacityReservation[] }>>;
   subnet(id: string): Promise<Read<{ location: string }>>;
 }
 

@@ -2,6 +2,7 @@
 import * as z from "zod";
 import type { Call } from "../arm/call.ts";
 import { tagsSchema } from "../arm/tags.ts";
+import { capacityReservationSchema } from "../compute/vm-body.ts";
 import { invalid, parseBody, Refusal } from "../refusal.ts";
 import type { PoolProperties } from "./pool-body.ts";
 import { readPool } from "./pool-checks.ts";
@@ -20,6 +21,7 @@ const machineSchema = z.object({
     operatingSystem: block,
     network: block,
     security: block,
+    capacityReservation: capacityReservationSchema,
     tags: tagsSchema,
   }),
 });
@@ -63,7 +65,14 @@ export function asPool({ headers, state }: Call, { zones, properties }: MachineB
   const nodeTaints = [...kubernetes.nodeTaints, ...kubernetes.nodeInitializationTaints];
   const blocks = { ...rest, ...hardware, ...kubernetes, ...operatingSystem, ...network, ...security };
   const pool = readPool({
-    properties: { ...blocks, count: 1, nodeTaints, availabilityZones: zones, enableUltraSSD: hardware.ultraSsdEnabled },
+    properties: {
+      ...blocks,
+      count: 1,
+      nodeTaints,
+      availabilityZones: zones,
+      enableUltraSSD: hardware.ultraSsdEnabled,
+      capacityReservationGroupID: rest.capacityReservation?.capacityReservationGroup?.id,
+    },
   });
   if (!isSpot) return { ...pool, mode };
   if (state.machinesApi.spotTaint) nodeTaints.push("kubernetes.azure.com/scalesetpriority=spot:NoSchedule");

@@ -109,6 +109,7 @@ function create(call: Call, name: string, body: MachineBody): AksMachine {
     location: cluster.location,
     zone: body.zones?.[0],
     size,
+    reservationGroupID: properties.capacityReservationGroupID,
     spot: isSpotPool(properties),
     osDiskSizeGB: properties.osDiskSizeGB || DEFAULT_DISK_GB,
     privateIP: nextAddress(state),

@@ -18,6 +18,7 @@ const propertiesSchema = z.looseObject({
   scaleSetEvictionPolicy: z.enum(["Delete", "Deallocate"]).optional(),
   enableEncryptionAtHost: z.boolean().optional(),
   vnetSubnetID: z.string().optional(),
+  capacityReservationGroupID: z.string().optional(),
   podSubnetID: z.string().optional(),
   nodeLabels: z.record(z.string(), z.string()).optional(),
   nodeTaints: z.array(z.string()).optional(),

@@ -3,6 +3,7 @@ import type { Call } from "../arm/call.ts";
 import { checkTags } from "../arm/tags.ts";
 import { checkJoin, SUBNET } from "../compute/nic-checks.ts";
 import { quotaShortfall } from "../compute/quota.ts";
+import { checkReservation } from "../compute/reservation-groups.ts";
 import { ephemeralRoomGiB, lacks, type Size, sizesIn, unavailability } from "../compute/sizes.ts";
 import { invalid, notModelled, parseBody, Refusal } from "../refusal.ts";
 import { clusterOf } from "./clusters.ts";
@@ -110,7 +111,15 @@ export function checkNewPool(call: Call, location: string, pool: PoolProperties)
   checkFeatures(pool, size);
   checkUltraSsd(pool, size);
   checkPodSubnet(call, location, pool);
-  const short = quotaShortfall(state, { subscriptionID, location, size: size.shape, spot });
+  const placement = {
+    location,
+    zone: pool.availabilityZones?.[0],
+    size: size.shape,
+    spot,
+    reservationGroupID: pool.capacityReservationGroupID,
+  };
+  checkReservation(call, placement, pool.enableUltraSSD === true);
+  const short = quotaShortfall(state, { subscriptionID, ...placement });
   if (!short) return size;
   const left = Math.max(0, short.limit - short.used);
   const message =

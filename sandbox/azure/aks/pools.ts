@@ -107,6 +107,7 @@ function describe(
     zone: properties.availabilityZones?.[0],
     size,
     spot: isSpotPool(properties),
+    reservationGroupID: properties.capacityReservationGroupID,
     osDiskSizeGB: properties.osDiskSizeGB || DEFAULT_DISK_GB,
     privateIP: nextAddress(state),
     tags: properties.tags ?? {},

@@ -5,6 +5,7 @@ import { imageRoutes } from "../compute/images.ts";
 import { releaseRoutes } from "../aks/releases.ts";
 import { partRoutes } from "../compute/parts.ts";
 import { quotaRoutes } from "../compute/quota.ts";
+import { reservationGroupRoutes } from "../compute/reservation-groups.ts";
 import { sizeRoutes } from "../compute/sizes.ts";
 import { vmRoutes } from "../compute/vms.ts";
 import { notModelled, Refusal } from "../refusal.ts";
@@ -26,6 +27,7 @@ const ROUTES = new Map(
     ...partRoutes,
     ...sizeRoutes,
     ...quotaRoutes,
+    ...reservationGroupRoutes,
     ...clusterRoutes,
     ...poolRoutes,
     ...machineRoutes,

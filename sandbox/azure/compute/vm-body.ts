@@ -5,6 +5,8 @@ const text = z.string().optional();
 const deleteOption = z.enum(["Delete", "Detach"]).optional();
 const reference = z.object({ id: z.string() });
 
+export const capacityReservationSchema = z.looseObject({ capacityReservationGroup: reference.optional() }).optional();
+
 /** What a NIC of its own and one inside a VM have in common. */
 export const nicPropertiesSchema = z.looseObject({
   enableAcceleratedNetworking: z.boolean().optional(),
@@ -83,6 +85,7 @@ export const vmSchema = z.object({
     priority: z.enum(["Regular", "Spot", "Low"]).optional(),
     evictionPolicy: z.enum(["Deallocate", "Delete"]).optional(),
     billingProfile: z.object({ maxPrice: z.number().optional() }).optional(),
+    capacityReservation: capacityReservationSchema,
     securityProfile: z
       .looseObject({
         encryptionAtHost: z.boolean().optional(),
@@ -100,5 +103,8 @@ export type VmBody = z.infer<typeof vmSchema>;
 
 /** The size of every image, and so the least and the default size of an OS disk. */
 export const IMAGE_SIZE_GB = 30;
+
+export const reservationGroupOf = ({ properties }: VmBody) =>
+  properties.capacityReservation?.capacityReservationGroup?.id;
 
 export const isSpot = ({ properties }: VmBody) => (properties.priority ?? "Regular") !== "Regular";

@@ -9,8 +9,9 @@ import { checkImage } from "./images.ts";
 import { checkNic } from "./nic-checks.ts";
 import { checkFree, checkNicName, partId } from "./parts.ts";
 import { quotaShortfall } from "./quota.ts";
+import { checkReservation } from "./reservation-groups.ts";
 import { ephemeralRoomGiB, lacks, type Size, sizesIn, unavailability } from "./sizes.ts";
-import { IMAGE_SIZE_GB, isSpot, type VmBody } from "./vm-body.ts";
+import { IMAGE_SIZE_GB, isSpot, reservationGroupOf, type VmBody } from "./vm-body.ts";
 
 type Properties = VmBody["properties"];
 
@@ -167,7 +168,15 @@ export function checkNewVm(call: Call, body: VmBody): Size {
 
   const { location } = body;
   const { subscriptionID } = call;
-  const short = quotaShortfall(call.state, { subscriptionID, location, size: size.shape, spot: isSpot(body) });
+  const placement = {
+    location,
+    zone: body.zones?.[0],
+    size: size.shape,
+    spot: isSpot(body),
+    reservationGroupID: reservationGroupOf(body),
+  };
+  checkReservation(call, placement);
+  const short = quotaShortfall(call.state, { subscriptionID, ...placement });
   if (!short) return size;
   const message =
     `Operation could not be completed as it results in exceeding approved ${short.label} quota. Location: ${location}, ` +

@@ -18,7 +18,7 @@ import { parseBody, Refusal } from "../refusal.ts";
 import { nextAddress, nextGuid, type Part, type State, type Vm } from "../state.ts";
 import type { AzureMachine, SizeShape } from "../types.ts";
 import { newDisk, newNic, partId, removePart, savePart } from "./parts.ts";
-import { IMAGE_SIZE_GB, isSpot, type VmBody, vmSchema } from "./vm-body.ts";
+import { IMAGE_SIZE_GB, isSpot, reservationGroupOf, type VmBody, vmSchema } from "./vm-body.ts";
 import { checkNewVm, checkUnchanged } from "./vm-checks.ts";
 import { graphRow, instanceView, showVm } from "./vm-document.ts";
 
@@ -75,6 +75,7 @@ function describe(call: Call, body: VmBody, size: SizeShape): AzureMachine {
     zone: body.zones?.[0],
     size,
     spot: isSpot(body),
+    reservationGroupID: reservationGroupOf(body),
     osDiskSizeGB: storageProfile.osDisk.diskSizeGB ?? IMAGE_SIZE_GB,
     privateIP: nextAddress(state),
     tags: body.tags ?? {},

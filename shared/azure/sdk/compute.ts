@@ -25,6 +25,8 @@ export const connect: Connect = (...connection) => {
     getImage: plainGet,
     getGalleryImage: plainGet,
     // One GET is not worth loading another SDK.
+    getReservationGroup: plainGet,
+    listCapacityReservations: plainGet,
     listLocations: plainGet,
     getProvider: plainGet,
     listPermissions: plainGet,

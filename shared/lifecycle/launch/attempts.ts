@@ -18,6 +18,7 @@ import { generationOf, isCurrent } from "../breaker/generations.ts";
 import { listPrice } from "../pools/offerings.ts";
 import type { LaunchChoice } from "./choose-offering.ts";
 import { classify } from "./launch-errors.ts";
+import { learnFromFailure } from "./reserved-launches.ts";
 
 const MAX_FAILURES = { fallBack: 20, retry: 3, giveUp: 1 };
 /** A machine that took this long to fail has billed, and has kept its pods waiting. */
@@ -55,6 +56,7 @@ export function describeAttempt(facts: Facts, claim: NodeClaim, choice: LaunchCh
       pricePerHour: listPrice(instanceType, offering),
       imageKey: template.imageKey(kubelet),
       hasToken: template.needsToken,
+      reservationGroupID: offering.reservation && nodeClass.spec.capacityReservationGroupID,
       recordedAtMs: facts.nowMs,
     },
     shape: {
@@ -147,6 +149,7 @@ export function failAttempt(facts: Facts, claim: NodeClaim, attempt: Attempt, er
   return [
     updateLaunch(facts, claim, { failures, errors, failure, current: undefined }),
     ...(counted ? reportFailure(facts, launched, { ...counted, reason, message }) : []),
+    ...learnFromFailure(facts, attempt, reason, message),
     note({ action: "launchFailed", reason, message, ...journalFields(claim) }),
     ...(final ? [] : [warn(claim, reason, message)]),
     ...(block ? [{ kind: "markUnavailable", region, offering: block } as const] : []),

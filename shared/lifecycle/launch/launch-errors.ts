@@ -133,9 +133,14 @@ const TABLE: Row[] = [
   { code: /^(Invalid|BadRequest$)/, reason: "InvalidParameter" },
 ];
 
+export const RESERVATION_REFUSED = "CapacityReservationRefused";
+
 const ABOUT_SIZE = /\b(VM|virtual machine) (size|SKU)/i;
 
 export function classify(error: AzureError, attempt: Attempt, nowMs: number): ErrorHandling {
+  // The codes are not documented. The next attempt stays outside the group.
+  if (attempt.reservationGroupID && /capacity ?reservation|\bCRG\b/i.test(`${error.code} ${error.message}`))
+    return { reason: RESERVATION_REFUSED, next: "fallBack" };
   const row = TABLE.find(({ code, message }) => code.test(error.code) && (message?.test(error.message) ?? true));
   if (row?.covers) {
     const block = { ...row.covers(attempt), reason: error.code, untilMs: nowMs + (row.forMs ?? HOUR) };

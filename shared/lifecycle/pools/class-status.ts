@@ -12,6 +12,7 @@ import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { refusalOf, reservationGroupOf, reservationsFor } from "../../model/reservation-groups.ts";
 import { shellWord } from "../../util/text.ts";
 import { pinProblems, versionStatus, whyPinIsUnknown } from "../versions/class-versions.ts";
 
@@ -29,7 +30,12 @@ export function decideClass(facts: Facts, nodeClass: NodeClass): Effect[] {
     ...annotate(nodeClass, { [hashKey]: hash, [versionKey]: version }),
     ...setStatus(
       nodeClass,
-      [...classConditions(facts, nodeClass, template), zones, imageRead(facts, nodeClass)],
+      [
+        ...classConditions(facts, nodeClass, template),
+        zones,
+        imageRead(facts, nodeClass),
+        reservationGroupRead(facts, nodeClass),
+      ],
       facts.nowMs,
       nodeClass.kind === "AKSNodeClass" ? versionStatus(facts, nodeClass) : {},
     ),
@@ -166,6 +172,25 @@ function imageRead(facts: Facts, nodeClass: NodeClass): ConditionChange {
   if (!known.problem) return { type, status: "True", message: `New nodes get ${id}` };
   const message = `Image ${id} cannot be read, so sizes that cannot boot it may be tried, and a new version is not noticed. Check its name, and run npm run onboard with its group among the --shared-groups. ${known.problem}`;
   return { type, status: "False", reason: "ImageUnreadable", message };
+}
+
+/** Nodes launch outside a group that cannot be used, so Ready does not depend on this. */
+function reservationGroupRead(facts: Facts, nodeClass: NodeClass): ConditionChange {
+  const [type, group] = ["CapacityReservationGroupUsable", reservationGroupOf(facts, nodeClass)];
+  if (!group) return { type, status: "absent" };
+  const refusal = refusalOf(facts, group);
+  const problem = refusal ?? group.problem;
+  if (problem)
+    return {
+      type,
+      status: "False",
+      reason: refusal ? "LaunchRefused" : "GroupUnusable",
+      message: `spec.capacityReservationGroupID: ${problem}`,
+    };
+  const each = reservationsFor(facts, nodeClass).map(
+    ({ size, zone, free, quantity }) => `${size} in zone ${zone}: ${Math.max(0, free)} of ${quantity} free`,
+  );
+  return { type, status: "True", message: each.join("; ") };
 }
 
 /** Zone "1" of one subscription may be zone "2" of another, and Kubernetes sees only the numbers. */

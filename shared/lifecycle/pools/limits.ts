@@ -2,6 +2,7 @@ import type { CapacityType } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { addResources, parseQuantity, parseResources, type Resources } from "../../api/quantity.ts";
 import { parseResourceId } from "../../api/resource-id.ts";
+import { isUnavailable } from "../../catalog/offerings.ts";
 import { attemptOf, classOfPool, isOurs, openLaunchOf, ourClaims, ourPools, poolNameOf } from "../../model/claims.ts";
 import { regionKey, type Facts, type RegionFacts } from "../../model/facts.ts";
 import { kindOf, launchTemplateOf, MACHINE_KINDS } from "../../model/kinds/kinds.ts";
@@ -9,6 +10,7 @@ import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
 import { QUOTA_TOTALS } from "../../model/machines.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { reservationsFor } from "../../model/reservation-groups.ts";
 import { poolLimits } from "../../scheduling/supply/limits.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
@@ -56,6 +58,7 @@ export function sharedLimits(facts: Facts, templateOf: TemplateOf): Limit[] {
   return [
     ...capLimits(facts),
     ...[...facts.regions.values()].flatMap((region) => quotas(region, attempts, templateOf)),
+    ...reservedUnits(facts),
     ...machineCounts(facts, attempts, templateOf),
   ];
 }
@@ -93,7 +96,8 @@ const QUOTA_BUCKETS: Record<CapacityType, (family: string) => string[]> = {
 function quotas({ region, quota, catalog }: RegionFacts, attempts: Attempt[], templateOf: TemplateOf): Limit[] {
   if (!quota || catalog.state !== "found") return [];
   const key = regionKey(region);
-  const uncounted = attempts.filter(({ machineId, location, recordedAtMs }) => {
+  const uncounted = attempts.filter(({ machineId, location, recordedAtMs, reservationGroupID }) => {
+    if (reservationGroupID) return false;
     const subscriptionID = parseResourceId(machineId)?.subscriptionID ?? "";
     return recordedAtMs >= quota.readAtMs && regionKey({ subscriptionID, location }) === key;
   });
@@ -114,7 +118,32 @@ function quotas({ region, quota, catalog }: RegionFacts, attempts: Attempt[], te
     return {
       description: `the ${name} quota of ${known.limit} vCPUs in ${key}`,
       remaining: known.limit - known.used - inFlight,
-      charge: (pool, { size }, { capacityType }) => (isHere(pool) && draws(size.family, capacityType) ? size.vcpus : 0),
+      charge: (pool, { size }, { capacityType, reservation }) =>
+        isHere(pool) && !reservation?.hasFreeUnit && draws(size.family, capacityType) ? size.vcpus : 0,
     } satisfies Limit;
   });
+}
+
+/** A reservation's free units need neither quota nor spare capacity, but the machines past them need both. */
+function reservedUnits(facts: Facts): Limit[] {
+  const limits = [...facts.classes.values()].flatMap((nodeClass) => {
+    const region = facts.regions.get(regionKey(launchTemplateOf(nodeClass, facts.cluster).region));
+    if (region?.catalog.state !== "found") return [];
+    const { sizes } = region.catalog.value;
+    return reservationsFor(facts, nodeClass).flatMap(({ key, zone, free, size: name }) => {
+      const size = sizes.find((each) => keyOf(each.name) === keyOf(name));
+      if (!size || free <= 0) return [];
+      const blocks = region.blocks.filter(({ untilMs }) => untilMs > facts.nowMs);
+      const buckets = QUOTA_BUCKETS["on-demand"](size.family).flatMap((bucket) => region.quota?.buckets[bucket] ?? []);
+      const vcpus = Math.max(0, Math.min(...buckets.map(({ limit, used }) => limit - used)));
+      const more = isUnavailable(blocks, size, zone, "on-demand") ? 0 : Math.floor(vcpus / size.vcpus);
+      const limit: Limit = {
+        description: `the ${free} reserved units of ${size.name} that are free in zone ${zone}, and Azure has room or quota for ${more} more`,
+        remaining: free + more,
+        charge: (_pool, _type, { reservation }) => Number(reservation?.key === key),
+      };
+      return Number.isFinite(more) ? [[key, limit] as const] : [];
+    });
+  });
+  return [...new Map(limits).values()];
 }

@@ -9,6 +9,7 @@ import { regionKey, type Facts } from "../../model/facts.ts";
 import { imageOf } from "../../model/images.ts";
 import { AGENT_POOL } from "../../model/kinds/agent-pool.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
+import { reservedPlacesFor } from "../../model/reservation-groups.ts";
 import { BoundedMap, cached, perObject } from "../../util/memo.ts";
 import { HOUR } from "../../util/time.ts";
 import { sparesSpotTaint } from "../join/spot-taint.ts";
@@ -58,6 +59,7 @@ export function instanceTypesOf(
     untaintedSpot,
     learnt,
     unavailable,
+    reserved: reservedPlacesFor(facts, nodeClass),
     image: imageOf(facts, nodeClass),
     placeLabels: kind.labels,
     preferredVcpus: kind.kind === AGENT_POOL ? preferredVcpus(facts) : undefined,

@@ -70,7 +70,13 @@ function templateFor(nodeClass: NodeClass, cluster: Cluster): KindTemplate | und
   return {
     region: { subscriptionID: subscriptionID.toLowerCase(), location: cluster.defaults.location },
     subnetID: spec.vnetSubnetID,
-    forbidden: () => [...(cluster.aksID ? [] : [notAks]), ...unlistedIds(cluster, { vnetSubnetID: spec.vnetSubnetID })],
+    forbidden: () => [
+      ...(cluster.aksID ? [] : [notAks]),
+      ...unlistedIds(cluster, {
+        vnetSubnetID: spec.vnetSubnetID,
+        capacityReservationGroupID: spec.capacityReservationGroupID,
+      }),
+    ],
     problems: () => [...agentPoolProblems(nodeClass), ...(spec.versions?.nodeImageVersion ? [NO_PINNED_IMAGE] : [])],
     kubeletProblems: agentPoolKubeletProblems,
     needsToken: false,

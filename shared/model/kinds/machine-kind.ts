@@ -112,8 +112,8 @@ interface LaunchRequest {
 }
 
 export function commonSpec(kind: MachineKind, { attempt, size, tags }: LaunchRequest): MachineSpec {
-  const { machineId, location, zone, capacityType } = attempt;
-  return { kind: kind.name, id: machineId, location, zone, capacityType, size, tags };
+  const { machineId, location, zone, capacityType, reservationGroupID } = attempt;
+  return { kind: kind.name, id: machineId, location, zone, capacityType, reservationGroupID, size, tags };
 }
 
 export const unlistedIds = (cluster: Cluster, fields: Record<string, string | string[] | undefined>): Unlisted[] =>

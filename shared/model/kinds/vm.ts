@@ -98,6 +98,7 @@ function templateFor(nodeClass: NodeClass, cluster: Cluster): KindTemplate | und
       ...(/^[a-z0-9]*$/i.test(spec.location ?? "") ? [] : ["spec.location must be a region's name, such as westus2"]),
       ...unlistedIds(cluster, {
         vnetSubnetID: spec.vnetSubnetID,
+        capacityReservationGroupID: spec.capacityReservationGroupID,
         imageID: /^\/(community|shared)galleries\//i.test(spec.imageID ?? "") ? undefined : spec.imageID,
         networkSecurityGroupID: spec.networkSecurityGroupID,
         loadBalancerBackendPoolIDs: spec.loadBalancerBackendPoolIDs,

@@ -34,6 +34,8 @@ export const attemptSchema = z.object({
   /** Machines with the same image key have the same real capacity, size for size. */
   imageKey: z.string(),
   hasToken: z.boolean(),
+  /** The capacity reservation group that it joins. */
+  reservationGroupID: z.string().optional(),
   recordedAtMs: z.number(),
 });
 
@@ -103,6 +105,16 @@ const orphanSchema = z.object({
   held: z.boolean(),
 });
 
+const reservationGroupSchema = z.object({
+  /** `others` is how many of the units hold VMs that are no claim's. */
+  reservations: z.array(z.object({ size: z.string(), zone: z.string(), quantity: z.int(), others: z.int() })),
+  /** Why the last read failed, or why the group is of no use. */
+  problem: z.string().optional(),
+  /** Azure has refused a launch because of it. */
+  refusal: z.object({ message: z.string(), untilMs: z.number() }).optional(),
+  checkedAtMs: z.number(),
+});
+
 /** What one cluster has in flight. Claims and tags are enough to carry on without it. */
 export const ledgerSchema = z.object({
   /** By claim UID, until the claim has registered. */
@@ -160,6 +172,8 @@ export const ledgerSchema = z.object({
       checkedAtMs: z.number(),
     }),
   ),
+  /** By group key. */
+  reservationGroups: section(reservationGroupSchema),
   /** By kind of machine, for one that AKS limits: how many the last listing showed that are no claim's. */
   others: section(z.int()),
   /** One entry, `cluster`. */
@@ -201,6 +215,7 @@ export type Attempt = z.infer<typeof attemptSchema>;
 export type Launch = z.infer<typeof launchSchema>;
 export type CurrentLaunch = NonNullable<Launch["current"]>;
 export type Removal = z.infer<typeof removalSchema>;
+export type ReservationGroup = z.infer<typeof reservationGroupSchema>;
 export type Orphan = z.infer<typeof orphanSchema>;
 
 export const emptyLedger = (): Ledger => ledgerSchema.parse({});

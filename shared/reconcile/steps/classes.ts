@@ -18,6 +18,7 @@ import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { checkAksReleases } from "../read/aks-releases.ts";
 import { checkImages } from "../read/images.ts";
+import { checkReservationGroups } from "../read/reservation-groups.ts";
 import { readRegion } from "../store/regions.ts";
 
 const RECHECK_MS = { found: 10 * MINUTE, other: 30 * SECOND };
@@ -43,14 +44,15 @@ export async function readOfferings(
   const hasOthers = pass.cluster.mode === "observe" || pass.facts.nodes.size > ourClaims(pass.facts).length;
   if (hasOthers || wanted.some((region) => region.location === location)) wanted.push({ subscriptionID, location });
 
-  const [regions, subnets, images, releases] = await Promise.all([
+  const [regions, subnets, images, groups, releases] = await Promise.all([
     readRegions(pass, wanted),
     checkSubnets(pass, templates),
     checkImages(pass, templates),
+    checkReservationGroups(pass),
     checkAksReleases(pass),
   ]);
   update(pass, { regions });
-  await keep(pass, [...subnets, ...images, releases]);
+  await keep(pass, [...subnets, ...images, ...groups, releases]);
   const { accepted, decisions } = decideOverlays(
     pass.facts,
     overlays.filter((overlay) => !isDeleting(overlay)),

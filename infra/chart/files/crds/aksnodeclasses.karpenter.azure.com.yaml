@@ -62,6 +62,10 @@ spec:
                   description: The nodes' subnet. Unset, the cluster's.
                   type: string
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Network/virtualNetworks/[^/]+/subnets/[^/]+$
+                capacityReservationGroupID:
+                  description: Its free units are used first. Other sizes, zones and spot launch outside it.
+                  type: string
+                  pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Compute/capacityReservationGroups/[^/]+$
                 osDiskSizeGB:
                   default: 128
                   type: integer
@@ -576,6 +580,10 @@ spec:
                   description: The nodes' subnet. Unset, the cluster's.
                   type: string
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Network/virtualNetworks/[^/]+/subnets/[^/]+$
+                capacityReservationGroupID:
+                  description: Its free units are used first. Other sizes, zones and spot launch outside it.
+                  type: string
+                  pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Compute/capacityReservationGroups/[^/]+$
                 osDiskSizeGB:
                   default: 128
                   type: integer
