@@ -1,7 +1,9 @@
 // Faults that the simulation and its making brought to light, each as a short story.
 import { aksClass, nodeClaim, onDemandPool } from "../../sandbox/simulate/builders.ts";
-import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
+import { TAG } from "../../shared/model/machines.ts";
+import { refOf } from "../../shared/api/kinds.ts";
 import { readLedger } from "../../shared/reconcile/store/ledger.ts";
 import { createsIn, deletedBy, expectInStep, scene, serving, web } from "../scenario/support.ts";
 
@@ -189,4 +191,42 @@ test("a claim that a restore takes back to before its launch does not stop its p
   expect(world.cluster.claims().map(({ metadata }) => metadata.labels[LABEL.arch])).toEqual(["amd64"]);
   expect(world.cluster.running("web")).toBe(1);
   expectInStep(world, 1);
+});
+
+/** A second machine for the one claim, which a listing will soon show. */
+async function withStray() {
+  const world = await serving(1);
+  const [{ id }] = world.azure.machines();
+  world.azure.control({ kind: "leakVm", name: "stray", like: id, tags: { [TAG.attempt]: "2" }, ageMs: HOUR });
+  return { world, stray: world.azure.machines().find((machine) => machine.id !== id) };
+}
+
+test("a stray stays if a restore makes it its claim's machine while a pass is looking at it", async () => {
+  const { world, stray } = await withStray();
+  const [claim] = world.cluster.claims();
+  const attempt = { ...JSON.parse(claim.metadata.annotations[ANNOTATION.attempt]), number: 2, machineId: stray.id };
+  let restoredIn;
+  world.calls.intercept(({ name, target, invocation }) => {
+    if (name !== "azure.getVm" || !target.endsWith("/stray") || restoredIn) return;
+    restoredIn = invocation;
+    const annotations = { [ANNOTATION.attempt]: JSON.stringify(attempt) };
+    world.cluster.patch(claim, { metadata: { annotations } });
+    world.cluster.api.patch(refOf(claim), { status: { providerID: stray.providerID } }, "status");
+  });
+
+  await world.runUntil(() => restoredIn?.endedAtMs !== undefined);
+
+  const { ledger } = await readLedger(world.blobs.asOperator(), "main");
+  expect(ledger.removals[stray.id.toLowerCase()]).toBeUndefined();
+});
+
+test("a stray stays for as long as its claim cannot be read", async () => {
+  const { world, stray } = await withStray();
+  world.host.failFor(30 * MINUTE, "kube.get.NodeClaim", { status: 503 });
+
+  await world.runFor(29 * MINUTE);
+  expect(stray.state).toBe("running");
+
+  await world.runFor(30 * MINUTE);
+  expect(stray.state).toBe("deleted");
 });
