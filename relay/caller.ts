@@ -7,9 +7,13 @@ const BATCH_QUIET_MS = 500;
 const LONGEST_BATCH_MS = 10_000;
 /** So that the app can tell a quiet relay from a dead one. */
 const HEARTBEAT_MS = 10 * 60_000;
+/** No pod waits for a refill, and pods tend to come in groups. */
+const ROOM_TAKEN_MS = 2000;
 
 export interface Reply {
   callAgainInMs?: number;
+  /** The app keeps spare room, which any pod that is bound may take. */
+  callOnBind?: boolean;
 }
 
 interface Timing {
@@ -30,7 +34,9 @@ const REAL_TIME: Timing = {
 
 /** Turns wake-ups into calls: one at a time, in batches, and with none lost. */
 export class Caller {
-  readonly #call: () => Promise<Reply>;
+  /** The optional kinds of which there is an object. The app is told, so that it need not keep looking. */
+  readonly kinds = new Set<string>();
+  readonly #call: (kinds?: string[]) => Promise<Reply>;
   readonly #time: Timing;
   /** Pods that are waiting for a node, by when they were last seen to arrive or be marked, oldest first. */
   readonly #arrivals = new Map<string, number>();
@@ -41,9 +47,10 @@ export class Caller {
   #notBeforeMs = 0;
   #failures = 0;
   #calling = false;
+  #callsOnBind = false;
   #cancel: (() => void) | undefined;
 
-  constructor(call: () => Promise<Reply>, time = REAL_TIME) {
+  constructor(call: (kinds?: string[]) => Promise<Reply>, time = REAL_TIME) {
     this.#time = time;
     this.#call = call;
   }
@@ -67,6 +74,10 @@ export class Caller {
   podLeft(uid: string): void {
     this.#unreported.delete(uid);
     if (this.#arrivals.delete(uid)) this.#schedule();
+  }
+
+  podBound(): void {
+    if (this.#callsOnBind) this.wake(ROOM_TAKEN_MS);
   }
 
   #nextCallAtMs(nowMs: number): number {
@@ -96,7 +107,9 @@ export class Caller {
     // Cleared first, so that a wake-up during the call earns another.
     this.#dueAtMs = this.#askedAtMs = Infinity;
     try {
-      const { callAgainInMs = HEARTBEAT_MS } = await this.#call();
+      const kinds = this.kinds.size > 0 ? [...this.kinds] : undefined;
+      const { callAgainInMs = HEARTBEAT_MS, callOnBind = false } = await this.#call(kinds);
+      this.#callsOnBind = callOnBind;
       this.#failures = 0;
       const longestMs = HEARTBEAT_MS - LONGEST_BATCH_MS;
       this.#askedAtMs = this.#time.nowMs() + Math.min(Math.max(callAgainInMs, SETTLE_MS), longestMs);

@@ -1,6 +1,6 @@
 // Which changes in the cluster are worth waking the app for.
 import { hash } from "node:crypto";
-import { OUR_KINDS, type Kind } from "../shared/api/kinds.ts";
+import { OPTIONAL_KINDS, OUR_KINDS, type Kind } from "../shared/api/kinds.ts";
 import type { Node } from "../shared/api/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../shared/api/names.ts";
 import type { Caller } from "./caller.ts";
@@ -28,14 +28,28 @@ export interface Watched {
 /** Tells the changes that matter from those that do not, remembering as little as it can. */
 type Tracker = Handlers<Watched>;
 
-type Listener = Pick<Caller, "wake" | "podArrived" | "podLeft">;
+type Listener = Pick<Caller, "wake" | "podArrived" | "podLeft" | "podBound" | "kinds">;
 
 /** Every kind that the relay watches, with its tracker. */
 export const trackersFor = (listener: Listener, opener: Handlers<Node>): [Kind, Tracker][] => [
   ["Pod", podTracker(listener)],
   ["Node", both(objectTracker("Node", listener), opener as Tracker)],
   ...OUR_KINDS.map((kind): [Kind, Tracker] => [kind, objectTracker(kind, listener)]),
+  ...OPTIONAL_KINDS.map((kind): [Kind, Tracker] => [
+    kind,
+    both(presenceTracker(kind, listener), objectTracker(kind, listener)),
+  ]),
 ];
+
+function presenceTracker(kind: Kind, { kinds }: Listener): Tracker {
+  const uids = new Set<string>();
+  const after = (_change: unknown) => void (uids.size > 0 ? kinds.add(kind) : kinds.delete(kind));
+  return {
+    changed: ({ metadata }) => after(uids.add(metadata.uid)),
+    deleted: ({ metadata }) => after(uids.delete(metadata.uid)),
+    forget: () => after(uids.clear()),
+  };
+}
 
 const both = (...trackers: [Tracker, Tracker]): Tracker => ({
   changed: (object) => trackers.forEach((each) => each.changed(object)),
@@ -61,6 +75,7 @@ export function podTracker(listener: Listener): Tracker {
       if (state === "pending" || state === "unschedulable") listener.podArrived(uid);
       else listener.podLeft(uid);
       if (state === "unschedulable") listener.wake();
+      if (pod.spec?.nodeName && (before === "pending" || before === "unschedulable")) listener.podBound();
       if (state === "finished" || before?.startsWith("annotated")) listener.wake(ROOM_FREED_MS);
     },
     deleted({ metadata: { uid }, spec }) {

@@ -19,10 +19,10 @@ async function main(): Promise<void> {
   const followers = new Map<Kind, Follower<Watched>>();
   let lastCall: { at: string; error?: string } | undefined;
 
-  const caller = new Caller(async () => {
+  const caller = new Caller(async (kinds) => {
     const at = new Date().toISOString();
     try {
-      const reply = await callApp(settings, followers.get("Pod")!.newestVersion);
+      const reply = await callApp(settings, followers.get("Pod")!.newestVersion, kinds);
       if (!lastCall || lastCall.error) log("info", "The app answers");
       lastCall = { at };
       return reply;

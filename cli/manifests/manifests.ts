@@ -46,9 +46,6 @@ type ReadKind = keyof typeof SCHEMAS;
 
 const API_VERSIONS: Record<ReadKind, { apiVersion: string; namespaced: boolean }> = {
   ...KINDS,
-  Deployment: { apiVersion: "apps/v1", namespaced: true },
-  ReplicaSet: { apiVersion: "apps/v1", namespaced: true },
-  StatefulSet: { apiVersion: "apps/v1", namespaced: true },
   Job: { apiVersion: "batch/v1", namespaced: true },
   LimitRange: { apiVersion: "v1", namespaced: true },
   RuntimeClass: { apiVersion: "node.k8s.io/v1", namespaced: false },
@@ -59,7 +56,7 @@ const OLDER_VERSIONS: Record<string, string> = {
   AKSNodeClass: "karpenter.azure.com/v1alpha2",
 };
 
-type Typed = Kinds & { LimitRange: LimitRange; RuntimeClass: RuntimeClass };
+type Typed = Omit<Kinds, Workload["kind"]> & { LimitRange: LimitRange; RuntimeClass: RuntimeClass };
 
 export type Objects = { [K in ReadKind]: (K extends keyof Typed ? Typed[K] : Workload)[] };
 

@@ -14,6 +14,7 @@ const hintSchema = z
       .string()
       .regex(/^\d{1,20}$/)
       .optional(),
+    kinds: z.array(z.string()).optional(),
   })
   .default({});
 
@@ -50,7 +51,8 @@ export function relayCalls(verify: Verify, pass: Pass) {
   return async (request: HttpRequest, ports: Ports): Promise<HttpResponseInit> => {
     const cluster = await authenticate(request, ports);
     const hint = hintSchema.safeParse(await readJson(request, LIMITS));
-    if (!hint.success) throw new HttpError(400, 'The body must be an object, and "podsVersion" a string of digits.');
+    if (!hint.success)
+      throw new HttpError(400, 'The body must be an object, "podsVersion" a string of digits, and "kinds" a list.');
 
     const noted = noteCall(ports, cluster.name, "relay");
     return { jsonBody: await pass(ports, cluster, hint.data).finally(() => noted) };

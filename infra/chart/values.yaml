@@ -16,6 +16,9 @@ app:
 crds:
   # Turn this off where something else must own them. In observe mode, Helm leaves those of another release alone.
   install: true
+  # Kinds to leave out, such as [CapacityBuffer]. Helm skips that one by itself where it exists already, but a tool
+  # that only renders the chart, as Argo CD does, cannot see the cluster.
+  skip: []
 
 conversion:
   # Also serve NodePool and NodeClaim as karpenter.sh/v1beta1, converted by the app.

@@ -134,6 +134,15 @@ export function job(name: string, runSeconds: number, options: JobOptions = {}):
   return { kind: "Job", metadata, spec: { completions, parallelism, backoffLimit, template } };
 }
 
+export const podTemplate = (name: string, options: PodOptions = {}) =>
+  manifest("PodTemplate", name, { template: templateOf(name, options) }, { namespace: options.namespace });
+
+/** Room for this many such pods, with their PodTemplate. */
+export const buffer = (name: string, replicas: number, options: PodOptions = {}) => [
+  podTemplate(name, options),
+  manifest("CapacityBuffer", name, { spec: { podTemplateRef: { name }, replicas } }, { namespace: options.namespace }),
+];
+
 export function daemonSet(name: string, options: PodOptions = {}) {
   const template = templateOf(name, { cpu: "100m", memory: "64Mi", ...options });
   const spec = { selector: { matchLabels: { app: name } }, template };

@@ -113,11 +113,15 @@ export class Host {
   }
 
   /** The relay's call. `answer` gets nothing when the call failed. */
-  deliverHint(name: string, podsVersion: string | undefined, answer: (reply?: { callAgainInMs?: number }) => void) {
+  deliverHint(
+    name: string,
+    hint: Parameters<typeof onClusterEvent>[2],
+    answer: (reply?: { callAgainInMs?: number }) => void,
+  ) {
     let reply: { callAgainInMs?: number } | undefined;
     const handle = async (ports: Ports) => {
       const cluster = await readCluster(ports.blobs, name, ports.cache);
-      if (cluster) reply = await onClusterEvent(ports, cluster, { podsVersion });
+      if (cluster) reply = await onClusterEvent(ports, cluster, hint);
     };
     this.invoke("clusterEvents", name, handle, () => answer(reply));
   }

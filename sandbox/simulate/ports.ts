@@ -28,7 +28,11 @@ export function kubePort({ calls, invocation }: CallContext, cluster: SimulatedC
       perform,
       fail,
     );
-  const { api, budgets } = cluster;
+  const { api, budgets, deployments } = cluster;
+  const get = <K extends keyof Kinds>(kind: K, name: string, namespace?: string) =>
+    kind === "Deployment"
+      ? (deployments.named(name, namespace) as Kinds[K] | undefined)
+      : api.get(kind, name, namespace);
 
   return {
     async list(kind, filter, each) {
@@ -38,7 +42,7 @@ export function kubePort({ calls, invocation }: CallContext, cluster: SimulatedC
       }));
       return { items: each ? items.map((item) => each(item)) : items, resourceVersion };
     },
-    get: (kind, name, namespace) => read(`get.${kind}`, name, () => api.get(kind, name, namespace)),
+    get: (kind, name, namespace) => read(`get.${kind}`, name, () => get(kind, name, namespace)),
     create: (object) => {
       const { name, generateName = "" } = object.metadata;
       return write(`create.${object.kind}`, name || generateName, object, () => api.create(object));

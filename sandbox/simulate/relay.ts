@@ -11,14 +11,16 @@ export function runRelay(cluster: SimulatedCluster, host: Host, calls: Calls): v
   const { clock } = calls;
   let podsVersion: string | undefined;
 
-  async function call(): Promise<Reply> {
+  async function call(kinds?: string[]): Promise<Reply> {
     const { promise, resolve } = Promise.withResolvers<Reply | undefined>();
     const answer = (reply?: Reply) => {
       calls.awake = true;
       resolve(reply);
     };
     // From a timer, since watchers run inside a write.
-    clock.after(0, () => (host.switches.relay ? host.deliverHint(cluster.name, podsVersion, answer) : answer({})));
+    clock.after(0, () =>
+      host.switches.relay ? host.deliverHint(cluster.name, { podsVersion, kinds }, answer) : answer({}),
+    );
     return (await promise) ?? Promise.reject(new Error("The call failed."));
   }
 

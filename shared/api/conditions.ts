@@ -7,13 +7,14 @@ export type Condition = NonNullable<z.infer<typeof conditions>>[number];
 
 export type ConditionChange = Pick<Condition, "type" | "reason" | "message"> & { status: ConditionStatus | "absent" };
 
-/** The conditions from which each kind's `Ready` is worked out. */
+/** The conditions from which each kind's `Ready` is worked out. A kind with none has no `Ready`. */
 const READY_DEPENDS_ON = {
   NodePool: ["ValidationSucceeded", "NodeClassReady"],
   NodeClaim: ["Launched", "Registered", "Initialized"],
   NodeOverlay: ["ValidationSucceeded"],
   AzureNodeClass: ["ValidationSucceeded", "SubnetsReady"],
   AKSNodeClass: ["ValidationSucceeded", "SubnetsReady"],
+  CapacityBuffer: [],
 };
 
 /** The API server refuses the whole status when a message is longer. */
@@ -44,7 +45,7 @@ export function withConditions(
   nowMs: number,
 ): Condition[] {
   const { generation, creationTimestamp, deletionTimestamp } = object.metadata;
-  const dependents = READY_DEPENDS_ON[object.kind];
+  const dependents: string[] = READY_DEPENDS_ON[object.kind];
   const byType = new Map(object.status?.conditions?.map((condition) => [condition.type, condition]));
 
   const set = ({ type, status, reason, message = "" }: Condition, at?: string) => {
@@ -59,7 +60,8 @@ export function withConditions(
     });
   };
 
-  for (const type of [...dependents, "Ready"].filter((each) => !byType.has(each))) {
+  const hasReady = dependents.length > 0;
+  for (const type of hasReady ? [...dependents, "Ready"].filter((each) => !byType.has(each)) : []) {
     set({ type, status: "Unknown", message: "object is awaiting reconciliation" }, creationTimestamp);
   }
   for (const { status, ...change } of changes) {
@@ -73,7 +75,7 @@ export function withConditions(
     const condition = byType.get(type);
     return !condition || (canBeStale && condition.observedGeneration !== generation) ? "Unknown" : condition.status;
   };
-  set(readyFrom(dependents.map((type) => ({ type, status: statusOf(type) }))));
+  if (hasReady) set(readyFrom(dependents.map((type) => ({ type, status: statusOf(type) }))));
   return [...byType.values()];
 }
 

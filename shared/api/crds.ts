@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { capacityBufferSchema } from "./capacity-buffer.ts";
 import { isJson, type Json } from "./conversion/json.ts";
 import { nodeClaimV1beta1Schema, nodePoolV1beta1Schema } from "./conversion/v1beta1.ts";
 import { KINDS, type Kind } from "./kinds.ts";
@@ -12,7 +13,8 @@ const column = (name: string, jsonPath: string, type = "string") => ({ name, typ
 const wide = (...columns: object[]) => columns.map((each) => ({ ...each, priority: 1 }));
 const label = (name: string, key: string) => column(name, `.metadata.labels.${key.replaceAll(".", "\\.")}`);
 const condition = (type: string) => column(type, `.status.conditions[?(@.type=="${type}")].status`);
-const READY_AND_AGE = [condition("Ready"), column("Age", ".metadata.creationTimestamp", "date")];
+const AGE = column("Age", ".metadata.creationTimestamp", "date");
+const READY_AND_AGE = [condition("Ready"), AGE];
 
 interface Definition {
   kind: Kind;
@@ -86,12 +88,24 @@ const DEFINITIONS: Definition[] = [
     shortNames: ["aksnc", "aksncs"],
     columns: [...READY_AND_AGE, ...wide(column("ImageFamily", ".spec.imageFamily"))],
   },
+  {
+    kind: "CapacityBuffer",
+    description: "Room to keep ready for pods that do not exist yet.",
+    schema: capacityBufferSchema,
+    shortNames: ["cb"],
+    columns: [
+      column("Replicas", ".status.replicas", "integer"),
+      condition("Provisioning"),
+      column("Reason", '.status.conditions[?(@.type=="Provisioning")].reason'),
+      AGE,
+    ],
+  },
 ];
 
 /** Every kind with every version. Whoever installs them must drop `v1beta1` or add the conversion webhook. */
 export function crds() {
   return DEFINITIONS.map(({ kind, description, schema, v1beta1, alias, shortNames, scale, columns }) => {
-    const { apiVersion, plural } = KINDS[kind];
+    const { apiVersion, plural, namespaced } = KINDS[kind];
     const [group = "", stored = ""] = apiVersion.split("/");
     const version = (name: string, source: z.ZodType) => ({
       name,
@@ -108,14 +122,14 @@ export function crds() {
       metadata: { name: `${plural}.${group}` },
       spec: {
         group,
-        scope: "Cluster",
+        scope: namespaced ? "Namespaced" : "Cluster",
         names: {
           kind,
           listKind: `${kind}List`,
           plural,
           singular: kind.toLowerCase(),
           shortNames,
-          categories: ["karpenter", "nap"],
+          categories: group.startsWith("karpenter.") ? ["karpenter", "nap"] : undefined,
         },
         versions: [
           version(stored, schema),

@@ -1,3 +1,4 @@
+import type { CapacityBuffer } from "./capacity-buffer.ts";
 import type * as Core from "./kubernetes.ts";
 import type { NodeClaim } from "./node-claim.ts";
 import type { AKSNodeClass, AzureNodeClass } from "./node-class.ts";
@@ -8,6 +9,10 @@ export interface Kinds {
   Pod: Core.Pod;
   Node: Core.Node;
   DaemonSet: Core.DaemonSet;
+  Deployment: Core.Scalable<"Deployment">;
+  StatefulSet: Core.Scalable<"StatefulSet">;
+  ReplicaSet: Core.Scalable<"ReplicaSet">;
+  PodTemplate: Core.StoredPodTemplate;
   PriorityClass: Core.PriorityClass;
   Namespace: Core.Namespace;
   PersistentVolume: Core.PersistentVolume;
@@ -24,6 +29,7 @@ export interface Kinds {
   NodeOverlay: NodeOverlay;
   AzureNodeClass: AzureNodeClass;
   AKSNodeClass: AKSNodeClass;
+  CapacityBuffer: CapacityBuffer;
 }
 
 export type Kind = keyof Kinds;
@@ -32,6 +38,10 @@ const CLASS_KINDS = ["AzureNodeClass", "AKSNodeClass"] as const;
 
 /** The kinds whose CRDs the chart installs. */
 export const OUR_KINDS = ["NodePool", "NodeClaim", "NodeOverlay", ...CLASS_KINDS] as const;
+
+/** Kinds that other autoscalers define too. The chart installs their CRDs only where nothing else has. */
+export const OPTIONAL_KINDS = ["CapacityBuffer"] as const;
+export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
 export const isClassKind = (kind: unknown): kind is (typeof CLASS_KINDS)[number] =>
   CLASS_KINDS.some((known) => known === kind);
@@ -53,6 +63,10 @@ export const KINDS: { [K in Kind]: { apiVersion: Kinds[K]["apiVersion"]; plural:
   Pod: { apiVersion: "v1", plural: "pods", namespaced: true },
   Node: { apiVersion: "v1", plural: "nodes", namespaced: false },
   DaemonSet: { apiVersion: "apps/v1", plural: "daemonsets", namespaced: true },
+  Deployment: { apiVersion: "apps/v1", plural: "deployments", namespaced: true },
+  StatefulSet: { apiVersion: "apps/v1", plural: "statefulsets", namespaced: true },
+  ReplicaSet: { apiVersion: "apps/v1", plural: "replicasets", namespaced: true },
+  PodTemplate: { apiVersion: "v1", plural: "podtemplates", namespaced: true },
   PriorityClass: { apiVersion: "scheduling.k8s.io/v1", plural: "priorityclasses", namespaced: false },
   Namespace: { apiVersion: "v1", plural: "namespaces", namespaced: false },
   PersistentVolume: { apiVersion: "v1", plural: "persistentvolumes", namespaced: false },
@@ -69,4 +83,5 @@ export const KINDS: { [K in Kind]: { apiVersion: Kinds[K]["apiVersion"]; plural:
   NodeOverlay: { apiVersion: "karpenter.sh/v1alpha1", plural: "nodeoverlays", namespaced: false },
   AzureNodeClass: { apiVersion: "karpenter.azure.com/v1alpha1", plural: "azurenodeclasses", namespaced: false },
   AKSNodeClass: { apiVersion: "karpenter.azure.com/v1beta1", plural: "aksnodeclasses", namespaced: false },
+  CapacityBuffer: { apiVersion: "autoscaling.x-k8s.io/v1beta1", plural: "capacitybuffers", namespaced: true },
 };

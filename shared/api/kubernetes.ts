@@ -212,6 +212,15 @@ export interface DaemonSet extends KubernetesObject<"apps/v1", "DaemonSet"> {
   spec: { selector?: LabelSelector; template: PodTemplate };
 }
 
+/** The kind of that name. */
+export interface StoredPodTemplate extends KubernetesObject<"v1", "PodTemplate"> {
+  template: PodTemplate;
+}
+
+export interface Scalable<Kind> extends KubernetesObject<"apps/v1", Kind> {
+  spec: { replicas?: number; template: PodTemplate };
+}
+
 export interface PriorityClass extends KubernetesObject<"scheduling.k8s.io/v1", "PriorityClass"> {
   value: number;
   globalDefault?: boolean;

@@ -1,4 +1,8 @@
-export const GROUP = { karpenter: "karpenter.sh", azure: "karpenter.azure.com" } as const;
+export const GROUP = {
+  karpenter: "karpenter.sh",
+  azure: "karpenter.azure.com",
+  autoscaling: "autoscaling.x-k8s.io",
+} as const;
 
 export const AKS_DOMAIN = "kubernetes.azure.com";
 

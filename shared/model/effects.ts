@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { CapacityBuffer } from "../api/capacity-buffer.ts";
 import type { Region } from "../api/cluster.ts";
 import { withConditions, type ConditionChange } from "../api/conditions.ts";
 import type { Kind, Kinds, ObjectRef } from "../api/kinds.ts";
@@ -86,7 +87,7 @@ export const warn = eventOf("Warning");
 
 /** Sets conditions and other status fields, if that changes anything. */
 export function setStatus(
-  object: NodePool | NodeClaim | NodeClass | NodeOverlay,
+  object: NodePool | NodeClaim | NodeClass | NodeOverlay | CapacityBuffer,
   changes: ConditionChange[],
   nowMs: number,
   fields: Record<string, unknown> = {},

@@ -11,6 +11,7 @@ import type { Storage } from "../scheduling/types.ts";
 import { perObject } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import type { Machine, Quota } from "./machines.ts";
+import type { RoomSource } from "./room-source.ts";
 
 /** What a pass has read. Decisions see nothing else. It is replaced, never changed, so results can be remembered. */
 export type Facts = Readonly<{
@@ -45,6 +46,8 @@ export type Facts = Readonly<{
   volumes?: Volumes;
   /** Read only while a new Node has yet to open. */
   daemonSets?: DaemonSet[];
+  /** By key. Read after the launches for real pods, and undefined where there are none. */
+  roomSources?: Map<string, RoomSource<Facts>>;
   /** By `regionKey`. */
   regions: Map<string, RegionFacts>;
   /** Only where the operator has applied any. */

@@ -12,6 +12,7 @@ import { podsOn, type Facts } from "./facts.ts";
 import { sameTaint } from "./nodes.ts";
 import { isDeleting, uidOf } from "./objects.ts";
 import { isMovable, podName } from "./pods.ts";
+import { roomOn } from "./room.ts";
 
 export interface Obstacle {
   reason: string;
@@ -26,7 +27,7 @@ export const podsWaitingFor = (facts: Facts, claim: string): Pod[] =>
     .flatMap((uid) => byUid(facts.pendingPods).get(uid) ?? [])
     .filter((pod) => !isDeleting(pod));
 
-/** Those, and the running pods that are to move there. */
+/** Those, and the running pods that are to move there. Failing any, the virtual pods that it holds. */
 function podsBoundFor(facts: Facts, claim: string): Pod[] {
   const { nominations, commands } = facts.ledger;
   const uids = new Set<string | undefined>([
@@ -34,6 +35,7 @@ function podsBoundFor(facts: Facts, claim: string): Pod[] {
     ...Object.values(commands).flatMap(({ destinations }) => destinations[claim] ?? []),
   ]);
   const waiting = podsWaitingFor(facts, claim);
+  if (uids.size === 0) return roomOn(facts, claim);
   if (waiting.length === uids.size) return waiting;
   return [...waiting, ...[...facts.podsByNode.values()].flat().filter(({ metadata }) => uids.has(metadata.uid))];
 }

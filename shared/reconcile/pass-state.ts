@@ -19,6 +19,8 @@ export interface Wake {
   inline: boolean;
   /** The newest change to a pod that the relay had seen. */
   podsVersion?: string;
+  /** The optional kinds of which the relay sees an object. */
+  kinds?: string[];
 }
 
 /** One run over one cluster: what it has read, and what it has yet to report. */

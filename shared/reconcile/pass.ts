@@ -14,6 +14,7 @@ import { advanceClaims } from "./steps/advance-claims.ts";
 import { classStatuses, poolStatuses, readOfferings } from "./steps/classes.ts";
 import { collect, countUnclaimed } from "./steps/collect.ts";
 import { disrupt, orderScaleDowns } from "./steps/disrupt.ts";
+import { keepRoom } from "./steps/keep-room.ts";
 import { observe } from "./steps/observe.ts";
 import { openNodes } from "./steps/open-nodes.ts";
 import { provision } from "./steps/provision.ts";
@@ -35,6 +36,7 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     launchUncontested,
     openNodes,
     advanceClaims,
+    keepRoom,
     disrupt,
     orderScaleDowns,
     collect,
@@ -61,6 +63,8 @@ export interface PassResult {
   wakeAtMs: number;
   warnings: string[];
   machines: number;
+  /** Whether a pod that is bound may have taken room that must be refilled. */
+  keepsRoom?: boolean;
   /** What the steps that failed threw. The others ran all the same. */
   errors: unknown[];
 }
@@ -99,5 +103,6 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   const overrun = overrunOf(pass);
   if (overrun) errors.push(overrun);
   const machines = ourClaims(pass.facts).filter((claim) => attemptOf(pass.facts, claim)).length;
-  return { wakeAtMs: pass.wakeAtMs, warnings: pass.warnings, machines, errors };
+  const keepsRoom = pass.facts.roomSources !== undefined;
+  return { wakeAtMs: pass.wakeAtMs, warnings: pass.warnings, machines, keepsRoom, errors };
 }

@@ -22,7 +22,7 @@ export const queuePass = (ports: Ports, message: Omit<WorkMessage, "version">): 
   ports.queue.send({ version: 1, ...message }, Math.max(message.dueAtMs - ports.nowMs(), 0));
 
 /** Runs a pass under the cluster's lease, sees to the next one, and stores how it went. */
-export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise<"busy" | { wakeAtMs: number }> {
+export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise<"busy" | PassResult> {
   const lease = await ports.blobs.lease(clusterPath(cluster.name, "lease"));
   if (!lease) return "busy";
   try {

@@ -23,13 +23,14 @@ const SKEW = { marginMs: SECOND, recentMs: 20 * SECOND };
 export async function onClusterEvent(
   ports: Ports,
   cluster: Cluster,
-  hint: { podsVersion?: string },
-): Promise<{ callAgainInMs?: number }> {
-  const served = await serve(ports, cluster, { inline: true, callsAgain: true, podsVersion: hint.podsVersion });
+  hint: { podsVersion?: string; kinds?: string[] },
+): Promise<{ callAgainInMs?: number; callOnBind?: boolean }> {
+  const served = await serve(ports, cluster, { ...hint, inline: true, callsAgain: true });
   if (served === "busy") return { callAgainInMs: BUSY_RELAY_MS };
-  return Number.isFinite(served.wakeAtMs)
-    ? { callAgainInMs: Math.max(0, Math.ceil(served.wakeAtMs - ports.nowMs())) }
-    : {};
+  return {
+    ...(Number.isFinite(served.wakeAtMs) && { callAgainInMs: Math.max(0, Math.ceil(served.wakeAtMs - ports.nowMs())) }),
+    ...(served.keepsRoom && { callOnBind: true }),
+  };
 }
 
 export async function onTick(ports: Ports): Promise<void> {

@@ -61,6 +61,7 @@ export function planStateOf(input: PlanInput, groups: Group[]) {
       .sort(
         ({ node: a }, { node: b }) =>
           Number(b.initialized) - Number(a.initialized) ||
+          (a.order ?? 0) - (b.order ?? 0) ||
           Number(isAvoided(a.taints)) - Number(isAvoided(b.taints)) ||
           compareText(a.name, b.name),
       ),

@@ -68,6 +68,8 @@ export interface PlanNode {
   pods: Pod[];
   /** UIDs of the pods that an earlier plan put here. They are tried here first, so a plan repeats itself. */
   plannedPods: string[];
+  /** Nodes with a lower one are filled first. */
+  order?: number;
 }
 
 /** Anything that new nodes use up: a pool's limit, a quota, a cap on the cluster. */

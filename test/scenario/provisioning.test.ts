@@ -84,7 +84,7 @@ describe("pending pods", () => {
     const world = scene({ objects: [deployment("api", 1, { cpu: "1500m" })] });
     await world.runUntil(() => world.azure.machines().length === 1);
     world.cluster.add(daemonSet("logs", { cpu: "1", tolerations: [{ operator: "Exists" }] }));
-    world.host.deliverHint("main", undefined, () => undefined);
+    world.host.deliverHint("main", {}, () => undefined);
 
     await world.runUntil(() => world.cluster.nodes().length === 1);
     expect(world.cluster.claimsEverMade()).toHaveLength(1);

@@ -167,7 +167,11 @@ export const FAULTS: Record<string, [weight: number, Happening]> = {
     ({ world }) => {
       for (const { sent } of world.calls.made("queue.send").slice(-3).reverse())
         world.queue.send((sent as { message }).message, world.random.between(0, 5 * SECOND));
-      world.host.deliverHint("main", String(world.random.between(1, world.cluster.api.version)), () => undefined);
+      world.host.deliverHint(
+        "main",
+        { podsVersion: String(world.random.between(1, world.cluster.api.version)) },
+        () => undefined,
+      );
     },
   ],
   "Resource Graph is stale and partial": [

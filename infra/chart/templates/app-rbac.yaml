@@ -56,6 +56,16 @@ rules:
   - apiGroups: [karpenter.azure.com]
     resources: [azurenodeclasses, aksnodeclasses]
     verbs: [get, list]
+  # Buffers, and what gives their pods a shape.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, replicasets]
+    verbs: [get]
   # The public keys that the relay's token is checked against.
   - nonResourceURLs: [/openid/v1/jwks]
     verbs: [get]
@@ -82,6 +92,9 @@ rules:
     verbs: [patch]
   - apiGroups: [karpenter.azure.com]
     resources: [azurenodeclasses, azurenodeclasses/status, aksnodeclasses, aksnodeclasses/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers/status]
     verbs: [patch]
   # Some clusters ask this of whoever sets an owner reference that blocks deletion.
   - apiGroups: [karpenter.sh]

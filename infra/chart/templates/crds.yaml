@@ -20,10 +20,12 @@
   {{- $_ := set $crd.spec "versions" $versions }}
   {{- $_ := set $crd.spec "conversion" $conversion }}
 {{- end }}
-{{- /* An observer leaves the CRDs of the Karpenter beside it alone. */}}
+{{- /* An observer leaves the CRDs of the Karpenter beside it alone. Those that other autoscalers define too are never taken over. */}}
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name }}
 {{- $owner := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live }}
-{{- if or (include "joinery.manages" $) (not $live) (eq $owner $.Release.Name) }}
+{{- $shared := eq $crd.spec.group "autoscaling.x-k8s.io" }}
+{{- $ours := or (and (include "joinery.manages" $) (not $shared)) (not $live) (eq $owner $.Release.Name) }}
+{{- if and $ours (not (has $crd.spec.names.kind $.Values.crds.skip)) }}
 ---
 {{ toYaml $crd }}
 {{- end }}

@@ -20,6 +20,9 @@ rules:
   - apiGroups: [karpenter.azure.com]
     resources: [azurenodeclasses, aksnodeclasses]
     verbs: [list, watch]
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [capacitybuffers]
+    verbs: [list, watch]
   {{- if include "joinery.manages" . }}
   # To open a new Node if the app dies while holding it. An admission policy allows nothing else.
   - apiGroups: [""]

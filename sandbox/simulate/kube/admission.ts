@@ -1,5 +1,6 @@
 // What the API server defaults and refuses.
 import type { z } from "zod";
+import { capacityBufferSchema } from "../../../shared/api/capacity-buffer.ts";
 import type { Kind } from "../../../shared/api/kinds.ts";
 import type { Node, ObjectMeta, Pod, Secret } from "../../../shared/api/kubernetes.ts";
 import { isLabelKey, isLabelValue } from "../../../shared/api/labels.ts";
@@ -25,12 +26,13 @@ const SCHEMAS: Partial<Record<Kind, Record<"spec" | "status", z.ZodType>>> = {
   NodeOverlay: nodeOverlaySchema.shape,
   AzureNodeClass: azureNodeClassSchema.shape,
   AKSNodeClass: aksNodeClassSchema.shape,
+  CapacityBuffer: capacityBufferSchema.shape,
 };
 
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;
 
 export const hasGeneration = (kind: Kind): boolean =>
-  kind in SCHEMAS || kind === "PodDisruptionBudget" || kind === "DaemonSet";
+  kind in SCHEMAS || kind === "PodDisruptionBudget" || kind === "DaemonSet" || kind === "PodTemplate";
 
 /** A create cannot set the status of a pod or of a custom resource. */
 export const startingStatus = (kind: Kind, sent: unknown): unknown =>

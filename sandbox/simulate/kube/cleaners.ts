@@ -27,11 +27,14 @@ export function runCleaners(api: ApiServer, clock: Clock): void {
   });
 }
 
+/** The owners of replicas are only named here. */
+const isStored = (kind: string) => kind in KINDS && !["Deployment", "ReplicaSet", "StatefulSet"].includes(kind);
+
 /** Deletes, in the background, what has no owner left. */
 function collectOwned(api: ApiServer, clock: Clock): void {
   const dependents = new Map<string, Map<string, Stored>>();
   const isGone = ({ kind, name, uid }: OwnerReference, namespace?: string) =>
-    kind in KINDS && api.get(kind as Kind, name, namespace)?.metadata.uid !== uid;
+    isStored(kind) && api.get(kind as Kind, name, namespace)?.metadata.uid !== uid;
   const check = (object: Stored) =>
     clock.after(100, () => {
       const { ownerReferences: owners = [], namespace } = api.current(object)?.metadata ?? {};
@@ -45,7 +48,7 @@ function collectOwned(api: ApiServer, clock: Clock): void {
       dependents.get(uid!)?.forEach(check);
       dependents.delete(uid!);
     } else if (after.metadata.ownerReferences !== before?.metadata.ownerReferences) {
-      for (const owner of owners.filter(({ kind }) => kind in KINDS)) {
+      for (const owner of owners.filter(({ kind }) => isStored(kind))) {
         dependents.set(owner.uid, (dependents.get(owner.uid) ?? new Map<string, Stored>()).set(uid!, after));
         if (isGone(owner, namespace)) check(after);
       }

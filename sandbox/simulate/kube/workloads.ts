@@ -6,7 +6,7 @@ import { frozen } from "./json.ts";
 import { inOrderOfScaleDown } from "./scale-down.ts";
 import { hasFinished, type ApiServer } from "./server.ts";
 
-/** Joinery never reads Deployments, so they live beside the API server and only their pods are in it. */
+/** Joinery never lists or changes Deployments, so they live beside the API server and only their pods are in it. */
 export interface Deployment {
   kind: "Deployment";
   metadata: { name: string; namespace: string };
@@ -45,6 +45,10 @@ export class Deployments {
 
   all(): Deployment[] {
     return [...this.byOwnerUid.values()].map(({ deployment }) => deployment);
+  }
+
+  named(name: string, namespace = "default"): Deployment | undefined {
+    return this.all().find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
   }
 
   ownerOf(pod: Pod): Deployment | undefined {

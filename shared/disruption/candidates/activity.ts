@@ -3,6 +3,7 @@ import { conditionOf, timestampOf } from "../../api/conditions.ts";
 import { isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
 import { record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
+import { holdsRoom } from "../../model/room.ts";
 import { durationMs, parseTime, SECOND } from "../../util/time.ts";
 import { isStatic, loadOf, type DisruptableNode } from "./disruptable-nodes.ts";
 
@@ -33,7 +34,8 @@ export function noticePodEvents(facts: Facts): Effect[] {
     .filter(isInitialized)
     .flatMap((claim) => {
       const { name } = claim.metadata;
-      const pods = loadOf(podsOn(facts, nodeOf(facts, claim))).activity;
+      // A node that loses its room waits like one that loses its last pod.
+      const pods = loadOf(podsOn(facts, nodeOf(facts, claim))).activity || Number(holdsRoom(facts, name));
       const isSame = pods === (facts.ledger.activity[name]?.pods ?? 0);
       return isSame ? [] : record("activity", name, { pods, atMs: facts.nowMs });
     });

@@ -15,11 +15,22 @@ import {
   protectedUntil,
   protectionWords,
 } from "../../model/pods.ts";
+import { sourceKeysOn } from "../../model/room.ts";
 import type { Blocker, Method } from "../methods/method.ts";
 import { allowedDisruptions } from "./budgets.ts";
 import { disruptableNode, disruptableNodes, expectedOn, type DisruptableNode } from "./disruptable-nodes.ts";
 
 type Check = (facts: Facts, candidate: DisruptableNode, method: Method) => Blocker | undefined;
+
+const roomBlocker: Check = (facts, { name }, method) => {
+  for (const key of sourceKeysOn(facts, name)) {
+    const source = facts.roomSources?.get(key);
+    if (source?.holdsNodes) return { reason: "Booked", message: `It is held for the pods of ${key}` };
+    if (!source && method.validation)
+      return { reason: "RoomUnknown", message: `It holds room for ${key}, which cannot be read. Run joinery doctor` };
+  }
+  return undefined;
+};
 
 /** What the node holds that must not be lost or disturbed. */
 export const contentsBlocker: Check = (facts, candidate, method) => {
@@ -29,7 +40,8 @@ export const contentsBlocker: Check = (facts, candidate, method) => {
     return { reason: "Upgrading", message: "AKS is upgrading its agent pool" };
   const volume = localVolumeOn(facts, candidate.name);
   if (volume) return { reason: "LocalVolume", message: volume };
-  if (method.ignoresPods?.(candidate)) return undefined;
+  const room = roomBlocker(facts, candidate, method);
+  if (room || method.ignoresPods?.(candidate)) return room;
   const pod = candidate.annotated.find((each) => isProtected(each, facts.nowMs));
   if (pod) {
     const [message, untilMs] = [protectionWords(pod), Number(protectedUntil(pod))];

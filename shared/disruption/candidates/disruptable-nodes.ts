@@ -2,7 +2,7 @@ import type { Node, Pod } from "../../api/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import { addResources, parseResources, type Resources } from "../../api/quantity.ts";
 import { isInitialized, nodeOf, ourClaims, poolOf } from "../../model/claims.ts";
 import { inform, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
@@ -10,6 +10,7 @@ import type { Command } from "../../model/ledger/disruption.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { hasUsersDeletionCost } from "../../model/pod-patches.ts";
 import { isDaemonPod, isIrreplaceable, isMovable, protectedUntil } from "../../model/pods.ts";
+import { holdsRoom, roomOn, roomRequestsOn } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
@@ -23,7 +24,6 @@ interface Load {
   irreplaceable: Pod[];
   /** How much its removal disturbs: 1, and about 1 more for each pod. */
   cost: number;
-  isEmpty: boolean;
   /** Changes when a pod other than a DaemonSet's comes, begins to end or finishes. */
   activity: number;
 }
@@ -35,6 +35,11 @@ export interface DisruptableNode extends Load {
   claim: NodeClaim;
   node: Node;
   pool: NodePool;
+  /** The virtual pods that it holds, and what they request. */
+  room: Pod[];
+  roomRequests: Resources;
+  /** It holds neither pods nor room. */
+  isEmpty: boolean;
 }
 
 export function podCost(pod: Pod): number {
@@ -68,13 +73,17 @@ export const loadOf = perObject((pods: Pod[]): Load => {
     annotated: living.filter((pod) => protectedUntil(pod) !== 0),
     irreplaceable: living.filter(isIrreplaceable),
     cost: 1 + sumOf(movable, (pod) => Math.max(0, podCost(pod))),
-    isEmpty: movable.length === 0,
     activity: podsDigest(living.filter((pod) => !isDaemonPod(pod))),
   };
 });
 
 export const allocatableOf = perObject((node: Node) => parseResources(node.status?.allocatable));
-export const requestsOn = ({ pods }: DisruptableNode): Resources => BoundPods.of(pods).requests()?.all ?? {};
+
+/** Room counts as in use. */
+export function requestsOn({ pods, room, roomRequests }: DisruptableNode): Resources {
+  const real = BoundPods.of(pods).requests()?.all ?? {};
+  return room.length > 0 ? addResources(real, roomRequests) : real;
+}
 
 /** The share in use of whichever resource is scarcest there. */
 export function fullnessOf(candidate: DisruptableNode): number {
@@ -88,7 +97,10 @@ const nodesByClaim = perFacts((facts) => {
     const [pool, node] = [poolOf(facts, claim), nodeOf(facts, claim)];
     if (!pool || !node || !isInitialized(claim) || [pool, claim, node].some(isDeleting)) continue;
     const { name } = claim.metadata;
-    candidates.set(name, { name, claim, node, pool, ...loadOf(podsOn(facts, node)) });
+    const load = loadOf(podsOn(facts, node));
+    const [room, roomRequests] = [roomOn(facts, name), roomRequestsOn(facts, name)];
+    const isEmpty = load.movable.length === 0 && !holdsRoom(facts, name);
+    candidates.set(name, { name, claim, node, pool, room, roomRequests, isEmpty, ...load });
   }
   return candidates;
 });

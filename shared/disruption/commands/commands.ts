@@ -15,6 +15,7 @@ import type { Command } from "../../model/ledger/disruption.ts";
 import { findTaint, isNodeReady, sameTaint } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isMovable, podName } from "../../model/pods.ts";
+import { isVirtualUid } from "../../model/room.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { durationMs, HOUR, MINUTE, SECOND } from "../../util/time.ts";
 import { closedBudgetBlocker, contentsBlocker, nominatedUntilMs, preemptionBlocker } from "../candidates/blockers.ts";
@@ -119,7 +120,10 @@ function failureOf(facts: Facts, { command, method, candidates, awaited, deadlin
 
   const failure = method.failure?.(candidates);
   if (failure) return failure;
-  const emptied = awaited.length > 0 ? candidates.filter(({ isEmpty, pool }) => isEmpty && !isStatic(pool)) : [];
+  // Room leaves a node as soon as its move begins.
+  const movesRoom = Object.values(command.destinations).some((uids) => uids.some(isVirtualUid));
+  const emptied =
+    awaited.length > 0 && !movesRoom ? candidates.filter(({ isEmpty, pool }) => isEmpty && !isStatic(pool)) : [];
   if (emptied.length === candidates.length) return "no pod is left to move";
   if (emptied.length > 0 && facts.nowMs >= command.startedAtMs + KEEPS_BUDGET_MS)
     return "one of its nodes has emptied, and need not wait for a slow replacement";
@@ -308,7 +312,8 @@ export function commitCommands(facts: Facts): Effect[] {
 function nominatePods(facts: Facts, commands: Progress[]): Effect[] {
   const destinations = commands.flatMap(({ command }) => Object.entries(command.destinations));
   return [...Map.groupBy(destinations, ([name]) => name)].map(([name, entries]) => {
-    const pods = [...(facts.ledger.nominations[name]?.pods ?? []), ...entries.flatMap(([, uids]) => uids)];
+    const moved = entries.flatMap(([, uids]) => uids).filter((uid) => !isVirtualUid(uid));
+    const pods = [...(facts.ledger.nominations[name]?.pods ?? []), ...moved];
     return record("nominations", name, { pods, untilMs: facts.nowMs + NOMINATION_MS });
   });
 }

@@ -2,6 +2,7 @@
 import type { Pod } from "../../api/kubernetes.ts";
 import type { Resources } from "../../api/quantity.ts";
 import { sizeInCpus } from "../../model/pods.ts";
+import { isVirtual } from "../../model/room.ts";
 import { isAvoided } from "../../scheduling/matching/taints.ts";
 import { placerFor, type Placer } from "../../scheduling/placer.ts";
 import { planStateOf } from "../../scheduling/plan-state.ts";
@@ -9,9 +10,10 @@ import { groupPods, type Group } from "../../scheduling/pods/groups.ts";
 import { comingLabelsBeside } from "../../scheduling/supply/coming-labels.ts";
 import type { ExistingNode } from "../../scheduling/supply/existing-node.ts";
 import { plannedNode } from "../../scheduling/supply/node-template.ts";
+import type { PlanNode } from "../../scheduling/types.ts";
 import { cached } from "../../util/memo.ts";
 import { movablePodsOf, type Move } from "./moves.ts";
-import { without, workOf, type TrialCluster } from "./trial-cluster.ts";
+import { without, withoutRoom, workOf, type TrialCluster } from "./trial-cluster.ts";
 
 interface Room {
   node: ExistingNode;
@@ -48,7 +50,7 @@ const REHEARSED_ONCE = 100_000;
 
 /**
  * Whether the pods would all find a place when kube-scheduler, which knows nothing of the plan, sends each to the
- * emptiest node that suits it. `margin` is the share of each node to keep clear.
+ * emptiest node that suits it, and whether the spare room would still be there afterwards. `margin` is the share of each node to keep clear.
  */
 export function survivesScheduler(trial: TrialCluster, move: Move, margin: number): boolean {
   const pods = movablePodsOf(move.candidates);
@@ -58,18 +60,24 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
     const node = plannedNode(`replacement/${index}`, planned);
     return { ...node, labels: withComingLabels(node.labels), initialized: true };
   });
-  const nodes = [...without(trial.nodes, move.candidates), ...bought].map((node) =>
+  const staying = without(trial.nodes, move.candidates);
+  const places = roomPlaces(trial, move, staying);
+  // kube-scheduler knows nothing of virtual pods.
+  const open = places.size > 0 ? staying.map((node) => (node.closed ? node : withoutRoom(node))) : staying;
+  const nodes = [...open, ...bought].map((node) =>
     margin > 0 ? { ...node, allocatable: shrunk(node.allocatable, margin) } : node,
   );
-  const input = { ...trial.context.input, nodes, pods };
-  const groups = groupPods(pods, input.storage, nodes, input.defaultSpread).groups.sort(
+  const input = { ...trial.context.input, nodes, pods: [...pods, ...places.keys()] };
+  const all = groupPods(input.pods, input.storage, nodes, input.defaultSpread).groups.sort(
     (a, b) => sizeInCpus(b.sample) - sizeInCpus(a.sample),
   );
+  const realOf = new Map(all.map((group) => [group, group.pods.filter((pod) => !places.has(pod))]));
+  const groups = all.filter((group) => realOf.get(group)!.length > 0);
 
-  const work = workOf(nodes, pods);
+  const work = workOf(nodes, input.pods);
   return REHEARSALS.slice(0, work > REHEARSED_ONCE ? 1 : undefined).every(({ scoring, order }) => {
     trial.work += work;
-    const state = planStateOf(input, groups);
+    const state = planStateOf(input, all);
     const placer = placerFor(state);
     const rooms = state.openNodes.map((node) => {
       const { cpu = 0, memory = 0 } = node.bound.requests()?.all ?? {};
@@ -78,7 +86,7 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
     const waiting = new Map<Group, Pod[]>();
     const schedule = (group: Group) => {
       const { need } = state.steps.requiredOf(group);
-      const before = cached(waiting, group, () => group.pods);
+      const before = cached(waiting, group, () => realOf.get(group)!);
       const roomy = before.length > 0 ? rooms.filter(({ node }) => node.hasRoom(need)) : [];
       const left = spread(group, before, roomy, scoring, placer);
       waiting.set(group, left);
@@ -86,8 +94,32 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
     };
     // A pod that waits for its peers or its company is tried again once others have landed.
     while (order(groups).filter(schedule).length > 0);
-    return [...waiting.values()].every((left) => left.length === 0);
+    return [...waiting.values()].every((left) => left.length === 0) && fitsRoom(all, places, state.openNodes, placer);
   });
+}
+
+/** The node that the move means each virtual pod for, of those that real pods could push aside. */
+function roomPlaces({ facts }: TrialCluster, move: Move, staying: PlanNode[]): Map<Pod, string> {
+  if (!facts.roomSources) return new Map();
+  const targets = [
+    ...staying.flatMap(({ name, closed, pods }) => (closed ? [] : { node: name, pods })),
+    ...move.placements,
+    ...move.replacements.map(({ pods }, index) => ({ node: `replacement/${index}`, pods })),
+  ];
+  return new Map(targets.flatMap(({ node, pods }) => pods.filter(isVirtual).map((pod) => [pod, node] as const)));
+}
+
+/** As the next pass would place them: where they were if they still fit, and otherwise anywhere. */
+function fitsRoom(groups: Group[], places: Map<Pod, string>, nodes: ExistingNode[], placer: Placer): boolean {
+  if (places.size === 0) return true;
+  const byName = new Map(nodes.map((each) => [each.node.name, each]));
+  return groups
+    .flatMap((group) => group.pods.flatMap((pod) => (places.has(pod) ? { pod, group } : [])))
+    .filter(({ pod, group }) => {
+      const node = byName.get(places.get(pod)!);
+      return !node || !placer.pin(pod, group, node);
+    })
+    .every(({ pod, group }) => nodes.some((node) => placer.pin(pod, group, node)));
 }
 
 /** Returns the pods that found no place. */

@@ -57,6 +57,7 @@ function fingerprintOf(facts: Facts, method: Method, candidates: DisruptableNode
     disruptableNodes(facts).map((candidate) => isConsolidatable(facts, candidate)),
     ourClaims(facts).map(({ metadata }) => metadata.name),
     Object.values(facts.ledger.backoffs).filter(isLive),
+    facts.ledger.room,
     nodes,
     regions,
   );

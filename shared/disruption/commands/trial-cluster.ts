@@ -1,10 +1,10 @@
 import type { Pod } from "../../api/kubernetes.ts";
-import { displacedPods } from "../../lifecycle/provision/displaced-pods.ts";
 import { planContextFor, type PlanContext } from "../../lifecycle/provision/plan-context.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
-import { waitingPods } from "../../lifecycle/provision/waiting-pods.ts";
+import { occupiedNodes } from "../../lifecycle/room/occupied-nodes.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isMovable, podName, sizeInCpus } from "../../model/pods.ts";
+import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/pods.ts";
+import { isVirtual } from "../../model/room.ts";
 import type { Plan, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { proposedClaims, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
@@ -18,7 +18,7 @@ export const SPARE_ROOM_STEPS = [0, 0.1, 0.2, 0.35, 0.5, 0.75, 1];
 export interface TrialCluster {
   facts: Facts;
   context: PlanContext;
-  /** Pods that are already on their way somewhere hold their room. */
+  /** Pods that are already on their way somewhere hold their room, as do virtual pods. */
   nodes: PlanNode[];
   /** What the tries have cost so far, in units of about one look at one node. */
   work: number;
@@ -31,15 +31,15 @@ export function trialClusterFor(
   isClosed: (node: PlanNode) => boolean,
 ): TrialCluster {
   const context = planContextFor(facts, workloads);
-  const onTheirWay = [...waitingPods(facts), ...displacedPods(facts, workloads.budgets)];
-  const promised = Object.fromEntries(context.input.nodes.map(({ name, plannedPods }) => [name, plannedPods]));
-  const nodes = reserveRoom(context.input.nodes, promised, onTheirWay).map((node) => ({
+  const nodes = occupiedNodes(facts, workloads, context.input.nodes).map((node) => ({
     ...node,
     closed: node.closed || proposedClaims(facts).has(node.name) || isClosed(node),
-    plannedPods: [],
   }));
   return { facts, context, nodes, work: 0 };
 }
+
+export const withoutRoom = (node: PlanNode): PlanNode =>
+  node.pods.some(isVirtual) ? { ...node, pods: node.pods.filter((pod) => !isVirtual(pod)) } : node;
 
 /** The nodes as they would be with these nodes' pods gone. */
 export function without(nodes: PlanNode[], candidates: DisruptableNode[]): PlanNode[] {
@@ -49,9 +49,10 @@ export function without(nodes: PlanNode[], candidates: DisruptableNode[]): PlanN
   );
 }
 
-/** Plans for the nodes' pods as if the nodes were gone. Limits still count them, so none is ever overshot. */
+/** Plans for the nodes' pods and room as if the nodes were gone. Limits still count them, so none is ever overshot. */
 export function relocate(trial: TrialCluster, candidates: DisruptableNode[]): Move | Refusal {
-  const planned = planOn(trial, candidates, without(trial.nodes, candidates), movablePodsOf(candidates));
+  const pods = [...movablePodsOf(candidates), ...candidates.flatMap(({ room }) => room)];
+  const planned = planOn(trial, candidates, without(trial.nodes, candidates), pods);
   return isRefusal(planned) ? planned : { candidates, replacements: planned.claims, placements: planned.placements };
 }
 
@@ -87,7 +88,8 @@ function planOn(trial: TrialCluster, going: DisruptableNode[], nodes: PlanNode[]
   const [first] = planned.unschedulable;
   if (!first) return planned;
   const causes = [first.reason, ...context.unusable].join("; ");
-  return { reason: "PodsWouldNotFit", detail: `Pod ${podName(first.pod)} would have nowhere to go: ${causes}` };
+  const what = isVirtual(first.pod) ? `The room for ${controllerOf(first.pod)}` : `Pod ${podName(first.pod)}`;
+  return { reason: "PodsWouldNotFit", detail: `${what} would have nowhere to go: ${causes}` };
 }
 
 /** Fitted to measurements. Replicas share their containers, and the nodes are searched once for each kind of pod. */

@@ -6,6 +6,7 @@ import { allPods, perFacts, type Facts } from "../../model/facts.ts";
 import type { Command, LastMove } from "../../model/ledger/disruption.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isMovable } from "../../model/pods.ts";
+import { allVirtualPods } from "../../model/room.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
@@ -35,7 +36,7 @@ export const settingsOf = (facts: Facts): string =>
 
 /** The cluster as it stands, without the replacements of a move that has yet to remove anything. */
 const costSnapshot = perFacts((facts): LastMove => {
-  const pods = allPods(facts).filter(isMovable);
+  const pods = [...allPods(facts).filter(isMovable), ...allVirtualPods(facts)];
   const total = (name: string) => sumOf(pods, (pod) => podRequests(pod)[name] ?? 0);
   const extra = new Set(Object.values(facts.ledger.commands).flatMap(({ replacements }) => replacements));
   const staying = ourClaims(facts).filter((claim) => !isDeleting(claim) && !extra.has(claim.metadata.name));

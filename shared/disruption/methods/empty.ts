@@ -8,7 +8,8 @@ import type { Method } from "./method.ts";
 export const empty: Method = {
   reason: "Empty",
   budget: { reason: "Empty", blockedDrainMs: MINUTE, rollingDrainMs: MINUTE, notReadyMs: 10 * MINUTE },
-  appliesTo: (facts, candidate) => candidate.isEmpty && isConsolidatable(facts, candidate),
+  appliesTo: (facts, candidate) =>
+    candidate.isEmpty && (isConsolidatable(facts, candidate) || Object.hasOwn(facts.ledger.yields, candidate.name)),
   describe: () => "It is empty",
   // Those that are proposed already keep their place in the budget. Then the dearest go first.
   rank(facts, candidates) {

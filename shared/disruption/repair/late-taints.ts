@@ -1,6 +1,5 @@
 // A node can start well and then lose its pods to a taint. It is removed as empty, and its like is bought again.
-import { failuresOf, launchedAs, reportFailure } from "../../lifecycle/breaker/failures.ts";
-import { YOUNG_FOR_MS } from "../../lifecycle/join/trials.ts";
+import { failuresOf, launchedAs, reportFailure, YOUNG_FOR_MS } from "../../lifecycle/breaker/failures.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { taintObstacle } from "../../model/new-nodes.ts";

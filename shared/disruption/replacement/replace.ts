@@ -18,6 +18,7 @@ import {
   SPARE_ROOM_STEPS,
   trialClusterFor,
   withMoreRoom,
+  withoutRoom,
   type TrialCluster,
 } from "../commands/trial-cluster.ts";
 import { WORK } from "../consolidation/consolidate.ts";
@@ -50,7 +51,10 @@ function findCommand(facts: Facts, workloads: Workloads, search: Search, id: str
 function replacementOf(trial: TrialCluster, candidate: DisruptableNode, id: string): CommandPlan | Refusal {
   const { facts } = trial;
   if (!isStatic(candidate.pool)) {
-    const move = newHomeFor(trial, candidate);
+    let move = newHomeFor(trial, candidate);
+    // Spare room never keeps a node that is due.
+    if (isRefusal(move) && facts.roomSources)
+      move = newHomeFor({ ...trial, nodes: trial.nodes.map(withoutRoom) }, { ...candidate, room: [] });
     return isRefusal(move) ? move : commandFor(facts, inOwnZone(facts, move, candidate), id, trial.context.pools);
   }
 

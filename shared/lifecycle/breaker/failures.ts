@@ -103,3 +103,6 @@ export function wavesOf(failures: Failure[]): number {
   for (const { launchedAtMs, atMs } of failures) if (launchedAtMs >= lastMs) [waves, lastMs] = [waves + 1, atMs];
   return waves;
 }
+
+/** A taint can come after a node's trial. In a pool where one has, the trial lasts this long. */
+export const YOUNG_FOR_MS = 30 * MINUTE;

@@ -28,6 +28,7 @@ import { protectionOf } from "../../model/node-protection.ts";
 import { findTaint, isNodeReady, isTransient } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isIrreplaceable } from "../../model/pods.ts";
+import { holdsRoom } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
@@ -169,7 +170,7 @@ export function removeUnwanted(facts: Facts): Effect[][] {
 
     const trial = trials[uidOf(claim)];
     const isOutdated = isTrue(claim, "Drifted") && trial !== undefined && !isCurrent(facts, trial);
-    const isUnwanted = isBoughtForPods(claim) && !nominations[name]?.pods.length;
+    const isUnwanted = isBoughtForPods(claim) && !nominations[name]?.pods.length && !holdsRoom(facts, name);
     if (!isOutdated && !isUnwanted) return [];
     const wantedUntilMs = isOutdated ? 0 : (nominations[name]?.untilMs ?? 0);
     const dueAtMs = Math.max(registeredAtMs(facts, claim), wantedUntilMs) + UNWANTED_AFTER_MS;

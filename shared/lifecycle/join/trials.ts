@@ -20,17 +20,17 @@ import {
 import { hasSpotNotice, isNodeReady, nodeCondition } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isMovable, podName } from "../../model/pods.ts";
+import { holdsRoom } from "../../model/room.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { SPOT_EVICTED } from "../breaker/blame.ts";
 import { countSuccesses } from "../breaker/count.ts";
-import { failuresOf, launchedAs, reportFailure, wavesOf, type Cause } from "../breaker/failures.ts";
+import { failuresOf, launchedAs, reportFailure, wavesOf, YOUNG_FOR_MS, type Cause } from "../breaker/failures.ts";
 import { isCurrent } from "../breaker/generations.ts";
 import { recordOutcomes, type Outcome } from "../breaker/outcomes.ts";
+import { giveUpOnUnfit, unfitSinceMs } from "../room/unfit-nodes.ts";
 import { initializationDeadlineMs, mustBeKept, patienceWithTaintsMs, registeredAtMs } from "./initialize.ts";
 
 const TRIAL_MS = 5 * MINUTE;
-/** A taint can come later than that. In a pool where one has, the trial lasts this long. */
-export const YOUNG_FOR_MS = 30 * MINUTE;
 /** kube-scheduler can take this long over a pod whose volumes are being made. */
 const BINDING_MS = 10 * MINUTE;
 /** A node that was given up after starting for this long was not merely slow. Nor were this many rounds of them. */
@@ -55,7 +55,8 @@ export function judgeTrials(facts: Facts): Effect[][] {
   });
   const decisions = judged.map(({ uid, trial, claim, result }): Effect[] => {
     if (result.state === "open") return result.untilMs ? [requeueAt(result.untilMs)] : [];
-    if (result.state === "served") return [record("trials", uid, { ...trial, served: true })];
+    if (result.state === "served")
+      return [record("trials", uid, { ...trial, served: true, heldRoom: holdsRoom(facts, trial.claim) || undefined })];
     const ended = forget("trials", uid);
     if (result.state !== "failed") return [ended];
     const { cause, deletes } = result;
@@ -75,6 +76,7 @@ export function judgeTrials(facts: Facts): Effect[][] {
   return [
     ...decisions,
     giveUpOnUnscheduled(facts),
+    ...giveUpOnUnfit(facts),
     [...countSuccesses(facts, passed), ...recordOutcomes(facts, outcomes)],
   ];
 }
@@ -90,6 +92,7 @@ function resultOf(facts: Facts, trial: Trial, claim: NodeClaim | undefined): Tri
     const isOverdue = facts.nowMs >= initializationDeadlineMs(facts, claim);
     return isOverdue ? failed(whyUninitialized(claim)) : { state: "open" };
   }
+  if (isNodeReady(node) && unfitSinceMs(facts, trial.claim) < Infinity) return { state: "open" };
   if (trial.served) return judgeServing(facts, claim, node);
   if (runsWorkloads(facts, node) || pods.length === 0) return { state: "served" };
   return judgeUnused(facts, claim, node, pods);
@@ -102,10 +105,12 @@ function whyUninitialized(claim: NodeClaim): Obstacle {
 
 /** Whoever deletes new nodes before they are of use, buying more will not help. */
 function judgeDeleted(facts: Facts, trial: Trial, claim: NodeClaim | undefined, pods: Pod[]): TrialResult {
-  if (trial.served)
+  const isUnused = !(claim && runsWorkloads(facts, nodeOf(facts, claim)));
+  if (trial.served && !(trial.heldRoom && isUnused))
     return { state: claim && isNodeReady(nodeOf(facts, claim)) && !wasTainted(facts, trial.pool) ? "passed" : "void" };
   if (!isCurrent(facts, trial)) return { state: "void" };
-  const isWanted = pods.length > 0 || facts.pools.get(trial.pool)?.spec.replicas !== undefined;
+  const isWanted =
+    pods.length > 0 || holdsRoom(facts, trial.claim) || facts.pools.get(trial.pool)?.spec.replicas !== undefined;
   if (claim && !isInitialized(claim) && !isWanted) {
     const earlier = failuresOf(facts, trial.pool).filter(
       ({ kind, poolWorks, atMs }) => kind === "abandoned" && !poolWorks && atMs <= trial.launchedAtMs,

@@ -48,7 +48,13 @@ export function decideProvisioning(facts: Facts, workloads: Workloads, pods: Pod
   }));
   const targets = [...planned.placements, ...created.map(({ claim, name }) => ({ node: name, pods: claim.pods }))];
   const decisions = [
-    ...created.map(({ claim, name }) => createClaim(context, claim, name, planId)),
+    ...created.map(({ claim, name }) => [
+      ...createClaim(context, claim, name, planId, {
+        reason: "PendingPods",
+        purpose: counted(claim.pods.length, "pod"),
+      }),
+      ...claim.pods.map((pod) => inform(pod, "Nominated", `Pod should schedule on: nodeclaim/${name}`)),
+    ]),
     nominate(facts, targets),
     failedScheduling(unschedulable),
     unschedulable.length > 0
@@ -96,22 +102,27 @@ function warnIfSizeless(ready: ReadyPool): Effect[] {
   return why ? [warn(ready.pool, "NoCompatibleInstanceTypes", `Pool ${ready.pool.metadata.name} ${why}`)] : [];
 }
 
-function createClaim(context: PlanContext, planned: PlannedClaim, name: string, planId: string): Effect[] {
+export function createClaim(
+  context: PlanContext,
+  planned: PlannedClaim,
+  name: string,
+  planId: string,
+  { reason, purpose }: { reason: string; purpose: string },
+): Effect[] {
   const pool = planned.pool.metadata.name;
   const ready = context.pools.get(pool);
   if (!ready) return [];
-  const message = `Planned ${planned.instanceType.name} for ${counted(planned.pods.length, "pod")}`;
+  const message = `Planned ${planned.instanceType.name} for ${purpose}`;
   return [
     { kind: "create", claim: newClaim(ready, name, planId, planned) },
     note({
       action: "plan",
-      reason: "PendingPods",
+      reason,
       message,
       claim: name,
       pool,
       pods: planned.pods.slice(0, 20).map(podName),
       pricePerHour: listPrice(planned.instanceType, planned.offering),
     }),
-    ...planned.pods.map((pod) => inform(pod, "Nominated", `Pod should schedule on: nodeclaim/${name}`)),
   ];
 }

@@ -25,6 +25,8 @@ const launchedSchema = z.object({
 export const trialSchema = launchedSchema.extend({
   /** It has taken a pod, or was ready with none waiting for it. */
   served: z.literal(true).optional(),
+  /** It served by holding room, which proves nothing until the trial is over. */
+  heldRoom: z.literal(true).optional(),
 });
 
 export const failureSchema = launchedSchema.extend({

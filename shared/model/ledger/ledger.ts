@@ -155,6 +155,20 @@ export const ledgerSchema = z.object({
       idleSinceMs: z.number().optional(),
     }),
   ),
+  /** By the key of a source of room. */
+  room: section(
+    z.object({
+      edition: z.string(),
+      /** By claim, or by Node where there is none: the indexes of its virtual pods there. */
+      nodes: z.record(z.string(), z.array(z.int())),
+      /** By claim: since when a new node has been unable to hold any of them. */
+      unfit: amounts.optional(),
+      /** Why some have no place. */
+      reason: z.string().optional(),
+    }),
+  ),
+  /** By claim: nodes that held only room, and go so that these real pods can get theirs. */
+  yields: section(z.object({ atMs: z.number(), pods: z.array(z.string()) })),
   /** By `IMAGE KEY/SIZE`: the capacity that real nodes reported. */
   learnt: section(amounts),
   /** By subnet key. One with a problem has never been read; one with no location does not exist. */

@@ -62,7 +62,7 @@ export async function applyToCluster(
   try {
     if (action.kind === "delete") {
       await kube.delete({ ...ref, resourceVersion });
-      saw(ref, await kube.get(ref.kind, ref.name));
+      saw(ref, await kube.get(ref.kind, ref.name, ref.namespace));
     } else {
       const patched = await (action.kind === "patch"
         ? kube.patch(ref, { ...action.patch, metadata: { ...action.patch.metadata, resourceVersion } })
@@ -76,7 +76,7 @@ export async function applyToCluster(
   } catch (error) {
     if (action.kind === "patch" && action.optional && isRefusal(error)) return { worked: true, repeatable: true };
     if (!hasStatus(error, 404, 409)) throw error;
-    saw(ref, await kube.get(ref.kind, ref.name));
+    saw(ref, await kube.get(ref.kind, ref.name, ref.namespace));
     wakeBy(pass, pass.ports.nowMs() + 2 * SECOND);
     return { worked: false, repeatable: true };
   }

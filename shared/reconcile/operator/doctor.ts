@@ -1,5 +1,6 @@
 // Every check runs with the app's own identity, and changes nothing.
 import type { Cluster } from "../../api/cluster.ts";
+import { OPTIONAL_KINDS, OUR_KINDS } from "../../api/kinds.ts";
 import type { Check, Diagnosis } from "../../report/answers.ts";
 import {
   checkAgentPools,
@@ -31,7 +32,6 @@ import { checkAzurePermissions, checkEventGrid, checkProviders, checkQuota, chec
 import type { Probes } from "./doctor-probes.ts";
 import { healthOf, namesFor, Unanswerable } from "./status.ts";
 
-const OUR_KINDS = ["NodePool", "NodeClaim", "NodeOverlay", "AzureNodeClass", "AKSNodeClass"] as const;
 type Results = CheckResult | CheckResult[];
 
 const UPGRADE_CHART = "Install or upgrade the chart, with the Helm command in docs/clusters.md.";
@@ -75,20 +75,26 @@ async function checkPasses(ports: Ports, cluster: Cluster): Promise<Results> {
   return unless(faults, `The last pass ran ${span(ports.nowMs() - last.startedAtMs)} ago, in ${last.durationMs} ms.`);
 }
 
+const isOptional = (kind: string) => OPTIONAL_KINDS.some((each) => each === kind);
+
 async function checkCrds(ports: Ports, cluster: Cluster): Promise<Results> {
   const kube = await ports.kube(cluster);
-  const absent = await mapConcurrent(OUR_KINDS, (kind) =>
+  const kinds = [...OUR_KINDS, ...OPTIONAL_KINDS];
+  const absent = await mapConcurrent(kinds, (kind) =>
     kube.list(kind, { fieldSelector: "metadata.name=none" }).then(
       () => [],
       (error: unknown) => {
         if (hasStatus(error, 404)) return [kind];
+        // The check of permissions names it.
+        if (hasStatus(error, 403) && isOptional(kind)) return [];
         throw error;
       },
     ),
   );
   const missing = absent.flat().join(", ");
-  if (!missing) return ok(`All ${OUR_KINDS.length} are served.`);
+  if (!missing) return ok(`All ${kinds.length} are served.`);
   if (cluster.mode === "observe") return ok(`Observing does without those that are not served: ${missing}.`);
+  if (absent.flat().every(isOptional)) return warning(`Not served, so not in use: ${missing}`, UPGRADE_CHART);
   return failed(`Not served: ${missing}`, UPGRADE_CHART);
 }
 

@@ -5,6 +5,7 @@ import type { Ports } from "../ports.ts";
 import { readOfferings } from "../steps/classes.ts";
 import { withRecords } from "../store/ledger.ts";
 import { openPass } from "./open-pass.ts";
+import { readRoomSources } from "./room-sources.ts";
 
 /** Reads what a pass would read. It takes no lease and leaves the ledger alone, so a running pass never notices. */
 export async function inspect(ports: Ports, cluster: Cluster): Promise<Pass> {
@@ -12,5 +13,6 @@ export async function inspect(ports: Ports, cluster: Cluster): Promise<Pass> {
   const inMemory = (_pass: Pass, records: Effect[][]) =>
     update(pass, { ledger: withRecords(pass.facts.ledger, records.flat()) });
   await readOfferings(pass, overlays, inMemory);
+  await readRoomSources(pass);
   return pass;
 }

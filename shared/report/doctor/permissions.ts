@@ -29,6 +29,9 @@ const READS = [
   ...access(["list"], "policy", ["poddisruptionbudgets"]),
   ...access(["list"], GROUP.karpenter, ["nodepools", "nodeclaims", "nodeoverlays"]),
   ...access(["list"], GROUP.azure, CLASSES),
+  ...access(["list"], GROUP.autoscaling, ["capacitybuffers"]),
+  ...access(["get"], "", ["podtemplates"]),
+  ...access(["get"], "apps", ["deployments", "statefulsets", "replicasets"]),
 ];
 
 const WRITES = [
@@ -38,6 +41,7 @@ const WRITES = [
   ...access(["create"], "", ["pods/eviction", "events"]),
   ...access(["create", "patch", "delete"], GROUP.karpenter, ["nodeclaims"]),
   ...access(["patch"], GROUP.karpenter, ["nodepools", "nodepools/status", "nodeclaims/status", "nodeoverlays/status"]),
+  ...access(["patch"], GROUP.autoscaling, ["capacitybuffers/status"]),
   ...access(
     ["patch"],
     GROUP.azure,

@@ -1,0 +1,48 @@
+import type { Pod } from "../../api/kubernetes.ts";
+import { isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
+import { podsOn, type Facts } from "../../model/facts.ts";
+import { runsWorkloads } from "../../model/new-nodes.ts";
+import { isNodeReady } from "../../model/nodes.ts";
+import { isDeleting, uidOf } from "../../model/objects.ts";
+import { holdsRoom } from "../../model/room.ts";
+import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
+import { digest } from "../../util/digest.ts";
+import { MINUTE } from "../../util/time.ts";
+
+/** For what the facts do not show: quota, prices, and DaemonSets that have no pod yet. */
+const PLAN_AGAIN_MS = { unplaced: 5 * MINUTE, placed: 30 * MINUTE };
+
+/** A digest of what the places of virtual pods depend on. While it stays the same, they need no new plan. */
+export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
+  const { ledger, nowMs } = facts;
+  const claimOf = new Map(ourClaims(facts).map((claim) => [nodeOf(facts, claim), claim]));
+  const nodes = [...facts.nodes.values()].map((node) => ({ node, name: (claimOf.get(node) ?? node).metadata.name }));
+  const holding = nodes.filter(({ name }) => holdsRoom(facts, name));
+  const isUnplaced = Object.values(ledger.room).some(({ reason, unfit }) => reason ?? unfit);
+  // Room that keeps no node alive has nothing to gain from changes elsewhere.
+  const isSettled = !isUnplaced && holding.every(({ node }) => runsWorkloads(facts, node));
+  const isLive = ({ untilMs }: { untilMs: number }) => untilMs > nowMs;
+  return digest(
+    16,
+    Math.floor(nowMs / (isUnplaced || stranded.length > 0 ? PLAN_AGAIN_MS.unplaced : PLAN_AGAIN_MS.placed)),
+    [...(facts.roomSources?.values() ?? [])].map(({ key, edition, pods }) => [key, edition, pods.length]),
+    [ledger.room, ledger.yields, ledger.commands, Object.values(ledger.backoffs).filter(isLive)],
+    Object.entries(ledger.nominations).map(([name, { pods }]) => [name, pods]),
+    [facts.pendingPods.map(uidOf), stranded.map(uidOf)],
+    [...facts.pools.values(), ...facts.classes.values(), ...facts.overlays].map(({ metadata, status }) => [
+      metadata.uid,
+      metadata.generation,
+      status?.conditions?.map((condition) => condition.status),
+    ]),
+    [facts.cluster.caps, [...facts.regions.values()].map(({ blocks }) => blocks.filter(isLive).length)],
+    ourClaims(facts).map((claim) => [
+      claim.metadata.name,
+      claim.status?.allocatable,
+      [isInitialized(claim), isDeleting(claim), uidOf(claim) in ledger.trials],
+    ]),
+    (isSettled ? holding : nodes).map(({ node }) => [
+      [node.spec, node.metadata.labels, node.status?.allocatable, isNodeReady(node), isDeleting(node)],
+      BoundPods.of(podsOn(facts, node)).requests()?.all,
+    ]),
+  );
+}

@@ -1,0 +1,23 @@
+import type { Pod } from "../api/kubernetes.ts";
+import type { Effect, KubeObject } from "./effects.ts";
+
+/** Something that asks for room. See `room.ts`, which fills in the type of the facts that hold it. */
+export interface RoomSource<Facts> {
+  /** `KIND/NAME` or `KIND/NAMESPACE/NAME` of its owner, and its key in the ledger. */
+  key: string;
+  /** The object that asked for the room. */
+  owner: KubeObject;
+  pods: Pod[];
+  /** Changes with the pods' shapes, but not with their number. */
+  edition: string;
+  /** Sources are served in rising order, and a later one never keeps room from an earlier one. */
+  order: number;
+  /** It gets room for all its pods, or for none. */
+  isAtomic?: boolean;
+  /** Its nodes are not disrupted by choice, and its room is neither moved nor given up for real pods. */
+  holdsNodes?: boolean;
+  /** Why it has no pods. */
+  problem?: string;
+  /** Tells the owner how it stands, in every pass. See `standingOf`. */
+  report(facts: Facts): Effect[];
+}

@@ -1,0 +1,40 @@
+import { targetRefOf } from "../../lifecycle/room/buffer-pods.ts";
+import { bufferSource } from "../../lifecycle/room/buffers.ts";
+import { isDeleting } from "../../model/objects.ts";
+import { sourceKeyOf, type RoomSource } from "../../model/room.ts";
+import { mapConcurrent } from "../../util/concurrent.ts";
+import { update, type Pass } from "../pass-state.ts";
+import { listOptional, tolerantly } from "./optional-kinds.ts";
+
+/** Gives each source of one kind, or only its key if it could not be read. */
+type Reader = (pass: Pass) => Promise<(RoomSource | string)[]>;
+
+const knownKeys = ({ facts }: Pass, kind: string) =>
+  Object.keys(facts.ledger.room).filter((key) => key.startsWith(`${kind}/`));
+
+const readBuffers: Reader = async (pass) => {
+  const known = knownKeys(pass, "CapacityBuffer");
+  const buffers = await listOptional(pass, "CapacityBuffer", known.length > 0);
+  if (buffers === "unknown") return known;
+  return mapConcurrent(
+    buffers.filter((buffer) => !isDeleting(buffer)),
+    async (buffer) => {
+      const ref = targetRefOf(buffer);
+      if ("reason" in ref) return bufferSource(buffer);
+      const get = () => pass.kube.get(ref.kind, ref.name, buffer.metadata.namespace);
+      const read = await tolerantly(pass, `${ref.kind} ${ref.name}`, get);
+      if (read.state === "unknown") return sourceKeyOf(buffer);
+      return bufferSource(buffer, read.state === "found" ? read.value : undefined);
+    },
+  );
+};
+
+const READERS = [readBuffers];
+
+/** Puts the sources in the facts, and gives the keys of those that could not be read. */
+export async function readRoomSources(pass: Pass): Promise<Set<string>> {
+  const all = (await Promise.all(READERS.map((read) => read(pass)))).flat();
+  const sources = all.filter((each) => typeof each !== "string");
+  if (sources.length > 0) update(pass, { roomSources: new Map(sources.map((source) => [source.key, source])) });
+  return new Set(all.filter((each) => typeof each === "string"));
+}

@@ -1,0 +1,54 @@
+import type { Pod } from "../../api/kubernetes.ts";
+import { roomFingerprint } from "../../lifecycle/room/fingerprint.ts";
+import { placeRoom, turnsOf } from "../../lifecycle/room/place-room.ts";
+import { decideYields } from "../../lifecycle/room/yielding.ts";
+import { forgetWhere } from "../../model/effects.ts";
+import type { RoomSource } from "../../model/room.ts";
+import { apply } from "../apply/apply.ts";
+import { update, type Pass } from "../pass-state.ts";
+import { readQuota } from "../read/quota.ts";
+import { readRoomSources } from "../read/room-sources.ts";
+import { launchUncontested } from "./rivals.ts";
+
+/** Keeps room for pods that do not exist yet. It follows the launches for real pods, so it never delays or outbids them. */
+export async function keepRoom(pass: Pass): Promise<void> {
+  const unread = await readRoomSources(pass);
+  const { ledger, roomSources } = pass.facts;
+  await apply(pass, [
+    forgetWhere(ledger, "room", (_, key) => !roomSources?.has(key) && !unread.has(key)),
+    roomSources ? [] : forgetWhere(ledger, "yields"),
+  ]);
+  if (!roomSources) return;
+
+  const stranded = pass.plan?.unschedulable.map(({ pod }) => pod) ?? [];
+  const key = `room:${pass.cluster.name}`;
+  if (pass.ports.cache.get(key) !== roomFingerprint(pass.facts, stranded)) {
+    const hasBought = await placeAll(pass, stranded);
+    // A claim may not have been made, or its launch may choose another size.
+    if (hasBought) await launchUncontested(pass);
+    else pass.ports.cache.set(key, roomFingerprint(pass.facts, stranded));
+  }
+  await apply(
+    pass,
+    [...roomSources.values()].map((source) => source.report(pass.facts)),
+  );
+}
+
+async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
+  const [workloads] = await Promise.all([pass.workloads(), stranded.length > 0 && readQuota(pass)]);
+  await apply(pass, [decideYields(pass.facts, workloads, stranded)]);
+  const earlier: RoomSource[] = [];
+  let hasBought = false;
+  for (const sources of turnsOf(pass.facts)) {
+    const planId = pass.ports.randomText(8);
+    let placed = placeRoom(update(pass), workloads, sources, earlier, planId);
+    if (placed.buys) {
+      await readQuota(pass);
+      placed = placeRoom(pass.facts, workloads, sources, earlier, planId);
+    }
+    await apply(pass, placed.decisions);
+    hasBought ||= placed.buys;
+    earlier.push(...sources);
+  }
+  return hasBought;
+}
