@@ -153,12 +153,12 @@ async function update(name: string, options: Options): Promise<void> {
 async function remove(name: string, options: Options): Promise<void> {
   const deployment = await connect(options);
   const { relay } = await registered(deployment, name);
-  await removeCluster(azurePorts(deployment), name);
+  const note = await removeCluster(azurePorts(deployment), name);
   print(
     options.output,
-    { removed: name },
+    { removed: name, note },
     () =>
-      `Removed ${name}. Now run: helm uninstall joinery --namespace ${plain(relay.namespace)}\n` +
+      `Removed ${name}. ${note ? `${plain(note)}\n` : ""}Now run: helm uninstall joinery --namespace ${plain(relay.namespace)}\n` +
       "That keeps the CRDs. Leave them: deleting one deletes the nodes of every controller that uses it.",
   );
 }

@@ -7,7 +7,7 @@ import { setReservation } from "./compute/reservation-groups.ts";
 import { controlSchema } from "./control.ts";
 import { catchUp } from "./graph/lag.ts";
 import { leakVm } from "./leak.ts";
-import { beginDelete, deallocate, evict, stopInside } from "./lifecycle.ts";
+import { beginDelete, deallocate, evict, heal, stopInside } from "./lifecycle.ts";
 import {
   type ControlOf,
   type CreateFault,
@@ -117,6 +117,8 @@ export function applyControl(state: State, input: unknown): unknown {
       return deallocate(state, find(state, control.machine), "outside");
     case "stopMachine":
       return stopInside(state, find(state, control.machine));
+    case "healMachine":
+      return heal(state, find(state, control.machine));
     case "leakVm":
       return leakVm(state, control, control.like ? find(state, control.like).machine : undefined);
     case "otherAgentPools":

@@ -114,6 +114,8 @@ export const controlSchema = z.discriminatedUnion("kind", [
   control("deallocateMachine", { machine }),
   /** A shutdown inside the guest: no ARM call, only a health event. */
   control("stopMachine", { machine }),
+  /** Azure moves a VM off a failed host, and says so. Its kubelet is not heard from again. */
+  control("healMachine", { machine }),
   /** A running VM that no claim asked for. `like` copies another machine's scope, size and tags; `tags` go on top. */
   control("leakVm", {
     name: text,

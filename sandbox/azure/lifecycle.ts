@@ -192,6 +192,13 @@ export function stopInside(state: State, instance: Instance): void {
   powerOff(state, instance, "stopped");
 }
 
+/** The VM runs on, as Azure sees it. */
+export function heal(state: State, instance: Instance): void {
+  if (isDeleting(instance)) return;
+  emitHealthEvents(state, instance.machine, "VirtualMachineMigrationInitiatedForRepair");
+  notify(state, "stopped", instance.machine);
+}
+
 /** No ARM call is made, so only health events tell of it. An agent pool or an AKS machine outlives its VM. */
 export function evict(state: State, instance: Instance, policy: string | undefined, noticeMs: number): void {
   const { machine } = instance;

@@ -143,3 +143,14 @@ async function listMachines(
   }
   return { state: "found", value: { rows: rows() } };
 }
+
+/** Deleting the pool would take its machines too, so both its mode and its emptiness are read first. */
+export async function deleteEmptyPool(ask: Ask, path: string): Promise<WriteResult | { state: "absent" | "inUse" }> {
+  const pool = await readResource<{ properties: { mode?: string } }>(ask, { operation: "getAgentPool", path });
+  if (pool.state !== "found") return pool;
+  if (pool.value.properties.mode !== "Machines") return { state: "absent" };
+  const machines = await readList<WireMachine>(ask, { operation: "listAksMachines", path: `${path}/machines` });
+  if (machines.state !== "found") return machines;
+  if (machines.value.length > 0) return { state: "inUse" };
+  return writeResultFrom(await ask({ operation: "deleteAgentPool", path }));
+}

@@ -9,7 +9,7 @@ import { VM } from "../model/kinds/vm.ts";
 import type { MachineSpec, NicOrDisk, PartToList, Tags } from "../model/machines.ts";
 import type { Blobs, Cloud } from "../reconcile/ports.ts";
 import { agentPoolAdapter } from "./agent-pool.ts";
-import { aksMachineAdapter } from "./aks-machine.ts";
+import { aksMachineAdapter, deleteEmptyPool } from "./aks-machine.ts";
 import { readAksSettings, readMaintenanceWindow, readNodeImages } from "./aks-releases.ts";
 import {
   errorOf,
@@ -77,6 +77,7 @@ export function cloudAsking(ask: Ask, blobs: Blobs, nowMs: () => number, build =
     search: neverThrowing((scopes, tags) => search(ask, scopes, tags)),
     list: async (id) => mapRead(await listPart(id), ({ rows }) => rows),
     listPart,
+    deleteMachinesPool: neverThrowing((id) => deleteEmptyPool(ask, id)),
     aksSettings: neverThrowing((id) => readAksSettings(ask, id)),
     nodeImages: neverThrowing((region) => readNodeImages(ask, region)),
     maintenanceWindow: neverThrowing((id) => readMaintenanceWindow(ask, id)),

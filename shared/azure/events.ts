@@ -4,7 +4,7 @@ import { kindOf } from "../model/kinds/kinds.ts";
 
 interface MachineEvent {
   machineId: string;
-  change: "written" | "failed" | "deleted" | "stopped" | "preempted" | "unhealthy";
+  change: "written" | "failed" | "deleted" | "stopped" | "preempted" | "unhealthy" | "moved";
 }
 
 type Change = MachineEvent["change"];
@@ -27,6 +27,11 @@ const ANNOTATIONS = new Map<string, Change>([
   ["virtualmachinestopinitiatedbycontrolplane", "stopped"],
   ["virtualmachinestoppedinternally", "stopped"],
   ["virtualmachineprovisioningtimedout", "failed"],
+  // To another host, without its local disks.
+  ["virtualmachinemigrationinitiatedforrepair", "moved"],
+  ["virtualmachinemigrationinitiatedforplannedmaintenance", "moved"],
+  ["virtualmachineredeployinitiatedbycontrolplane", "moved"],
+  ["virtualmachineredeployinitiatedbycontrolplaneduetoplannedmaintenance", "moved"],
   ["virtualmachinehostcrashed", "unhealthy"],
   ["virtualmachinepossiblydegradedduetohardwarefailure", "unhealthy"],
   ["virtualmachinemigrationscheduledfordegradedhardware", "unhealthy"],

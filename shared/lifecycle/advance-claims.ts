@@ -26,6 +26,7 @@ import { perObject } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";
 import { countFailures } from "./breaker/count.ts";
 import { decideInitialization } from "./join/initialize.ts";
+import { restartEarlyDaemons } from "./join/late-start-up-taints.ts";
 import { reopenNode } from "./join/register.ts";
 import { abandonAttempt, removeMachineOf, tagsHash } from "./launch/attempts.ts";
 import { closeLaunches } from "./launch/close-launches.ts";
@@ -105,7 +106,8 @@ function followNode(facts: Facts, claim: NodeClaim, attempt: Attempt, node: Node
   }
   const reopening = reopenNode(facts, claim, node);
   if (reopening.length > 0) return reopening;
-  return isInitialized(claim) ? updateTags(facts, claim, attempt) : decideInitialization(facts, claim, node);
+  if (isInitialized(claim)) return updateTags(facts, claim, attempt);
+  return [...decideInitialization(facts, claim, node), ...restartEarlyDaemons(facts, claim, node)];
 }
 
 const tagsHashOf = perObject(({ spec }: NodeClass) => tagsHash(spec.tags));

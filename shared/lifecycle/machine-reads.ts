@@ -36,7 +36,9 @@ function interestIn(facts: Facts, claim: NodeClaim, nodes: Node[]): Interest {
   if (current) {
     if (current.state === "recorded") return "polled";
     if (nodes.length > 0 && kindOf(current.attempt.machineId)?.isProvedByNode) return "hinted";
-    if (!current.providerID) return nodes.some(isNodeReady) ? "now" : "polled";
+    // Start-up taints must be on the Node before it is Ready, or pods land first.
+    const isUrgent = claim.spec.startupTaints?.length ? nodes.length > 0 : nodes.some(isNodeReady);
+    if (!current.providerID) return isUrgent ? "now" : "polled";
     return current.state === "submitted" && nodes.length === 0 ? "polled" : "hinted";
   }
   if (mayBeUpgrading(facts, claim)) return "polled";

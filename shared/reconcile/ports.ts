@@ -100,6 +100,8 @@ export interface Cloud {
   list(collectionId: string): Promise<Read<ListedResource[]>>;
   /** A few pages of the same. All of a large cluster's would take more calls than AKS allows at once. */
   listPart(collectionId: string, part: PartToList): Promise<Read<ListedPart>>;
+  /** An agent pool that holds AKS machines, and only while it has none. */
+  deleteMachinesPool(id: string): Promise<WriteResult | { state: "absent" | "inUse" }>;
   aksSettings(aksID: string): Promise<Read<AksSettings>>;
   nodeImages(region: Region): Promise<Read<NodeImage[]>>;
   /** The one for node images. Absent when the cluster has none. */

@@ -10,7 +10,7 @@ import { clustersOf } from "./machine-owners.ts";
 import { isResting, type Ports, type WorkMessage } from "./ports.ts";
 import { queuePass, serve } from "./serve.ts";
 import { readHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
-import { leaveHint } from "./store/hints.ts";
+import { leaveHint, movedHint } from "./store/hints.ts";
 import { noteCall } from "./store/last-heard.ts";
 import { clusterNames, readCluster } from "./store/registry.ts";
 
@@ -90,6 +90,7 @@ export async function onMachineEvents(ports: Ports, events: { machineId: string;
       // An event about an AKS machine's VM is about the machine.
       const id = machineWithProviderID(providerIdOf(machineId), cluster)?.id ?? machineId;
       if (change === "written" && kindOf(id)?.isProvedByNode) continue;
+      if (change === "moved") await leaveHint(ports.blobs, cluster.name, movedHint(id));
       await leaveHint(ports.blobs, cluster.name, id);
       changes.push(change);
     }

@@ -261,3 +261,17 @@ describe("in a batch", () => {
     expectInStep(world, 5);
   });
 });
+
+test("a drift that agent pools held up goes on as soon as the cluster is switched to machines", async () => {
+  const world = await serving(1, onMachines({}, { aksNodes: "agent-pools" }));
+  // The pod does not tolerate a spot agent pool's taint.
+  const { spec } = spotPool({ classKind: "AKSNodeClass" });
+  world.cluster.patch(world.cluster.get("NodePool", "general"), { spec });
+  await world.runFor(MINUTE);
+  expect(world.azure.machinesEverMade()).toHaveLength(1);
+
+  world.configure({ aksNodes: "machines" });
+  await world.runFor(2 * MINUTE);
+
+  expect(world.azure.machinesEverMade().at(-1)).toMatchObject({ kind: "aksMachine", spot: true });
+});

@@ -1,4 +1,4 @@
-import { aksClass, azureClass, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
+import { aksClass, azureClass, daemonSet, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
 import { TAG } from "../../shared/model/machines.ts";
@@ -41,6 +41,45 @@ test("start-up taints are applied at registration, never given to AKS", async ()
   const { nodeTaints = [], nodeLabels } = world.azure.machines()[0].agentPool.properties;
   expect(nodeTaints).toEqual([]);
   expect(Object.keys(nodeLabels).filter((key) => /kubernetes\.(io|azure\.com)/.test(key))).toEqual([]);
+});
+
+describe("a start-up taint on an agent pool", () => {
+  const taint = { key: "cni/not-ready", effect: "NoExecute" };
+  const lift = (world, { metadata }) => {
+    const node = world.cluster.get("Node", metadata.name);
+    world.cluster.patch(node, { spec: { taints: node.spec.taints.filter(({ key }) => key !== taint.key) } });
+  };
+  const hasTaint = (node) => node?.spec.taints?.some(({ key }) => key === taint.key);
+
+  test("is there before the Node is Ready, so no pod lands early", async () => {
+    const world = scene({ ...onAks({ startupTaints: [taint] }), objects: [web(1)] });
+    // AKS calls a pool made only once its node is Ready.
+    world.azure.control({ kind: "events", dropShare: 1 });
+
+    await world.runUntil(() => hasTaint(world.cluster.nodes()[0]), 5 * MINUTE);
+
+    expect(statusOf(world.cluster.nodes()[0], "Ready")).toBe("False");
+    expect(world.cluster.pods().map(({ spec }) => spec.nodeName)).toEqual([undefined]);
+  });
+
+  test("is lifted by an agent that looks for it only when it starts", async () => {
+    const agent = daemonSet("agent", { tolerations: [{ operator: "Exists" }] });
+    const world = scene({ ...onAks({ startupTaints: [taint] }), objects: [web(1), agent] });
+    const started = new Map();
+    world.cluster.api.watch("Pod", (pod) => {
+      if (!pod?.spec.nodeName || started.has(pod.metadata.uid)) return;
+      started.set(pod.metadata.uid, pod.metadata.labels.app);
+      const node = world.cluster.get("Node", pod.spec.nodeName);
+      const isSecond = [...started.values()].filter((app) => app === "agent").length > 1;
+      if (pod.metadata.labels.app === "agent" && isSecond && hasTaint(node)) lift(world, node);
+    });
+
+    await world.runFor(10 * MINUTE);
+
+    expect(world.cluster.claimsEverMade().map((claim) => statusOf(claim, "Initialized"))).toEqual(["True"]);
+    expect([...started.values()].filter((app) => app !== "web")).toEqual(["agent", "agent"]);
+    expect(world.cluster.running("web")).toBe(1);
+  });
 });
 
 test("only pods that tolerate AKS's spot taint get a spot pool", async () => {

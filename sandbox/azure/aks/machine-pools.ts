@@ -24,7 +24,7 @@ export function showFeature({ state, id }: Call) {
   });
 }
 
-const poolKey = (call: Call) => `${clusterOf(call).id}/agentPools/${call.names[1]}`.toLowerCase();
+export const poolKey = (call: Call) => `${clusterOf(call).id}/agentPools/${call.names[1]}`.toLowerCase();
 
 export const machinePoolOf = (call: Call) => call.state.machinePools.get(poolKey(call));
 

@@ -1,16 +1,14 @@
 // AKS's Machines API. Its paths overlap those of ordinary pools and of VMs, whose routes answer for the rest.
 import * as z from "zod";
 import { nameIn, sameId } from "../../../shared/api/resource-id.ts";
-import { type Call, checkConditions, etagOf, ok, paged, type Routes } from "../arm/call.ts";
+import { type Call, checkConditions, etagOf, noContent, ok, paged, type Routes } from "../arm/call.ts";
 import { operationHeaders, startOperation } from "../arm/operations.ts";
-import { groupId } from "../arm/path.ts";
 import { instanceView } from "../compute/vm-document.ts";
 import { vmRoutes } from "../compute/vms.ts";
 import { indexLater } from "../graph/lag.ts";
 import { beginCreate, beginDelete, createOutcomeOf, evict, retag, vmIdOf } from "../lifecycle.ts";
 import { invalid, parseBody, Refusal } from "../refusal.ts";
-import { type AksMachine, type Document, iso, nextAddress } from "../state.ts";
-import type { AzureMachine } from "../types.ts";
+import { type AksMachine, type Document, iso } from "../state.ts";
 import { clusterOf } from "./clusters.ts";
 import { asPool, checkName, type MachineBody, readBatch, readMachine } from "./machine-body.ts";
 import {
@@ -19,12 +17,13 @@ import {
   isPreview,
   machinePoolOf,
   machinesIn,
+  poolKey,
   putMachinePool,
   showFeature,
 } from "./machine-pools.ts";
 import { isSpotPool, softwareChoiceOf } from "./pool-body.ts";
-import { checkNewPool, DEFAULT_DISK_GB } from "./pool-checks.ts";
-import { poolNamesOf, poolRoutes } from "./pools.ts";
+import { checkNewPool } from "./pool-checks.ts";
+import { describeNode, poolNamesOf, poolRoutes } from "./pools.ts";
 import { softwareFor } from "./releases.ts";
 
 const POOL = "Microsoft.ContainerService/managedClusters/*/agentPools/*";
@@ -91,40 +90,24 @@ function showVm(each: AksMachine): Document {
 }
 
 function create(call: Call, name: string, body: MachineBody): AksMachine {
-  const { state, subscriptionID } = call;
+  const { state } = call;
   const cluster = clusterOf(call);
   const pool = call.names[1] ?? "";
   checkName(name);
   const properties = asPool(call, body);
   const size = checkNewPool(call, cluster.location, properties).shape;
   const vm = `aks-${pool}-${name}-${10_000_000 + ++state.serial}-vm`.toLowerCase();
-  const group = groupId({ subscriptionID, resourceGroup: cluster.nodeResourceGroup.toLowerCase() });
-  const machine: AzureMachine = {
+  const machine = describeNode(call, properties, size, {
     id: idOf(call, name),
     kind: "aksMachine",
     name: vm,
-    providerID: `azure://${group}/providers/Microsoft.Compute/virtualMachines/${vm}`,
-    subscriptionID,
-    resourceGroup: cluster.nodeResourceGroup,
-    location: cluster.location,
-    zone: body.zones?.[0],
-    size,
-    reservationGroupID: properties.capacityReservationGroupID,
-    spot: isSpotPool(properties),
-    osDiskSizeGB: properties.osDiskSizeGB || DEFAULT_DISK_GB,
-    privateIP: nextAddress(state),
-    tags: properties.tags ?? {},
-    agentPool: { aksID: cluster.id, name: pool, properties },
+    vm: `virtualMachines/${vm}`,
     software: softwareFor(state, cluster, size, {
       ...softwareChoiceOf(properties),
       isTrusted: Boolean(properties.enableVTPM || properties.enableSecureBoot),
       nodeImageVersion: body.properties.nodeImageVersion as string | undefined,
     }),
-    joins: true,
-    state: "creating",
-    createdBy: call.actor,
-    createdAtMs: state.agenda.nowMs,
-  };
+  });
   const outcome = createOutcomeOf(state, machine);
   const made: AksMachine = {
     machine,
@@ -227,6 +210,15 @@ function putPool(call: Call) {
   return isForMachines ? putMachinePool(call, poolNamesOf(call)) : poolRoutes[`PUT ${POOL}`]!(call);
 }
 
+/** A pool takes its machines with it. */
+function deletePool(call: Call) {
+  if (!machinePoolOf(call)) return poolRoutes[`DELETE ${POOL}`]!(call);
+  checkNotBusy(call);
+  for (const each of machinesIn(call)) beginDelete(call.state, each, call.actor, false);
+  call.state.machinePools.delete(poolKey(call));
+  return noContent();
+}
+
 const behindVm = ({ state, id }: Call) =>
   /-vm$/i.test(id)
     ? [...state.aksMachines.values()].find(({ machine }) => machine.state !== "deleted" && sameId(vmIdOf(machine), id))
@@ -251,6 +243,7 @@ function notAllowed(): never {
 
 export const machineRoutes: Routes = {
   [`PUT ${POOL}`]: putPool,
+  [`DELETE ${POOL}`]: deletePool,
   [`POST ${POOL}/deleteMachines`]: deleteMachines,
   [`GET ${POOL}/machines`]: (call) => (machinePoolOf(call) ? list(call) : poolRoutes[`GET ${POOL}/machines`]!(call)),
   [`GET ${POOL}/machines/*`]: get,

@@ -86,21 +86,19 @@ function checkIdle({ state }: Call, pool?: Pool): void {
   );
 }
 
-function describe(
+/** A pool's node, or a machine. `vm` is the end of its VM's ID. */
+export function describeNode(
   call: Call,
-  cluster: AksCluster,
-  name: string,
   properties: PoolProperties,
   size: SizeShape,
+  { vm, ...own }: Pick<AzureMachine, "id" | "kind" | "name" | "software"> & { vm: string },
 ): AzureMachine {
   const { state, subscriptionID } = call;
-  const scaleSet = `aks-${name}-${10_000_000 + ++state.serial}-vmss`;
+  const [cluster, name = ""] = [clusterOf(call), call.names[1]];
   const group = groupId({ subscriptionID, resourceGroup: cluster.nodeResourceGroup.toLowerCase() });
   return {
-    id: `${cluster.id}/agentPools/${name}`,
-    kind: "agentPool",
-    name: `${scaleSet}000000`,
-    providerID: `azure://${group}/providers/Microsoft.Compute/virtualMachineScaleSets/${scaleSet}/virtualMachines/0`,
+    ...own,
+    providerID: `azure://${group}/providers/Microsoft.Compute/${vm}`,
     subscriptionID,
     resourceGroup: cluster.nodeResourceGroup,
     location: cluster.location,
@@ -112,7 +110,6 @@ function describe(
     privateIP: nextAddress(state),
     tags: properties.tags ?? {},
     agentPool: { aksID: cluster.id, name, properties },
-    software: softwareFor(state, cluster, size, softwareChoiceOf(properties)),
     joins: true,
     state: "creating",
     createdBy: call.actor,
@@ -126,7 +123,14 @@ function create(call: Call, cluster: AksCluster, name: string, properties: PoolP
   if (poolsOf(state, cluster).length + foreignPools(state, cluster).length >= MAX_POOLS) {
     throw new Refusal(400, "MaxAgentPoolCountReached", `A cluster can have at most ${MAX_POOLS} agent pools.`);
   }
-  const machine = describe(call, cluster, name, properties, size.shape);
+  const scaleSet = `aks-${name}-${10_000_000 + ++state.serial}-vmss`;
+  const machine = describeNode(call, properties, size.shape, {
+    id: `${cluster.id}/agentPools/${name}`,
+    kind: "agentPool",
+    name: `${scaleSet}000000`,
+    vm: `virtualMachineScaleSets/${scaleSet}/virtualMachines/0`,
+    software: softwareFor(state, cluster, size.shape, softwareChoiceOf(properties)),
+  });
   const outcome = createOutcomeOf(state, machine);
   const pool: Pool = {
     machine,

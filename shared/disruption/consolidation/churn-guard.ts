@@ -26,7 +26,7 @@ export const lastMoveOf = (facts: Facts): LastMove | undefined => facts.ledger.l
 export const settingsOf = (facts: Facts): string =>
   digest(
     12,
-    facts.cluster.caps,
+    facts.cluster,
     [...ourPools(facts), ...facts.classes.values(), ...facts.overlays].map(({ metadata }) => [
       metadata.uid,
       metadata.generation,

@@ -8,6 +8,7 @@ import { isKeptUninitialized } from "../../lifecycle/join/initialize.ts";
 import { leavingNodes } from "../../lifecycle/machine-reads.ts";
 import { deleteClaimBy } from "../../lifecycle/remove/terminate.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
+import { hasLostItsDisk } from "../../lifecycle/wiped-disks.ts";
 import { isInitialized, isRegistered, nodeOf, ourClaims, poolOf } from "../../model/claims.ts";
 import { forget, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
@@ -43,6 +44,8 @@ interface HealthFault {
   message: string;
   sinceMs: number;
   dueAtMs: number;
+  /** The cause is known, and the node cannot come back. */
+  isFinal?: boolean;
 }
 
 export function healthFaultOf(node: Node, nowMs: number): HealthFault | undefined {
@@ -133,7 +136,11 @@ export function healthFaultOfClaim(facts: Facts, claim: NodeClaim): HealthFault 
     !isKeptUninitialized(claim) &&
     nodeCondition(node, "Ready")?.status === "False" &&
     nodeCondition(node, AKS_HEALTH)?.status !== "False";
-  return isStarting ? undefined : healthFaultOf(node, facts.nowMs);
+  const fault = isStarting ? undefined : healthFaultOf(node, facts.nowMs);
+  const isSilent = nodeCondition(node, "Ready")?.status === "Unknown";
+  if (!fault || !isSilent || !hasLostItsDisk(claim, fault.sinceMs)) return fault;
+  const message = "Azure has moved its VM to another host and wiped its OS disk, so it cannot join again";
+  return { ...fault, message, dueAtMs: 0, isFinal: true };
 }
 
 /** The fault of a claim's node, once that has lasted long enough to be repaired. */
@@ -150,11 +157,12 @@ export function repairBlocker(facts: Facts, claim: NodeClaim, fault: HealthFault
   const rescueByMs = fault.sinceMs + RESCUE_DATA_WITHIN_MS;
   if (localVolumeOn(facts, claim.metadata.name) && facts.nowMs < rescueByMs)
     return `it holds a local volume, so it has until ${timestampOf(rescueByMs)} to recover`;
-  const breaker = breakerFor(facts, claim);
+  const breaker = fault.isFinal ? undefined : breakerFor(facts, claim);
   if (breaker && !isAbandoned(facts, claim, fault)) return breaker;
   const pool = isInitialized(claim) ? poolOf(facts, claim) : undefined;
   const allowed = pool && allowedDisruptions(facts, pool, BUDGET);
-  return allowed?.left === 0 ? `the ${allowed.words}` : repairBackoff(facts, claim, fault.sinceMs);
+  if (allowed?.left === 0) return `the ${allowed.words}`;
+  return fault.isFinal ? undefined : repairBackoff(facts, claim, fault.sinceMs);
 }
 
 /** An unhealthy node loses its claim past its pods' protections, since they are not served anyway. */

@@ -33,6 +33,7 @@ export const AGENT_POOL: MachineKind = {
   aksCollection: "agentPools",
   limit: MAX_AGENT_POOLS,
   upgradesInPlace: true,
+  getsTaintsLate: true,
   mayUseToken: false,
   templateFor,
 

@@ -28,6 +28,8 @@ export interface MachineKind {
   isProvedByNode?: boolean;
   /** Whether AKS upgrades it, which takes its Node away for a while. */
   upgradesInPlace?: boolean;
+  /** Whether its Node joins without its start-up taints. */
+  getsTaintsLate?: boolean;
   /** Whether its node may have been given a bootstrap token. */
   mayUseToken: boolean;
   /** Undefined for a class that makes another kind. */

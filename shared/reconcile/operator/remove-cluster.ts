@@ -1,4 +1,5 @@
 import type { Cluster } from "../../api/cluster.ts";
+import { MACHINES_POOL } from "../../model/kinds/aks-machine.ts";
 import { mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isPartId } from "../../model/machines.ts";
@@ -14,8 +15,8 @@ type Needs = Pick<Ports, "installation" | "blobs" | "cloud" | "nowMs">;
 
 const CURE = "Follow Uninstall in docs/deploy.md, which deletes only the nodes that are Joinery's.";
 
-/** Refuses while anything of the cluster's remains in Azure, or while that cannot be told. */
-export async function removeCluster(ports: Needs, name: string): Promise<void> {
+/** Refuses while anything of the cluster's remains in Azure, or while that cannot be told. Gives a note, if any. */
+export async function removeCluster(ports: Needs, name: string): Promise<string | undefined> {
   const { blobs } = ports;
   const cluster = await readCluster(blobs, name);
   if (!cluster) throw new Error(`No cluster is named ${name}.`);
@@ -32,6 +33,20 @@ export async function removeCluster(ports: Needs, name: string): Promise<void> {
   const state = await blobs.list(clusterPath(name, ""));
   // A pass that is under way holds its lease blob, which is empty and harmless.
   await Promise.allSettled(state.map((path) => blobs.remove(path)));
+  return removeMachinesPool(ports, cluster);
+}
+
+/** An observed cluster's pool would be another Joinery's. */
+async function removeMachinesPool({ cloud }: Needs, { aksID, mode }: Cluster): Promise<string | undefined> {
+  if (!aksID || mode === "observe") return undefined;
+  const id = `${aksID}/agentPools/${MACHINES_POOL}`;
+  const result = await cloud.deleteMachinesPool(id);
+  if (result.state === "absent") return undefined;
+  if (result.state === "accepted") return `AKS is deleting the empty agent pool ${MACHINES_POOL}.`;
+  if (result.state === "inUse")
+    return `Agent pool ${MACHINES_POOL} stays, since it holds machines that are not this entry's.`;
+  const why = "error" in result ? result.error.message : "reason" in result ? result.reason : "";
+  return `Agent pool ${MACHINES_POOL} may remain (${why}). If it is empty, run: az resource delete --ids ${id}`;
 }
 
 async function firstRemaining(ports: Needs, cluster: Cluster): Promise<string | undefined> {

@@ -5,6 +5,7 @@ import { decideClaims } from "../../lifecycle/advance-claims.ts";
 import { leavingNodes, machinesOfInterest } from "../../lifecycle/machine-reads.ts";
 import { podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { mayReturn, showAsFull } from "../../lifecycle/remove/returning-pods.ts";
+import { noteMoves } from "../../lifecycle/wiped-disks.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import { kindOf, mayReach } from "../../model/kinds/kinds.ts";
 import type { Machine } from "../../model/machines.ts";
@@ -13,7 +14,7 @@ import { durationMs, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, wakeBy, warnAndContinue, warning, type Pass } from "../pass-state.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
-import { removeHint } from "../store/hints.ts";
+import { movedHint, removeHint } from "../store/hints.ts";
 
 const READ_EMPTIED = "read/emptiedNodes";
 const MOST_ROUNDS = 12;
@@ -25,6 +26,7 @@ export async function advanceClaims(pass: Pass): Promise<void> {
   const untilMs = pass.ports.nowMs() + SETTLE_FOR_MS;
   for (let round = 0; round < MOST_ROUNDS && pass.ports.nowMs() < untilMs; round++) {
     const nextReads = await readMachines(pass);
+    await takeMoves(pass);
     await readLostNodes(pass);
     await readEmptiedNodes(pass);
     await keepOutReplacements(pass);
@@ -57,6 +59,13 @@ async function keepOutReplacements(pass: Pass): Promise<void> {
 export async function takeHint(pass: Pass, key: string): Promise<void> {
   if (!pass.hints.delete(key)) return;
   await removeHint(pass.ports.blobs, pass.cluster.name, key).catch(warning(pass, "Could not remove a hint"));
+}
+
+async function takeMoves(pass: Pass): Promise<void> {
+  const keys = [...pass.facts.machines.keys()].filter((key) => pass.hints.has(movedHint(key)));
+  if (keys.length === 0) return;
+  await apply(pass, noteMoves(pass.facts, keys));
+  await mapConcurrent(keys, (key) => takeHint(pass, movedHint(key)));
 }
 
 /** Reads the machines that are due, each once in a pass, and gives the records of when each may next be read. */

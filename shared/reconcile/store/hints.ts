@@ -6,6 +6,9 @@ import { clusterPath } from "./registry.ts";
 const folderOf = (cluster: string) => clusterPath(cluster, "hints/");
 const pathOf = (cluster: string, id: string) => folderOf(cluster) + Buffer.from(keyOf(id)).toString("base64url");
 
+/** A second hint, beside the machine's own: Azure has moved it to another host. */
+export const movedHint = (machineId: string): string => `${machineId}#moved`;
+
 export async function leaveHint(blobs: Blobs, cluster: string, machineId: string): Promise<void> {
   await blobs.write(pathOf(cluster, machineId), "", "any");
 }

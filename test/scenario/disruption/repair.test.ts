@@ -1,4 +1,10 @@
-import { disruptionBudget, nodeClaim, onDemandPool, pendingPod } from "../../../sandbox/simulate/builders.ts";
+import {
+  azureClass,
+  disruptionBudget,
+  nodeClaim,
+  onDemandPool,
+  pendingPod,
+} from "../../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
 import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
 import { expectInStep, scene, SMALL, web } from "../support.ts";
@@ -39,6 +45,21 @@ describe("repair", () => {
     expect(namesOf(world.cluster.nodes())).not.toContain(node.metadata.name);
     expect(world.cluster.running("web")).toBe(1);
     expectInStep(world, 1);
+  });
+
+  test.each([
+    ["Ephemeral", 3],
+    ["Managed", 0],
+  ])("when Azure heals three VMs with %s OS disks, replaces %i at once", async (osDiskType, replaced) => {
+    const nodePools = [onDemandPool({ sizes: ["Standard_D4ds_v5"] })];
+    const world = await serving(4, { nodePools, nodeClasses: [azureClass("default", { osDiskType })] });
+
+    for (const { name } of world.azure.machines().slice(1)) world.azure.control({ kind: "healMachine", machine: name });
+    await world.runFor(30_000);
+    expect(deleting(world)).toEqual([]);
+    await world.runFor(2 * MINUTE);
+
+    expect(deleting(world)).toHaveLength(replaced);
   });
 
   const markUnhealthy = (world, nodes) =>

@@ -54,10 +54,12 @@ const onAks = (aksNodes) => ({
 });
 const OF_ANY_KIND = "prices spot-quota launch join ready tags listing retag create-only delete".split(" ");
 
+const ON_AKS = OF_ANY_KIND.flatMap((name) => (name === "ready" ? [name, "node-image"] : name));
+
 test.each([
   ["a VM", {}, ["image", ...OF_ANY_KIND, "parts"]],
-  ["an agent pool", onAks("agent-pools"), OF_ANY_KIND],
-  ["an AKS machine", onAks("machines"), OF_ANY_KIND],
+  ["an agent pool", onAks("agent-pools"), ON_AKS],
+  ["an AKS machine", onAks("machines"), ON_AKS],
 ])("%s confirms each assumption, and leaves nothing, not even a mark on its pool", async (_, options, confirmed) => {
   const world = await ready(options);
   const { ok, ...others } = await finish(world);

@@ -15,6 +15,10 @@ const ASSUMPTIONS = {
     'See "A VM is made, but no node joins" in docs/troubleshooting.md.',
   ],
   ready: ["The node becomes ready for pods", "Check the DaemonSets that should start on it."],
+  "node-image": [
+    "The Node names its image as AKS's list of images does",
+    "Nodes will not drift for newer images, so set their pools' expireAfter. Report it.",
+  ],
   tags: [
     "The machine, and its NIC and disk if it has them, carry our tags",
     "Leftovers are not collected: look for them.",

@@ -2,6 +2,7 @@
 import { conditionOf } from "../../../api/conditions.ts";
 import type { NodeClaim } from "../../../api/node-claim.ts";
 import { nameIn, sameId } from "../../../api/resource-id.ts";
+import { parseNodeImage } from "../../../catalog/node-images.ts";
 import { regionKey } from "../../../model/facts.ts";
 import { imageOf } from "../../../model/images.ts";
 import { aksCollections } from "../../../model/kinds/kinds.ts";
@@ -40,6 +41,15 @@ export async function probeRegion({ cloud }: Ports, { facts, choice }: LaunchTes
     verdict("prices", hasPrices && choice.offering.capacityType in choice.instanceType.size.prices),
     verdict("spot-quota", quota.state === "found" ? "lowprioritycores" in quota.value : undefined, whyUnread(quota)),
   ];
+}
+
+/** Were the two to differ, nodes would go unpatched with nothing said. */
+export function probeNodeImage({ choice: { nodeClass } }: LaunchTest, claim: NodeClaim): Check[] {
+  if (nodeClass.kind !== "AKSNodeClass") return [];
+  const own = claim.status?.imageID;
+  const listed = nodeClass.status?.images?.map(({ id }) => parseNodeImage(id)?.series) ?? [];
+  if (listed.length === 0) return [verdict("node-image", undefined, "The class's status lists no image")];
+  return [verdict("node-image", listed.includes(parseNodeImage(own)?.series), `It names ${own ?? "none"}`)];
 }
 
 async function tags({ ports, facts, machine }: Running): Promise<Check> {

@@ -17,7 +17,7 @@ import { MINUTE } from "../../../util/time.ts";
 import type { Kube, Ports } from "../../ports.ts";
 import { verdict } from "./assumptions.ts";
 import type { LaunchTest } from "./plan.ts";
-import { MACHINE_PROBES, probeEvents, probeRegion } from "./probes.ts";
+import { MACHINE_PROBES, probeEvents, probeNodeImage, probeRegion } from "./probes.ts";
 import { watch, whyUnread } from "./watch.ts";
 
 const DELETE_WITHIN_MS = 15 * MINUTE;
@@ -83,6 +83,7 @@ async function launchAndProbe(run: Run): Promise<void> {
   if (!(await reaches("launch", "Launched", LAUNCH_TIMEOUT_MS + MINUTE))) return;
   if (!(await reaches("join", "Registered", registrationTtlMs(facts, claim)))) return;
   await reaches("ready", "Initialized", 10 * MINUTE);
+  probeNodeImage(run, claim).forEach(run.report);
 
   const attempt = annotatedAttempt(claim)!;
   for (const probe of MACHINE_PROBES) {
