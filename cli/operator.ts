@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster } from "../shared/api/cluster.ts";
 import { kubeOver } from "../shared/kube/kube.ts";
 import type { Ports } from "../shared/reconcile/ports.ts";
+import { loadSelectorCompiler } from "../shared/scheduling/devices/load-cel.ts";
 import { withRetries } from "./adopt/retrying.ts";
 import { openKubeconfig, type DiscoveryFlags } from "./cluster/discovery.ts";
 import { azurePorts, type Deployment } from "./connect.ts";
@@ -32,6 +33,7 @@ export async function asOperator(
       queue: { send: () => Promise.reject(new Error("Only the app queues passes.")) },
       telemetry: { log: () => undefined, metric: () => undefined },
       sleep,
+      selectorCompiler: loadSelectorCompiler,
       randomText: (length) => randomUUID().replaceAll("-", "").slice(0, length),
       cache: new Map(),
     });

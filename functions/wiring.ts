@@ -12,6 +12,7 @@ import { aksAddress, aksToken } from "../shared/kube/aks.ts";
 import { relayVerifier } from "../shared/kube/relay-token.ts";
 import type { Probes } from "../shared/reconcile/operator/doctor-probes.ts";
 import type { Ports } from "../shared/reconcile/ports.ts";
+import { loadSelectorCompiler } from "../shared/scheduling/devices/load-cel.ts";
 import { createBlobs } from "../shared/state/blobs.ts";
 import { createQueue } from "../shared/state/queue.ts";
 import { readSettings } from "./settings.ts";
@@ -52,6 +53,7 @@ const instancePorts: Omit<Ports, "telemetry"> = {
   queue: createQueue(settings.AzureWebJobsStorage__queueServiceUri, credential),
   nowMs,
   sleep: (ms) => sleep(ms, undefined, { ref: false }),
+  selectorCompiler: loadSelectorCompiler,
   randomText: (length) => Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join(""),
   cache: new Map(),
 };

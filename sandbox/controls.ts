@@ -22,6 +22,8 @@ export const sandboxControlSchema = z.discriminatedUnion("kind", [
     quantity: text.refine(isQuantity, "must be a quantity such as 4 or 2Gi"),
     size: text.optional(),
   }),
+  /** Whether GPU nodes that start from now on publish a ResourceSlice. */
+  control("gpuDriver", { on: z.boolean() }),
   /** Nodes that start from now on lack this share of their size's memory. */
   control("memoryOverhead", { share: z.number().min(0).max(0.9) }),
 ]);

@@ -111,7 +111,7 @@ async function assemble(options: SandboxOptions, undo: Undo[]) {
   await copyApp(appDir);
   step("Starting Kubernetes and storage");
   const certificates = await makeCertificates(join(parts, "certificates"));
-  const software: NodeSoftware = { liftedTaints: [], devicePlugins: [] };
+  const software: NodeSoftware = { liftedTaints: [], devicePlugins: [], hasGpuDriver: true };
   const starting = (options.clusters ?? ["sandbox"]).map((name, index) =>
     startCluster({ name, dir: join(parts, "clusters", name), certificates, software, aks: index === 0 }).then(
       stoppedLater,
@@ -202,6 +202,8 @@ async function assemble(options: SandboxOptions, undo: Undo[]) {
         return app.tick();
       case "liftTaint":
         return void software.liftedTaints.push(control.key);
+      case "gpuDriver":
+        return void (software.hasGpuDriver = control.on);
       case "devicePlugin":
         return void software.devicePlugins.push(control);
       case "memoryOverhead":

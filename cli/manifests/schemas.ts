@@ -58,6 +58,11 @@ const operator = z.enum(["Exists", "Equal", "Gt", "Lt"]);
 const tolerations = z.array(object({}, { key: text, operator, value: text, effect: z.enum([...effect.options, ""]) }));
 const container = object({}, { resources, ports: z.array(object({ containerPort: count }, { hostPort: count })) });
 
+const podClaim = only({ name: text, resourceClaimName: text, resourceClaimTemplateName: text }).refine(
+  (each) => !each.resourceClaimName !== !each.resourceClaimTemplateName,
+  "needs either resourceClaimName or resourceClaimTemplateName",
+);
+
 const podSpec = object(
   { containers: z.array(container).min(1, "needs at least one container") },
   {
@@ -69,6 +74,7 @@ const podSpec = object(
     affinity: only({ nodeAffinity, podAffinity, podAntiAffinity: podAffinity }),
     tolerations,
     priority: z.int(),
+    resourceClaims: z.array(podClaim),
     topologySpreadConstraints: z.array(spread),
     volumes: z.array(object({ name: text }, { persistentVolumeClaim: object({ claimName: text }) })),
   },
@@ -90,6 +96,44 @@ const limit = object(
 const topology = object({}, { matchLabelExpressions: z.array(object({ key: text, values: texts })) });
 const drivers = z.array(object({ name: text }, { allocatable: object({}, { count }) }));
 const podsOrShare = z.union([count, z.string().regex(/^\d+%$/)], "must be a whole number, or a share such as 25%");
+
+const selectors = z.array(object({ cel: object({ expression: text }) })).max(32);
+const deviceRequest = z.strictObject({
+  deviceClassName: text,
+  ...optionally({
+    name: text,
+    selectors,
+    allocationMode: z.enum(["ExactCount", "All"]),
+    count: count.min(1, "must be 1 or more"),
+    tolerations,
+    adminAccess: z.boolean(),
+    capacity: object({}),
+  }),
+});
+const deviceRequests = object(
+  { name: text },
+  { exactly: deviceRequest, firstAvailable: z.array(deviceRequest).min(1).max(8) },
+).refine(
+  ({ exactly, firstAvailable }) => !exactly !== !firstAvailable,
+  "needs either exactly or firstAvailable, with deviceClassName inside it",
+);
+const constraints = z.array(object({}, { requests: texts, matchAttribute: text })).max(32);
+const claimSpec = only({
+  devices: only({ requests: z.array(deviceRequests).max(32), constraints, config: z.array(z.unknown()) }),
+});
+const results = z.array(object({ driver: text, pool: text, device: text }));
+const allocation = object({}, { devices: object({}, { results }), nodeSelector });
+const attribute = object({}, { string: text, int: z.int(), bool: z.boolean(), version: text });
+const device = object(
+  { name: text },
+  {
+    attributes: z.record(z.string(), attribute),
+    capacity: z.record(z.string(), object({ value: quantity })),
+    taints: z.array(object({ key: text, effect: text })),
+    consumesCounters: z.array(object({ counterSet: text })),
+  },
+);
+const devicePool = object({ name: text, generation: count.default(0), resourceSliceCount: count });
 
 export const BUILT_IN_SCHEMAS = {
   Pod: kindWith({ spec: podSpec }),
@@ -118,5 +162,14 @@ export const BUILT_IN_SCHEMAS = {
   PersistentVolume: kindWith({ spec: object({}, { nodeAffinity: object({}, { required: nodeSelector }) }) }),
   PersistentVolumeClaim: claim,
   StorageClass: kindWith({ provisioner: text }, { allowedTopologies: z.array(topology) }),
+  DeviceClass: kindWith({ spec: object({}, { selectors }).default({}) }),
+  ResourceClaim: kindWith(
+    { spec: claimSpec },
+    { status: object({}, { allocation, reservedFor: z.array(object({})) }) },
+  ),
+  ResourceClaimTemplate: kindWith({ spec: object({ spec: claimSpec }) }),
+  ResourceSlice: kindWith({
+    spec: object({ driver: text, pool: devicePool }, { nodeName: text, devices: z.array(device).max(128) }),
+  }),
   CSINode: kindWith({ spec: object({}, { drivers }) }),
 };

@@ -1,12 +1,14 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { pricesIn, REGIONS, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { AKS_NODES } from "../../shared/api/cluster.ts";
+import { loadSelectorCompiler } from "../../shared/scheduling/devices/load-cel.ts";
 import { UsageError } from "../errors.ts";
 import { readCatalogFiles, type CatalogRows } from "../manifests/catalog-files.ts";
 import { readFiles } from "../manifests/files.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
 import { parseManifests } from "../manifests/manifests.ts";
 import { print } from "../terminal.ts";
+import { hasClaims } from "./devices.ts";
 import { planManifests, type PlanSettings } from "./result.ts";
 import { parseSpread } from "./spread.ts";
 import { planTable } from "./table.ts";
@@ -58,7 +60,8 @@ export function planCommand(): Command {
       const manifests = parseManifests(await readFiles(options.filename));
       await addImages([manifests], options.image);
       const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
-      const settings = { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes };
+      const compileSelector = hasClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
+      const settings = { compileSelector, nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes };
       const result = planManifests(manifests, await catalogRows(options), settings);
       if (!options.skus) result.notes.push(ILLUSTRATIVE);
       print(options.output, result, planTable);

@@ -96,6 +96,7 @@ function planNode({ metadata, spec, status }: Node, pods: Pod[]): PlanNode {
   const notReady = status?.conditions?.some(({ type, status }) => type === "Ready" && status !== "True");
   return {
     name: metadata.name,
+    nodeName: metadata.name,
     labels: { [LABEL.hostname]: metadata.name, ...metadata.labels },
     taints: [...(spec.taints ?? []), ...(notReady ? [NOT_READY] : [])],
     // A Node written by hand often leaves out its pod slots. This is a kubelet's default.

@@ -42,7 +42,7 @@ export function poolsFrom(
     notes.push("No NodePool was given, so a default one is used: on-demand amd64 sizes of families D, E, F and N.");
   }
 
-  // Until overlays tell them apart, pools with the same class and kubelet settings are offered the same.
+  // Until overlays or devices tell them apart, pools with the same class and kubelet settings are offered the same.
   const offered = new Map<string, InstanceType[]>();
   const usable = (objects.NodePool.length > 0 ? objects.NodePool : [defaultPool()]).flatMap((pool) => {
     const settings = settingsOf(pool, objects, notes, images);
@@ -57,7 +57,11 @@ export function poolsFrom(
       preferredVcpus: settings.nodeClass.kind === "AKSNodeClass" ? preferredVcpus?.() : undefined,
     };
     const input = { ...asked, catalog, nodeCost, learnt, pool: overlayPoolOf(pool), overlays: [] };
-    const instanceTypes = cached(offered, JSON.stringify(asked), () => instanceTypesFor(input));
+    const instanceTypes = cached(
+      offered,
+      JSON.stringify([asked, objects.ResourceSlice.length > 0 && pool.metadata.name]),
+      () => instanceTypesFor(input),
+    );
     return [{ ...input.pool, pool, input, instanceTypes }];
   });
 

@@ -34,7 +34,7 @@ export function relaxed(
   input: RelaxedInput,
   costOf: (offer: Offer) => number,
 ): { sizes: RelaxedSize[]; shapes: PodShape[] } {
-  const { groups } = groupPods(input.pods, input.storage, []);
+  const { groups } = groupPods(input.pods, { ...input, nodes: [], daemonSets: [], defaultSpread: [] });
   const resources = [...new Set(groups.flatMap(({ rules }) => Object.keys(rules.requests)))];
   const sizes = sizesFor(input, groups, resources, costOf);
   const shapes = groups.map((group) => shapeOf(group, sizes, resources)).filter(({ homes }) => homes.length > 0);

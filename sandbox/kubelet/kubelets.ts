@@ -7,6 +7,7 @@ import { boot, type Booted, type BootOptions, UNINITIALIZED } from "./boot.ts";
 import { createCsiNode, DISK_ZONE, diskLabels } from "./disk-driver.ts";
 import { drainStep } from "./drain.ts";
 import { follow, keepTrying } from "./follow.ts";
+import { gpuSlice } from "./gpu-driver.ts";
 import { podRunner } from "./pods.ts";
 import { allowJoining, signIn } from "./sign-in.ts";
 
@@ -15,8 +16,10 @@ const LEASE_RENEWAL_MS = 20_000;
 /** When kubeadm gives up. */
 const JOIN_TIMEOUT_MS = 300_000;
 const AGENT_START_MS = 500;
+const DRIVER_START_MS = 2000;
 /** How often a kubelet compares its Node's status with what it knows. */
 const STATUS_UPDATE_MS = 10_000;
+const SLICES = "/apis/resource.k8s.io/v1/resourceslices";
 const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 
 /** The software on the nodes. A control may change this at any time. */
@@ -24,6 +27,7 @@ export interface NodeSoftware extends BootOptions {
   /** Start-up taints that an agent lifts, besides every one whose key ends in `/agent-not-ready`. */
   liftedTaints: string[];
   devicePlugins: { resource: string; quantity: string; size?: string }[];
+  hasGpuDriver: boolean;
 }
 
 interface Kubelet {
@@ -76,6 +80,11 @@ export async function startKubelets(
     };
     await admin.call("POST", LEASES, { body: lease }).catch(ignoring(409));
     if (kubelet.life.signal.aborted) return;
+    const slice = software.hasGpuDriver && gpuSlice({ ...node, metadata }, kubelet.machine.size);
+    if (slice)
+      void keepTrying(DRIVER_START_MS, kubelet.life.signal, () =>
+        admin.call("POST", SLICES, { body: slice }).catch(ignoring(409)),
+      );
     const renew = () => admin.call("PATCH", `${LEASES}/${name}`, { body: { spec: { renewTime: microTime() } } });
     const heartbeat = setInterval(() => void renew().catch(() => undefined), LEASE_RENEWAL_MS).unref();
     kubelet.life.signal.addEventListener("abort", () => clearInterval(heartbeat));

@@ -1,4 +1,5 @@
 // Manifests with sensible values, so that a scenario states only what matters to it.
+import type { DeviceRequest, ResourceClaimSpec } from "../../shared/api/devices.ts";
 import { KINDS, type Kind, type Kinds } from "../../shared/api/kinds.ts";
 import type {
   Labels,
@@ -188,3 +189,40 @@ function claimedVolume(name: string, source: PersistentVolume["spec"]) {
     volumes: [{ name, persistentVolumeClaim: { claimName: name } }],
   };
 }
+
+export const GPU_CLASS = manifest("DeviceClass", "gpu.nvidia.com", {
+  spec: {
+    selectors: [
+      { cel: { expression: "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'" } },
+    ],
+  },
+});
+
+/** An `exactly`, or an entry of `firstAvailable`. */
+export const gpuRequest = (count: number | "All" = 1, expression?: string): DeviceRequest => ({
+  deviceClassName: "gpu.nvidia.com",
+  ...(count === "All" ? { allocationMode: "All" } : { count }),
+  ...(expression && { selectors: [{ cel: { expression } }] }),
+});
+
+function requesting(alternatives: DeviceRequest[]): ResourceClaimSpec {
+  const firstAvailable = alternatives.map((each, at) => ({ name: `choice-${at}`, ...each }));
+  return {
+    devices: {
+      requests: [{ name: "gpu", ...(alternatives.length > 1 ? { firstAvailable } : { exactly: alternatives[0] }) }],
+    },
+  };
+}
+
+export const claimTemplate = (name: string, ...alternatives: DeviceRequest[]) =>
+  manifest("ResourceClaimTemplate", name, { spec: { spec: requesting(alternatives) } }, { namespace: "default" });
+
+export const resourceClaim = (name: string, ...alternatives: DeviceRequest[]) =>
+  manifest("ResourceClaim", name, { spec: requesting(alternatives) }, { namespace: "default" });
+
+/** For a workload's options. */
+export const claiming = ({ kind, metadata: { name } }: Kinds["ResourceClaim" | "ResourceClaimTemplate"]) => ({
+  resourceClaims: [
+    kind === "ResourceClaim" ? { name, resourceClaimName: name } : { name, resourceClaimTemplateName: name },
+  ],
+});

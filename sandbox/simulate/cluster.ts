@@ -8,6 +8,7 @@ import type { AnyObject } from "./kube/admission.ts";
 import { Budgets } from "./kube/budgets.ts";
 import { runCleaners } from "./kube/cleaners.ts";
 import { isReady } from "./kube/conditions.ts";
+import { GpuDriver, runClaimController } from "./kube/devices.ts";
 import { Jobs, type Job } from "./kube/jobs.ts";
 import { Kubelets } from "./kube/kubelets.ts";
 import { Scheduler } from "./kube/scheduler/scheduler.ts";
@@ -37,6 +38,7 @@ export class SimulatedCluster {
   readonly jobs: Jobs;
   readonly budgets: Budgets;
   readonly kubelets: Kubelets;
+  readonly gpuDriver: GpuDriver;
   readonly timing = { joinMs: 5 * SECOND, readyMs: 5 * SECOND, podStartMs: SECOND, detachMs: 10 * SECOND };
   /** The managed cluster whose agent pools join this one. */
   aksID?: string;
@@ -57,6 +59,8 @@ export class SimulatedCluster {
     runDaemonSets(api, clock);
     runAttacher(api, clock, this.timing);
     runCleaners(api, clock);
+    runClaimController(api, clock);
+    this.gpuDriver = new GpuDriver(api, clock);
     api.watch("Event", (event) => event && this.everRaised.push(event));
     api.watch("NodeClaim", (claim) => claim && this.everClaimed.set(claim.metadata.uid!, claim));
     this.addNamespaces();

@@ -2,6 +2,7 @@ import { machineEventsFrom } from "../../shared/azure/events.ts";
 import type { Fields, Ports } from "../../shared/reconcile/ports.ts";
 import { readCluster } from "../../shared/reconcile/store/registry.ts";
 import { onClusterEvent, onMachineEvents, onTick, onWork } from "../../shared/reconcile/triggers.ts";
+import { compileSelector } from "../../shared/scheduling/devices/cel.ts";
 import type { Azure } from "../azure/model.ts";
 import { matches, type CallMatch, type Calls, type Failure, type Fault } from "./calls.ts";
 import type { Invocation, Trigger } from "./calls.ts";
@@ -237,6 +238,8 @@ export class Host {
       },
       nowMs,
       sleep: (ms) => world.calls.sleep(ms),
+      // Loading a module takes real time, which the virtual clock would not wait for.
+      selectorCompiler: () => Promise.resolve(compileSelector),
       randomText: (length) => world.random.text(length),
       cache,
     };

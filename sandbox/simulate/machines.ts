@@ -28,6 +28,7 @@ export function bootMachines(azure: Azure, clusters: SimulatedCluster[]): void {
     );
     if (!cluster) return;
     kubelets.set(machine.providerID, { cluster, nodeName: node.metadata.name });
+    if (machine.size.gpus > 0) cluster.gpuDriver.sizes.set(node.metadata.name, machine.size);
     cluster.kubelets.start(cluster.alterNode(settled(booted)), credentials?.token, machine.size.maxDataDisks);
   }
 

@@ -1,4 +1,5 @@
 import type { CapacityBuffer } from "./capacity-buffer.ts";
+import type { DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice } from "./devices.ts";
 import type * as Core from "./kubernetes.ts";
 import type { NodeClaim } from "./node-claim.ts";
 import type { AKSNodeClass, AzureNodeClass } from "./node-class.ts";
@@ -21,6 +22,10 @@ export interface Kinds {
   CSINode: Core.CSINode;
   VolumeAttachment: Core.VolumeAttachment;
   PodDisruptionBudget: Core.PodDisruptionBudget;
+  DeviceClass: DeviceClass;
+  ResourceClaim: ResourceClaim;
+  ResourceClaimTemplate: ResourceClaimTemplate;
+  ResourceSlice: ResourceSlice;
   Secret: Core.Secret;
   Event: Core.Event;
   Lease: Core.Lease;
@@ -75,6 +80,10 @@ export const KINDS: { [K in Kind]: { apiVersion: Kinds[K]["apiVersion"]; plural:
   CSINode: { apiVersion: "storage.k8s.io/v1", plural: "csinodes", namespaced: false },
   VolumeAttachment: { apiVersion: "storage.k8s.io/v1", plural: "volumeattachments", namespaced: false },
   PodDisruptionBudget: { apiVersion: "policy/v1", plural: "poddisruptionbudgets", namespaced: true },
+  DeviceClass: { apiVersion: "resource.k8s.io/v1", plural: "deviceclasses", namespaced: false },
+  ResourceClaim: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaims", namespaced: true },
+  ResourceClaimTemplate: { apiVersion: "resource.k8s.io/v1", plural: "resourceclaimtemplates", namespaced: true },
+  ResourceSlice: { apiVersion: "resource.k8s.io/v1", plural: "resourceslices", namespaced: false },
   Secret: { apiVersion: "v1", plural: "secrets", namespaced: true },
   Event: { apiVersion: "v1", plural: "events", namespaced: true },
   Lease: { apiVersion: "coordination.k8s.io/v1", plural: "leases", namespaced: true },

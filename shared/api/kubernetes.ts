@@ -30,7 +30,7 @@ export interface ObjectMeta {
   ownerReferences?: OwnerReference[];
 }
 
-interface KubernetesObject<ApiVersion, Kind> {
+export interface KubernetesObject<ApiVersion, Kind> {
   apiVersion: ApiVersion;
   kind: Kind;
   metadata: ObjectMeta;
@@ -148,7 +148,7 @@ export interface PodSpec {
   runtimeClassName?: string;
   schedulerName?: string;
   schedulingGates?: { name: string }[];
-  resourceClaims?: { name: string }[];
+  resourceClaims?: { name: string; resourceClaimName?: string; resourceClaimTemplateName?: string }[];
   restartPolicy?: string;
   terminationGracePeriodSeconds?: number;
 }

@@ -39,6 +39,8 @@ export const ANNOTATION = {
   poolHashVersion: "karpenter.sh/nodepool-hash-version",
   terminationTimestamp: "karpenter.sh/nodeclaim-termination-timestamp",
   minValuesRelaxed: "karpenter.sh/nodeclaim-min-values-relaxed",
+  /** On a claim: the DRA drivers that its pods need, with commas between them. */
+  requestedDrivers: "karpenter.sh/requested-dra-drivers",
   priceOverlayApplied: "karpenter.sh/price-overlay-applied",
   capacityOverlayApplied: "karpenter.sh/capacity-overlay-applied",
   kubeletCompatibility: "compatibility.karpenter.sh/v1beta1-kubelet-conversion",
@@ -92,6 +94,8 @@ export const TAINT = {
   deletionCandidate: { key: "joinery.dev/deletion-candidate", effect: "PreferNoSchedule" },
   aksSpot: { key: "kubernetes.azure.com/scalesetpriority", value: "spot", effect: "NoSchedule" },
 } as const;
+
+export const NVIDIA_GPU = "nvidia.com/gpu";
 
 export const CAPACITY_TYPES = ["on-demand", "spot"] as const;
 export type CapacityType = (typeof CAPACITY_TYPES)[number];

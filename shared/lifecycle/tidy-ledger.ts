@@ -8,6 +8,7 @@ import { HOUR, MINUTE } from "../util/time.ts";
 import { isRelevant } from "./breaker/failures.ts";
 import { tidyPodBackoffs } from "./breaker/pod-backoffs.ts";
 import { forgetOldCapacity } from "./join/learnt-capacity.ts";
+import { rememberDevices } from "./join/learnt-devices.ts";
 import { machinesOfInterest } from "./machine-reads.ts";
 import { isMachineOf } from "./remove/removals.ts";
 
@@ -34,6 +35,7 @@ export function tidyLedger(facts: Facts): Effect[] {
     ...forgetWhere(ledger, "failures", (failure) => !isRelevant(facts, failure)),
     ...tidyPodBackoffs(facts),
     ...forgetOldCapacity(facts),
+    ...rememberDevices(facts),
     ...forgetWhere(ledger, "outcomes", (_, pool) => !facts.pools.has(pool)),
     ...forgetWhere(ledger, "images", ({ checkedAtMs }) => checkedAtMs <= nowMs - 24 * HOUR),
     ...forgetWhere(ledger, "reservationGroups", ({ checkedAtMs }) => checkedAtMs <= nowMs - 24 * HOUR),

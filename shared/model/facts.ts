@@ -7,6 +7,7 @@ import type { NodePool } from "../api/node-pool.ts";
 import type { Read } from "../api/read.ts";
 import type { Catalog, UnavailableOffering } from "../catalog/types.ts";
 import type { Balance, Usage } from "../commitments/cover.ts";
+import type { Devices } from "../scheduling/devices/types.ts";
 import type { Storage } from "../scheduling/types.ts";
 import { perObject } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
@@ -48,6 +49,8 @@ export type Facts = Readonly<{
   daemonSets?: DaemonSet[];
   /** By key. Read after the launches for real pods, and undefined where there are none. */
   roomSources?: Map<string, RoomSource<Facts>>;
+  /** Read only while some pod has ResourceClaims, or a node awaits a driver. */
+  devices?: Devices;
   /** By `regionKey`. */
   regions: Map<string, RegionFacts>;
   /** Only where the operator has applied any. */

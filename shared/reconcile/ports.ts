@@ -19,6 +19,7 @@ import type {
   WriteResult,
 } from "../model/machines.ts";
 import type { CapacityReservation } from "../model/reservation-groups.ts";
+import type { CompileSelector } from "../scheduling/devices/types.ts";
 
 /** All that a pass may touch. */
 export interface Ports {
@@ -34,6 +35,8 @@ export interface Ports {
   sleep(ms: number): Promise<void>;
   /** Unguessable lower-case letters and digits. */
   randomText(length: number): string;
+  /** Loads the CEL library. */
+  selectorCompiler(): Promise<CompileSelector>;
   /** Lasts as long as the instance, and may be empty at any time. */
   cache: Map<string, unknown>;
 }

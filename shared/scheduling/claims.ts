@@ -3,6 +3,7 @@ import { LABEL } from "../api/names.ts";
 import { addResources } from "../api/quantity.ts";
 import type { Requirement } from "../api/requirement.ts";
 import { lazy } from "../util/memo.ts";
+import { claimedIn } from "./devices/new-node-devices.ts";
 import { inclusive, requirementsFrom } from "./matching/requirements.ts";
 import type { PlanState } from "./plan-state.ts";
 import { allowedFor, fallbacksOf, inEachZone, type Fallback, type FallbackLists } from "./supply/fallbacks.ts";
@@ -48,6 +49,7 @@ function claimFor(node: NewNode, supply: Supply, lists: FallbackLists): PlannedC
     },
     labels: variant.template.customLabels,
     requests: addResources(supply.requestsOf(node.need), variant.overheadOn(offer.type)),
+    claimed: claimedIn(node.need, supply.resources),
     pods: node.pods,
     get minValuesRelaxed() {
       return widest().isRelaxed || undefined;

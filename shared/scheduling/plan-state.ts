@@ -1,6 +1,7 @@
 import { LABEL } from "../api/names.ts";
 import { lazy, memoized } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
+import { newNodeDevices } from "./devices/new-node-devices.ts";
 import { isAvoided } from "./matching/taints.ts";
 import { constraintSteps } from "./pods/constraints.ts";
 import { daemonsOf } from "./pods/daemons.ts";
@@ -23,10 +24,13 @@ export type PlanState = ReturnType<typeof planStateOf>;
 
 /** The state of one attempt at a plan. Much of it is lazy, since many plans never need a new node. */
 export function planStateOf(input: PlanInput, groups: Group[]) {
+  const isClaiming = input.devices && groups.some(({ devices }) => devices);
+  const newDevices = isClaiming ? newNodeDevices(input.devices!, input.pools, groups) : undefined;
   const requested = groups.flatMap(({ rules, attached }) => [
     ...Object.keys(rules.requests).filter((name) => rules.requests[name]! > 0),
     ...Object.keys(attached),
   ]);
+  if (newDevices) requested.push(...groups.flatMap(newDevices.takenBy).flatMap(Object.keys));
   const resources = [...new Set([...BASIC_RESOURCES, ...[...new Set(requested)].sort()])];
   const beingPlaced = lazy(() => new Set(input.pods.map(podId)));
   const namespaceLabels = memoized((name: string) => ({
@@ -40,6 +44,8 @@ export function planStateOf(input: PlanInput, groups: Group[]) {
     lowestPriority: lazy(() => context.daemons().at(-1)?.priority ?? Infinity),
     attachLimits: attachLimitsOf(input),
     storage: input.storage,
+    devices: input.devices,
+    newDevices,
     selects: (selection, pod) => selects(selection, pod, namespaceLabels),
     withComingLabels: comingLabelsBeside(input.nodes),
     isBeingPlaced: (pod) => beingPlaced().has(podId(pod)),
@@ -53,7 +59,7 @@ export function planStateOf(input: PlanInput, groups: Group[]) {
     return new Supply(input, context, nodeVariants(input.pools, groups, context, keys));
   });
   const options = domainOptions(supply, nodesInZone, downZones);
-  const steps = constraintSteps(input, resources, counters);
+  const steps = constraintSteps(input, resources, counters, newDevices);
   return {
     /** The nodes that take pods, in the order in which they are tried. */
     openNodes: nodes
@@ -66,6 +72,7 @@ export function planStateOf(input: PlanInput, groups: Group[]) {
           compareText(a.name, b.name),
       ),
     steps,
+    newDevices,
     options,
     topology: topologyOf(supply, options),
     stranded: strandedFollowers(groups, steps, options, supply),

@@ -1,5 +1,5 @@
 // The planner. `pods/` reads what pods ask for and groups those that are alike, by the label and taint rules in
-// `matching/`. `supply/` holds the nodes that exist and those that could be bought. `placer.ts` puts each pod on an
+// `matching/`. `devices/` reads their ResourceClaims. `supply/` holds the nodes that exist and those that could be bought. `placer.ts` puts each pod on an
 // existing node, or else settles its topology domains with `topology/`. `packing/` then bin-packs those pods onto
 // the cheapest new nodes, which `claims.ts` writes as claims. `reasons/` explains the pods that are left.
 import type { Pod } from "../api/kubernetes.ts";
@@ -23,7 +23,7 @@ type Waiting = Map<Group, Pod[]>;
  */
 export function plan(input: PlanInput): Plan {
   if (input.pods.length === 0) return { claims: [], placements: [], unschedulable: [] };
-  const { groups, refused } = groupPods(input.pods, input.storage, input.nodes, input.defaultSpread, input.daemonSets);
+  const { groups, refused } = groupPods(input.pods, input);
   groups.sort(hardestFirst);
 
   const widened = { ...input, pools: withAskedOptions(input.pools, groups) };
@@ -79,7 +79,8 @@ function attempt(input: PlanInput, groups: Group[], buyDependedOn: "now" | "late
   const unschedulable = [...waiting].flatMap(([group, pods]) => {
     const ways = state.steps.requiredWaysOf(group);
     const way = ways.slice(0, -1).find((each) => state.options.of(each).length > 0) ?? ways.at(-1)!;
-    const reason = reasonFor(way, state, input);
+    const follows = group.devices?.follows;
+    const reason = (follows ? `${follows}, so it must run on that pod's node; ` : "") + reasonFor(way, state, input);
     return pods.map((pod) => ({ pod, reason }));
   });
   const placements = state.openNodes

@@ -14,6 +14,7 @@ import type { Resources } from "../api/quantity.ts";
 import type { Requirement } from "../api/requirement.ts";
 import type { NodeOptions } from "../catalog/node-options.ts";
 import type { InstanceType, Offering } from "../catalog/types.ts";
+import type { Devices } from "./devices/types.ts";
 
 export interface PlanInput {
   /** The pods to place. Equal pods may share one `spec` and one `labels` object, which saves work. */
@@ -25,6 +26,8 @@ export interface PlanInput {
   daemonSets: DaemonSet[];
   namespaces: Namespace[];
   storage: Storage;
+  /** Only where some pod has ResourceClaims. */
+  devices?: Devices;
   /** `quick` spends less work on price, for callers that try many plans. */
   effort?: "quick" | "full";
   /** `Ignore` drops preferred terms and soft spreads from the start. */
@@ -101,6 +104,8 @@ export interface PlannedClaim {
   labels: Record<string, string>;
   /** The pods' requests and DaemonSet overhead. */
   requests: Resources;
+  /** The drivers whose devices its pods claim, and how many of those are whole GPUs. */
+  claimed?: { drivers: string[]; gpus: number };
   pods: Pod[];
   /** Set when the claim keeps fewer values than its pool's minValues. */
   minValuesRelaxed?: boolean;

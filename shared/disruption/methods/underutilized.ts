@@ -1,3 +1,4 @@
+import { sharedClaimAmong } from "../../model/devices.ts";
 import { inform } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
@@ -70,6 +71,11 @@ export const underutilized: Method = {
     !candidate.isEmpty &&
     candidate.pool.spec.disruption.consolidationPolicy !== "WhenEmpty" &&
     isConsolidatable(facts, candidate),
+  blocker(_, { pods }) {
+    const claim = sharedClaimAmong(pods);
+    const message = `Its pods share ResourceClaim ${claim}, so all would stop before any could start elsewhere`;
+    return claim ? { reason: "SharedClaim", message } : undefined;
+  },
   validation: {
     state: "underused",
     // One move at a time in a pool, so that each starts from where the last one's pods really went.

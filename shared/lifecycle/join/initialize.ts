@@ -13,6 +13,7 @@ import {
   poolOf,
   turnedAtMs,
 } from "../../model/claims.ts";
+import { AWAITS_DRIVER, driverObstacle, driversOf } from "../../model/devices.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { isHeld } from "../../model/held-nodes.ts";
@@ -31,7 +32,7 @@ import { isIrreplaceable } from "../../model/pods.ts";
 import { holdsRoom } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { formatDuration } from "../../util/duration.ts";
-import { durationMs, MINUTE } from "../../util/time.ts";
+import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { failuresOf, wavesOf } from "../breaker/failures.ts";
 import { isCurrent } from "../breaker/generations.ts";
 import { backOffWorkspace, endWorkspaceBackoff } from "../breaker/other-backoffs.ts";
@@ -49,12 +50,19 @@ export const isKeptUninitialized = (claim: NodeClaim): boolean => conditionOf(cl
 export function decideInitialization(facts: Facts, claim: NodeClaim, node: Node): Effect[] {
   const unmet = firstUnmet(facts, claim, node);
   const status = isKeptUninitialized(claim) ? "False" : "Unknown";
-  if (unmet) return setStatus(claim, [{ type, status, ...unmet }], facts.nowMs);
+  if (unmet)
+    return [...setStatus(claim, [{ type, status, ...unmet }], facts.nowMs), ...pollForDriver(facts, claim, unmet)];
   return [
     ...(isStandaloneKaito(facts, claim) ? [endWorkspaceBackoff(claim)] : []),
     { kind: "patch", object: node, patch: { metadata: { labels: { [LABEL.initialized]: "true" } } } },
     ...setStatus(claim, [{ type, status: "True" }], facts.nowMs),
   ];
+}
+
+/** The relay does not watch slices. The longer that a driver has taken, the less often it is looked for. */
+function pollForDriver(facts: Facts, claim: NodeClaim, { reason }: Obstacle): Effect[] {
+  if (reason !== AWAITS_DRIVER) return [];
+  return [requeueAt(facts.nowMs + Math.max(2 * SECOND, (facts.nowMs - registeredAtMs(facts, claim)) / 4))];
 }
 
 const HELD = { reason: "NodeHeld", message: "The Node is kept for its daemons and the pods that were planned onto it" };
@@ -80,7 +88,9 @@ export function whyStarting(facts: Facts, claim: NodeClaim, node: Node): Obstacl
   const offered = parseResources(node.status?.allocatable);
   const [missing] =
     Object.entries(requestsOf(facts, claim)).find(([name, amount]) => amount > 0 && !offered[name]) ?? [];
-  if (!missing) return undefined;
+  // Slices that cannot be read may well be there, so no node times out for want of them.
+  const isExcused = facts.devices?.problem && facts.nowMs >= initializationDeadlineMs(facts, claim) - MINUTE;
+  if (!missing) return isExcused ? undefined : driverObstacle(facts, claim, node);
   return {
     reason: "ResourceNotRegistered",
     message: `Resource ${missing} was requested, but the Node does not offer it yet`,
@@ -167,6 +177,8 @@ export function removeUnwanted(facts: Facts): Effect[][] {
     const { name } = claim.metadata;
     if (!poolOf(facts, claim) || runsWorkloads(facts, nodeOf(facts, claim)) || mustBeKept(facts, claim)) return [];
     if (Object.values(commands).some(({ destinations }) => Object.hasOwn(destinations, name))) return [];
+    // No plan could tell whether its pods still want it.
+    if (facts.devices?.problem && driversOf(claim).length > 0) return [];
 
     const trial = trials[uidOf(claim)];
     const isOutdated = isTrue(claim, "Drifted") && trial !== undefined && !isCurrent(facts, trial);

@@ -3,6 +3,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import type { Node, Pod } from "../../api/kubernetes.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { deleteClaim, isInitialized, nodeOf, poolNameOf, turnedAtMs } from "../../model/claims.ts";
+import { deviceObstacle } from "../../model/devices.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Trial } from "../../model/ledger/breaker.ts";
@@ -147,7 +148,7 @@ function judgeServing(facts: Facts, claim: NodeClaim, node: Node): TrialResult {
 
 /** It is initialized and empty, and its pods still wait. */
 function judgeUnused(facts: Facts, claim: NodeClaim, node: Node, pods: Pod[]): TrialResult {
-  const tooSmall = roomObstacle(facts, node, pods);
+  const tooSmall = roomObstacle(facts, node, pods) ?? deviceObstacle(facts, node, pods);
   if (tooSmall) return failed(tooSmall, true);
 
   const notReady = isNodeReady(node) ? undefined : { reason: "NodeNotReady", message: "The Node is no longer Ready" };

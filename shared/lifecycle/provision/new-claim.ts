@@ -63,6 +63,7 @@ export function newClaim(
 const plannedAnnotations = (planned: PlannedClaim): Record<string, string> => ({
   [ANNOTATION.firstChoice]: offeringName(planned),
   [ANNOTATION.minValuesRelaxed]: String(planned.minValuesRelaxed ?? false),
+  ...(planned.claimed && { [ANNOTATION.requestedDrivers]: planned.claimed.drivers.join() }),
   ...(planned.offering.priceOverlaid && { [ANNOTATION.priceOverlayApplied]: "true" }),
   ...(planned.instanceType.capacityOverlaid && { [ANNOTATION.capacityOverlayApplied]: "true" }),
 });

@@ -53,7 +53,16 @@ export function planContextFor(facts: Facts, workloads: Workloads): PlanContext 
   const nodes = planNodes(facts, choices);
   const { daemonSets, namespaces, storage } = workloads;
   return {
-    input: { ...facts.cluster.scheduling, pools: [...pools.values()], nodes, limits, daemonSets, namespaces, storage },
+    input: {
+      ...facts.cluster.scheduling,
+      pools: [...pools.values()],
+      nodes,
+      limits,
+      daemonSets,
+      namespaces,
+      storage,
+      devices: facts.devices,
+    },
     pools,
     unusable,
     retryAtMs,

@@ -115,6 +115,17 @@ const reservationGroupSchema = z.object({
   checkedAtMs: z.number(),
 });
 
+const deviceSchema = z.object({
+  driver: z.string(),
+  attributes: z
+    .record(
+      z.string(),
+      z.object({ string: z.string(), int: z.number(), bool: z.boolean(), version: z.string() }).partial(),
+    )
+    .optional(),
+  capacity: z.record(z.string(), z.object({ value: z.union([z.string(), z.number()]) })).optional(),
+});
+
 /** What one cluster has in flight. Claims and tags are enough to carry on without it. */
 export const ledgerSchema = z.object({
   /** By claim UID, until the claim has registered. */
@@ -171,6 +182,14 @@ export const ledgerSchema = z.object({
   yields: section(z.object({ atMs: z.number(), pods: z.array(z.string()) })),
   /** By `IMAGE KEY/SIZE`: the capacity that real nodes reported. */
   learnt: section(amounts),
+  /** By `POOL/SIZE`: the devices that real nodes published. */
+  devices: section(
+    z.object({
+      counts: z.array(z.object({ device: deviceSchema, count: z.int() })),
+      seenAtMs: z.number(),
+      untilMs: z.number(),
+    }),
+  ),
   /** By subnet key. One with a problem has never been read; one with no location does not exist. */
   subnets: section(
     z.object({ location: z.string().optional(), problem: z.string().optional(), checkedAtMs: z.number() }),

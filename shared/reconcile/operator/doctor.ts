@@ -14,7 +14,7 @@ import {
   type CheckResult,
 } from "../../report/doctor/checks.ts";
 import { checkDisruption } from "../../report/doctor/disruption.ts";
-import { accessWords, kubeNeeds } from "../../report/doctor/permissions.ts";
+import { accessWords, DEVICE_READS, kubeNeeds } from "../../report/doctor/permissions.ts";
 import { checkPools } from "../../report/doctor/pools.ts";
 import { counted, someOf, span } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
@@ -99,7 +99,10 @@ async function checkCrds(ports: Ports, cluster: Cluster): Promise<Results> {
 }
 
 async function checkKubePermissions(probes: Probes, cluster: Cluster, pass: Pass | undefined): Promise<Results> {
-  const needs = kubeNeeds(cluster, pass ? templatesInUse(pass.facts) : []);
+  const needs = [
+    ...kubeNeeds(cluster, pass ? templatesInUse(pass.facts) : []),
+    ...(pass?.facts.devices ? DEVICE_READS : []),
+  ];
   const allowed = await mapConcurrent(needs, (access) => probes.kubeAllows(cluster, access));
   const lacking = needs.filter((_, index) => !allowed[index]).map(accessWords);
   if (lacking.length === 0) return ok(`In Kubernetes, the app may do all that it needs to ${cluster.mode}.`);

@@ -10,6 +10,7 @@ import { byMachine, type Pass, type Wake } from "../pass-state.ts";
 import { hasStatus, type Kube, type Ports } from "../ports.ts";
 import { readHints } from "../store/hints.ts";
 import { readLedger } from "../store/ledger.ts";
+import { readDevices } from "./devices.ts";
 import { listLeases } from "./leases.ts";
 import { timingLists } from "./overrun.ts";
 import { forgetPods, listPods, readPods } from "./pod-index.ts";
@@ -115,6 +116,7 @@ export async function openPass(
     errors: [],
     wakeAtMs: Infinity,
   };
+  await readDevices(pass);
   return { pass, overlays };
 }
 

@@ -49,6 +49,14 @@ const WRITES = [
   ),
 ];
 
+/** Only a cluster whose pods have ResourceClaims needs these. */
+export const DEVICE_READS = access(["list"], "resource.k8s.io", [
+  "deviceclasses",
+  "resourceclaims",
+  "resourceclaimtemplates",
+  "resourceslices",
+]);
+
 const TOKENS = access(["create", "delete"], "", ["secrets"], "kube-system");
 
 export const kubeNeeds = ({ mode }: Cluster, templates: LaunchTemplate[]): KubeAccess[] =>

@@ -2,6 +2,7 @@ import type { Pod } from "../../api/kubernetes.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { isFinished } from "../../model/pods.ts";
+import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { groupPods } from "../../scheduling/pods/groups.ts";
 import { heaviestFirst } from "../../scheduling/reasons/reasons.ts";
@@ -52,7 +53,7 @@ function explainPending(given: Facts, workloads: Workloads, pod: Pod): Finding {
 
   const input = inputFor(facts, workloads);
   // What is wrong with the pod itself, such as a missing volume, is the same for every pool.
-  const { refused } = groupPods([pod], input.storage, input.nodes, input.defaultSpread);
+  const { refused } = groupPods([pod], input);
   if (refused.length > 0 && input.pools.length > 0) return { state, summary: reason, scheduler };
   const pools = poolOutcomes(facts, input, pod);
   let summary = reason;
@@ -65,7 +66,8 @@ function explainPending(given: Facts, workloads: Workloads, pod: Pod): Finding {
 
 /** `pod` has just been read, so it outranks the facts' copy. */
 export function explainPod(facts: Facts, workloads: Workloads, pod: Pod): Finding {
-  const requests = requestedBy([pod]);
+  const requested = requestedBy([pod]);
+  const requests = { ...requested, gpus: requested.gpus + claimedGpus(pod, facts.devices) };
   const { nodeName } = pod.spec;
   if (isFinished(pod))
     return { state: "finished", summary: `It has ${pod.status?.phase?.toLowerCase()}, and needs no node.` };

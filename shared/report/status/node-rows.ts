@@ -8,6 +8,8 @@ import { attemptOf, isInitialized, nodeOf, ourClaims, poolNameOf } from "../../m
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
+import { publishedGpus } from "../../scheduling/devices/slices.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
@@ -30,6 +32,23 @@ function sum(parts: Amounts[]): Amounts {
 
 export const requestedBy = perObject((pods: Pod[]): Amounts => sum(pods.map((pod) => amountsOf(podRequests(pod)))));
 const allocatableOf = perObject(({ status }: Node | NodeClaim) => amountsOf(parseResources(status?.allocatable)));
+
+/** GPUs count whether pods request them or claim them. */
+function roomOn(
+  facts: Facts,
+  node: Node | undefined,
+  offering: Node | NodeClaim,
+): Pick<NodeRow, "requested" | "allocatable"> {
+  const { devices } = facts;
+  const pods = podsOn(facts, node);
+  const [requested, allocatable] = [requestedBy(pods), allocatableOf(offering)];
+  if (!devices) return { requested, allocatable };
+  const claimed = Math.round(sumOf(pods, (pod) => claimedGpus(pod, devices)));
+  return {
+    requested: { ...requested, gpus: requested.gpus + claimed },
+    allocatable: { ...allocatable, gpus: allocatable.gpus || publishedGpus(devices, node?.metadata.name).length },
+  };
+}
 
 /** A claim that has no Node yet is billed, but offers nothing. */
 export function usageOf(rows: NodeRow[]): Usage {
@@ -81,8 +100,7 @@ function claimRow(facts: Facts, claim: NodeClaim, node: Node | undefined): NodeR
     capacityType,
     pricePerHour,
     createdAtMs: parseTime(claim.metadata.creationTimestamp),
-    requested: requestedBy(podsOn(facts, node)),
-    allocatable: allocatableOf(node?.status?.allocatable ? node : claim),
+    ...roomOn(facts, node, node?.status?.allocatable ? node : claim),
   };
 }
 
@@ -100,8 +118,7 @@ function otherRow(facts: Facts, node: Node, isLeaving: boolean): NodeRow {
     // The catalog has Linux prices only.
     pricePerHour: isLinux(node) ? catalogSizeOf(facts, node)?.prices[capacityType] : undefined,
     createdAtMs: parseTime(creationTimestamp),
-    requested: requestedBy(podsOn(facts, node)),
-    allocatable: allocatableOf(node),
+    ...roomOn(facts, node, node),
   };
 }
 

@@ -1,5 +1,7 @@
+import type { Resources } from "../../api/quantity.ts";
 import type { Requirement } from "../../api/requirement.ts";
 import { cached, memoized } from "../../util/memo.ts";
+import type { NewNodeDevices } from "../devices/new-node-devices.ts";
 import { allows, labelOf } from "../matching/requirements.ts";
 import { blockingTaint } from "../matching/taints.ts";
 import type { Need } from "../supply/need.ts";
@@ -75,18 +77,31 @@ export const sharesNode = (constraints: PodConstraints): boolean =>
   constraints.hostAffinities.length > 0 ||
   constraints.countedBy.some((counter) => counter.perHost && counter.kinds.has("affinity"));
 
+const NO_DEVICES: Resources[] = [{}];
+
 export type ConstraintSteps = ReturnType<typeof constraintSteps>;
 
-export function constraintSteps({ pools, preferencePolicy }: PlanInput, resources: string[], counters: DomainCounters) {
+export function constraintSteps(
+  { pools, preferencePolicy }: PlanInput,
+  resources: string[],
+  counters: DomainCounters,
+  devices?: NewNodeDevices,
+) {
   const ignorePreferences = preferencePolicy === "Ignore";
   const hasSoftTaints = pools.some(({ pool }) =>
     pool.spec.template.spec.taints?.some(({ effect }) => effect === "PreferNoSchedule"),
   );
   const portCounters = new Map<string, Counter>();
 
+  /** One for each way in which its claims can be met on a new node, the best first. */
+  const needsOf = (group: Group): Need[] =>
+    (devices?.takenBy(group) ?? NO_DEVICES).map((taken) =>
+      resources.map((name) => group.rules.requests[name] ?? group.attached[name] ?? taken[name] ?? 0),
+    );
+
   /** From every preference down to none. */
   const of = memoized((group: Group) => {
-    const need = resources.map((name) => group.rules.requests[name] ?? group.attached[name] ?? 0);
+    const needs = needsOf(group);
     const repelling = counters.daemonsRepelling(group.sample);
     const countedBy = counters.selecting(group.sample);
     let rules = counters.rulesOf(group).filter(({ required }) => required || !ignorePreferences);
@@ -99,7 +114,6 @@ export function constraintSteps({ pools, preferencePolicy }: PlanInput, resource
       const avoided = rules.filter(({ kind, daemons }) => kind === "anti-affinity" && daemons.length > 0);
       const step = {
         group,
-        need,
         terms: group.rules.terms,
         countedBy,
         heedsSoftTaints,
@@ -110,7 +124,8 @@ export function constraintSteps({ pools, preferencePolicy }: PlanInput, resource
         hostAffinities: rules.filter(({ counter, kind }) => counter.perHost && kind === "affinity"),
         daemonRules: [...repelling, ...avoided.map(asDaemonRule)],
       };
-      for (const term of group.rules.terms) steps.push(...waysToMeet({ ...step, terms: [term] }));
+      for (const need of needs)
+        for (const term of group.rules.terms) steps.push(...waysToMeet({ ...step, need, terms: [term] }));
 
       const optional = rules.find(({ required }) => !required);
       if (optional && (optional.kind !== "spread" || preferredTerms.length === 0))
@@ -122,7 +137,7 @@ export function constraintSteps({ pools, preferencePolicy }: PlanInput, resource
   });
   /** Only what kube-scheduler insists on, in each way that it can be met. */
   const requiredWaysOf = memoized((group: Group) => waysToMeet({ ...of(group).at(-1)!, terms: group.rules.terms }));
-  return { of, requiredWaysOf, requiredOf: (group: Group) => requiredWaysOf(group).at(-1)! };
+  return { of, needsOf, requiredWaysOf, requiredOf: (group: Group) => requiredWaysOf(group).at(-1)! };
 }
 
 function hostRulesOf(

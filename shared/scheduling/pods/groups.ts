@@ -1,6 +1,7 @@
 import type { DaemonSet, Labels, Pod } from "../../api/kubernetes.ts";
 import type { Resources } from "../../api/quantity.ts";
 import { cached } from "../../util/memo.ts";
+import { deviceDemands, type DeviceDemand } from "../devices/demand.ts";
 import { labelOf } from "../matching/requirements.ts";
 import { attachCounter } from "../supply/attach-limits.ts";
 import { BoundPods } from "../supply/bound-pods.ts";
@@ -17,6 +18,7 @@ export interface Group {
   volumes: PodVolume[];
   /** The room for volumes that each pod takes on a new node. */
   attached: Resources;
+  devices?: DeviceDemand;
   sample: Pod;
   pods: Pod[];
 }
@@ -24,15 +26,26 @@ export interface Group {
 /** Only the labels and namespaces that some rule looks at split a group. `refused` pods can run on no node at all. */
 export function groupPods(
   pods: Pod[],
-  storage: Storage,
-  nodes: PlanNode[],
-  defaultSpread: PlanInput["defaultSpread"] = [],
-  daemonSets: DaemonSet[] = [],
+  {
+    storage,
+    nodes,
+    defaultSpread = [],
+    daemonSets,
+    devices,
+  }: Pick<PlanInput, "storage" | "nodes" | "defaultSpread" | "daemonSets" | "devices">,
 ) {
   const refused: Plan["unschedulable"] = [];
   const withDefaultSpread = defaultSpreader(defaultSpread);
+  const demandOf = deviceDemands(pods, nodes, devices);
+  const demands = new Map<Pod, DeviceDemand>();
   const allRules = pods.map((pod) => {
-    const rules = podRulesOf(pod);
+    let rules = podRulesOf(pod);
+    if (pod.spec.resourceClaims?.length && "id" in rules) {
+      const demand = demandOf(pod);
+      if ("problem" in demand) return demand;
+      demands.set(pod, demand);
+      rules = podRulesOf(demand.pod);
+    }
     return "problem" in rules ? rules : withDefaultSpread(pod, rules);
   });
 
@@ -52,12 +65,18 @@ export function groupPods(
     if ("problem" in rules) return refused.push({ pod, reason: rules.problem });
     const all = readVolumes(pod, storage);
     if ("problem" in all) return refused.push({ pod, reason: all.problem });
+    const demand = demands.size > 0 ? demands.get(pod) : undefined;
+    if (demand) all.push(...demand.ties);
+    const sample = demand?.pod ?? pod;
     const volumes = all.filter(({ terms }) => terms.length > 0);
     const attached = all.length > 0 ? countAttached(all) : {};
 
-    const id = identityOf(pod) + (all.length > 0 ? JSON.stringify([volumes.map(({ terms }) => terms), attached]) : "");
+    const id =
+      identityOf(sample) +
+      (demand?.id ?? "") +
+      (all.length > 0 ? JSON.stringify([volumes.map(({ terms }) => terms), attached]) : "");
     const alike = cached(byRules, rules.id, () => new Map());
-    const group = cached(alike, id, () => ({ rules, volumes, attached, sample: pod, pods: [] }));
+    const group = cached(alike, id, () => ({ rules, volumes, attached, devices: demand, sample, pods: [] }));
     if (group.pods.push(pod) === 1) groups.push(group);
   });
   return { groups, refused };

@@ -58,7 +58,8 @@ function read(spec: PodSpec, requests: Resources): PodRules | PodProblem {
   const preferredTerms = (spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [])
     .toSorted((a, b) => b.weight - a.weight)
     .map(({ preference }) => requirementsOf(preference));
-  const problem = unsupported(spec, terms) ?? malformed(requests, [...terms, ...preferredTerms], tolerations, podTerms);
+  if (terms.length === 0) return { problem: "its required node affinity has only empty terms, which match no node" };
+  const problem = malformed(requests, [...terms, ...preferredTerms], tolerations, podTerms);
   if (problem) return { problem };
 
   const ports = hostPortsOf(spec);
@@ -66,13 +67,6 @@ function read(spec: PodSpec, requests: Resources): PodRules | PodProblem {
   const id = JSON.stringify([requests, terms, tolerations, preferredTerms, podTerms, ports, preemptsBelow]);
   const labelKeys = podTerms.flatMap(({ source }) => labelKeysOf(source));
   return { id, requests, terms, tolerations, preferredTerms, podTerms, labelKeys, ports, preemptsBelow };
-}
-
-function unsupported(spec: PodSpec, terms: Terms): string | undefined {
-  if (spec.resourceClaims?.length) {
-    return "it has resourceClaims, and Dynamic Resource Allocation is not supported; request the device as an extended resource, such as nvidia.com/gpu";
-  }
-  return terms.length === 0 ? "its required node affinity has only empty terms, which match no node" : undefined;
 }
 
 // The API server refuses all of these, but manifests reach `joinery plan` without passing it.

@@ -5,12 +5,15 @@ import type { Resources } from "../../api/quantity.ts";
 const MAX_VALUES = 5000;
 const MAX_VALUES_TIMES_TERMS = 200_000;
 const MAX_RESOURCES = 32;
+const MAX_CLAIMS = 32;
 
 /** Why these rules would take too long to plan for, if they would. */
 export function whyTooLarge(spec: PodSpec, requests: Resources = {}): string | undefined {
   const resources = Object.keys(requests).filter((name) => name !== "pods").length;
   if (resources > MAX_RESOURCES)
     return `it requests ${resources} kinds of resource, and the limit is ${MAX_RESOURCES}; request fewer`;
+  const claims = spec.resourceClaims?.length ?? 0;
+  if (claims > MAX_CLAIMS) return `it has ${claims} resourceClaims, and the limit is ${MAX_CLAIMS}; use fewer`;
 
   const { nodeSelector, affinity, tolerations, topologySpreadConstraints } = spec;
   let values = valuesIn([nodeSelector, affinity, tolerations, topologySpreadConstraints]) + (spec.volumes?.length ?? 0);

@@ -18,6 +18,8 @@ export interface PodVolume {
   driver: string | undefined;
   /** Where the volume is, or can be made. Empty for anywhere. */
   terms: Terms;
+  /** Set for an allocated ResourceClaim, which ties a pod to its node in the same way. */
+  source?: string;
 }
 
 /** The volumes that a pod gets through claims, and the disks that it names itself. */

@@ -2,6 +2,7 @@ import { LABEL } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Requirement } from "../../api/requirement.ts";
 import { compareText } from "../../util/text.ts";
+import { isDeviceResource } from "../devices/new-node-devices.ts";
 import {
   abridge,
   allows,
@@ -16,10 +17,12 @@ import { ignoresDaemonsBelow, meetsDaemonRule, type PodConstraints } from "../po
 import { clashingPort } from "../pods/host-ports.ts";
 import { meetsAny } from "../pods/node-rules.ts";
 import type { Selection } from "../pods/pod-terms.ts";
+import type { Need } from "../supply/need.ts";
 import type { Choice, Supply } from "../supply/supply.ts";
 import type { NodeVariant } from "../supply/variants.ts";
 import { barredBy, unmetHostAffinity } from "../topology/topology.ts";
 import type { PlanInput, PlanPool } from "../types.ts";
+import { deviceReason } from "./devices.ts";
 import { whySizeless } from "./sizeless.ts";
 
 export const heaviestFirst = (a: NodePool, b: NodePool): number =>
@@ -60,10 +63,10 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
     return `does not tolerate ${name}'s taint ${describeTaint(blockingTaint(rules.tolerations, (labelled[0] ?? all[0]!).taints)!)}`;
   }
 
-  for (const { terms } of volumes) {
+  for (const { terms, source } of volumes) {
     variants = variants.filter(({ labels }) => meetsAny(terms, labels));
     if (variants.length > 0) continue;
-    const where = `has a volume that needs ${terms.map(describeAll).join(" or ")}`;
+    const where = `has a ${source ?? "volume"} that needs ${terms.map(describeAll).join(" or ")}`;
     return terms.every((term) => term.some(namesHost))
       ? `${where}, so it can run on that node alone, and no new node of ${name} would help`
       : `${where}, where ${name} cannot run it`;
@@ -83,6 +86,21 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
   if (variants.length === 0) return `needs host port ${clash!.port}, which a DaemonSet takes on every node of ${name}`;
 
   const choices = variants.flatMap((variant) => variant.offerGroup.offers.map((offer) => ({ variant, offer })));
+  const { group } = constraints;
+  const { newDevices } = state;
+  if (!newDevices || !group.devices) return reasonAmong(name, constraints, choices, state);
+
+  const equipped = choices.filter(({ offer }) => newDevices.suits(group, offer.type));
+  const types = new Set(choices.map(({ offer }) => offer.type));
+  if (equipped.length === 0) return deviceReason(name, group.devices, [...types].map(newDevices.devicesOf));
+  const isMet = (need: Need) => equipped.some(({ variant, offer }) => supply.fits(variant, offer, need));
+  const need = state.steps.needsOf(group).find(isMet) ?? constraints.need;
+  return reasonAmong(name, { ...constraints, need }, equipped, state);
+}
+
+/** Why none of these, whose labels and taints suit the pod, will do. */
+function reasonAmong(name: string, constraints: PodConstraints, choices: Choice[], state: PlanState): string {
+  const supply = state.supply();
   const fitting = choices.filter(({ variant, offer }) => supply.fits(variant, offer, constraints.need));
   if (fitting.length === 0) return sizeReason(name, constraints, choices, supply);
 
@@ -118,11 +136,12 @@ function labelReason(name: string, term: Requirement[], variants: NodeVariant[])
   return `needs ${describeRequirement(unmet)}; ${name} ${offered.length > 0 ? `offers only ${abridge(offered)}` : "does not set that label"}`;
 }
 
-function sizeReason(name: string, { need }: PodConstraints, choices: Choice[], supply: Supply): string {
+function sizeReason(name: string, { need, group }: PodConstraints, choices: Choice[], supply: Supply): string {
+  const size = group.devices?.claims.length ? "size with its devices" : "size";
   const rooms = choices.map(({ variant, offer }) => supply.room(variant, offer));
   for (const [index, resource] of supply.resources.entries()) {
     const most = rooms.reduce((max, room) => Math.max(max, room[index]!), 0);
-    if (need[index]! <= most) continue;
+    if (need[index]! <= most || isDeviceResource(resource)) continue;
     if (resource === "pods") return `needs a pod slot; DaemonSets take them all on ${name}'s nodes, so raise maxPods`;
     const wanted = `needs ${amountOf(resource, need[index]!)} ${nameOf(resource)}`;
     const roomy = choices.find(({ offer }) => (supply.allocatableOf(offer.type)[resource] ?? 0) >= need[index]!);
@@ -131,14 +150,14 @@ function sizeReason(name: string, { need }: PodConstraints, choices: Choice[], s
       const names = takers.sort((a, b) => b.requests[resource]! - a.requests[resource]!).map(({ id }) => id);
       return `${wanted}; DaemonSets (${abridge(names)}) leave at most ${amountOf(resource, most)} on a node of ${name}`;
     }
-    if (most === 0) return `${wanted}; no size that ${name} allows has any`;
-    return `${wanted}; the largest size that ${name} allows has ${amountOf(resource, most)} free`;
+    if (most === 0) return `${wanted}; no ${size} that ${name} allows has any`;
+    return `${wanted}; the largest ${size} that ${name} allows has ${amountOf(resource, most)} free`;
   }
   const wanted = supply.resources
     .map((resource, index) => [resource, need[index]!] as const)
-    .filter(([resource, amount]) => amount > 0 && resource !== "pods");
+    .filter(([resource, amount]) => amount > 0 && resource !== "pods" && !isDeviceResource(resource));
   const listed = wanted.map(([resource, amount]) => `${amountOf(resource, amount)} ${nameOf(resource)}`).join(" and ");
-  return `needs ${listed}; no size that ${name} allows has all of that free`;
+  return `needs ${listed}; no ${size} that ${name} allows has all of that free`;
 }
 
 const nameOf = (resource: string) => (resource === "cpu" ? "CPU" : resource);

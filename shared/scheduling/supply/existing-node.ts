@@ -1,6 +1,9 @@
 import type { Labels, Pod, Taint } from "../../api/kubernetes.ts";
 import type { Resources } from "../../api/quantity.ts";
 import { cached } from "../../util/memo.ts";
+import { isDeviceResource, type NewNodeDevices } from "../devices/new-node-devices.ts";
+import { NodeDevices, usesDevices } from "../devices/node-devices.ts";
+import type { Devices } from "../devices/types.ts";
 import { fittingOn, loadOf, runsOn, type Daemon, type NodeWithDaemons } from "../pods/daemons.ts";
 import { clashingPort, type HostPort } from "../pods/host-ports.ts";
 import { idOf, type Selection } from "../pods/pod-terms.ts";
@@ -20,6 +23,9 @@ export interface NodeContext {
   lowestPriority: () => number;
   attachLimits: AttachLimits;
   storage: Storage;
+  devices?: Devices;
+  /** Only where a pod that is being placed has claims. */
+  newDevices?: NewNodeDevices;
   selects(selection: Selection, pod: Pod): boolean;
   withComingLabels: WithComingLabels;
   /** A pod that is being moved no longer counts where it is. */
@@ -42,6 +48,7 @@ export class ExistingNode implements NodeWithDaemons {
   #counts: HostCounts | undefined;
   /** The volumes of each driver. */
   #attached: Map<string, Set<string>> | undefined;
+  #devices: NodeDevices | undefined;
 
   constructor(node: PlanNode, context: NodeContext) {
     this.node = node;
@@ -72,13 +79,15 @@ export class ExistingNode implements NodeWithDaemons {
     return (this.#daemons = fittingOn(this.node.allocatable, meant));
   }
 
-  /** DaemonSets with a priority below `preemptsBelow` give up their room. `canAttach` judges volumes. */
+  /** DaemonSets with a priority below `preemptsBelow` give up their room. `canAttach` judges volumes and devices. */
   hasRoom(need: Need, preemptsBelow = 0): boolean {
     const { resources, lowestPriority } = this.#context;
     const used = this.bound.requests();
     if (!used) return false;
     const free = (this.#free ??= resources.map((name) =>
-      isAttachResource(name) ? Infinity : (this.node.allocatable[name] ?? 0) - (used.all[name] ?? 0),
+      isAttachResource(name) || isDeviceResource(name)
+        ? Infinity
+        : (this.node.allocatable[name] ?? 0) - (used.all[name] ?? 0),
     ));
     const preempts = lowestPriority() < preemptsBelow;
     if (!preempts && !holds(free, need)) return false;
@@ -109,6 +118,7 @@ export class ExistingNode implements NodeWithDaemons {
   }
 
   canAttach(pod: Pod): boolean {
+    if (this.#devicesFor(pod)?.fits(pod) === false) return false;
     if (!pod.spec.volumes?.length) return true;
     const attached = (this.#attached ??= this.#addVolumes(new Map(), [...this.node.pods, ...this.added]));
     return [...this.#addVolumes(new Map(), [pod])].every(([driver, wanted]) => {
@@ -116,6 +126,11 @@ export class ExistingNode implements NodeWithDaemons {
       const more = [...wanted].filter((claim) => !here?.has(claim)).length;
       return more === 0 || (here?.size ?? 0) + more <= this.#context.attachLimits.ofNode(this.node, driver);
     });
+  }
+
+  #devicesFor(pod: Pod): NodeDevices | undefined {
+    const { devices } = this.#context;
+    return devices && usesDevices(pod) ? (this.#devices ??= new NodeDevices(this.node, devices)) : undefined;
   }
 
   #addVolumes(byDriver: Map<string, Set<string>>, pods: Pod[]): Map<string, Set<string>> {
@@ -129,6 +144,7 @@ export class ExistingNode implements NodeWithDaemons {
     this.added.push(pod);
     need.forEach((amount, index) => (this.#free![index]! -= amount));
     this.counts.add(rules);
+    this.#devicesFor(pod)?.add(pod);
     if (this.#attached) this.#addVolumes(this.#attached, [pod]);
   }
 }

@@ -2,6 +2,7 @@ import type { Resources } from "../../api/quantity.ts";
 import type { Requirement } from "../../api/requirement.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { cached, memoized } from "../../util/memo.ts";
+import { isDeviceResource } from "../devices/new-node-devices.ts";
 import { labelOf } from "../matching/requirements.ts";
 import type { PlanInput } from "../types.ts";
 import { isAttachResource } from "./attach-limits.ts";
@@ -26,16 +27,17 @@ export class Supply {
   readonly front: (variant: NodeVariant) => Offer[];
   readonly #strictMinValues: boolean;
 
-  constructor(input: PlanInput, { resources, attachLimits }: NodeContext, variants: NodeVariants) {
+  constructor(input: PlanInput, { resources, attachLimits, newDevices }: NodeContext, variants: NodeVariants) {
     this.resources = resources;
     this.variants = variants;
     this.limits = new RemainingLimits(input.limits);
     this.#strictMinValues = input.minValuesPolicy !== "BestEffort";
     const attaches = resources.some(isAttachResource);
-    this.allocatableOf = attaches
-      ? memoized((type) => attachLimits.roomOf(type, resources))
-      : (type) => type.allocatable;
-    const id = resources.join() + (attaches ? attachLimits.id() : "");
+    this.allocatableOf =
+      attaches || newDevices
+        ? memoized((type) => ({ ...attachLimits.roomOf(type, resources), ...newDevices?.roomOf(type) }))
+        : (type) => type.allocatable;
+    const id = resources.join() + (attaches ? attachLimits.id() : "") + (newDevices?.id ?? "");
     this.front = memoized(({ offerGroup }) =>
       cached(offerGroup.fronts, id, () => paretoFront(offerGroup.offers, resources, this.allocatableOf)),
     );
@@ -105,12 +107,12 @@ export class Supply {
     });
   }
 
-  /** Without volumes, which no Node lists among its resources. */
+  /** Without volumes and claimed devices, which no Node lists among its resources. */
   requestsOf(need: Need): Resources {
     return Object.fromEntries(
       this.resources
         .map((name, index) => [name, need[index]!] as const)
-        .filter(([name, amount]) => amount > 0 && !isAttachResource(name)),
+        .filter(([name, amount]) => amount > 0 && !isAttachResource(name) && !isDeviceResource(name)),
     );
   }
 }

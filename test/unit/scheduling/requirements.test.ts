@@ -191,7 +191,7 @@ test.each([
 });
 
 test.each([
-  [{ resourceClaims: [{ name: "gpu" }] }, "Dynamic Resource Allocation is not supported"],
+  [{ resourceClaims: [{ name: "gpu" }] }, "it has resourceClaims, but they have yet to be read"],
   [
     { nodeSelector: { [HOST]: "old" } },
     "kubernetes.io/hostname=old, and a new node of pool general would have another name",

@@ -1,6 +1,7 @@
 // What keeps a pod off a node, under the names of kube-scheduler's plugins.
 import type { Node, Pod, PodAffinityTerm, TopologySpreadConstraint } from "../../../../shared/api/kubernetes.ts";
 import type { Resources } from "../../../../shared/api/quantity.ts";
+import { allocationOn } from "../devices.ts";
 import { hostPortsOf, requestsOf, selectsNode, toleratesNode, tolerationFor, wantsNode } from "../fit.ts";
 import type { ApiServer } from "../server.ts";
 import { DISK_DRIVER, disksOf, volumesOf } from "../volumes.ts";
@@ -17,7 +18,13 @@ export const NODE_RULES = {
 export const NODE_PLUGINS = Object.keys(NODE_RULES) as (keyof typeof NODE_RULES)[];
 
 export type Plugin =
-  keyof typeof NODE_RULES | "NodePorts" | "NodeResourcesFit" | "Volumes" | "PodTopologySpread" | "InterPodAffinity";
+  | keyof typeof NODE_RULES
+  | "NodePorts"
+  | "NodeResourcesFit"
+  | "Volumes"
+  | "PodTopologySpread"
+  | "InterPodAffinity"
+  | "DynamicResources";
 
 type Test = (room: Room) => boolean;
 
@@ -32,6 +39,10 @@ export function rulesFor(pod: Pod, rooms: Rooms, api: ApiServer): { plugin: Plug
     ...named("Volumes", volumeTests(pod, api)),
     ...named("PodTopologySpread", spreadTests(pod, rooms)),
     ...named("InterPodAffinity", affinityTests(pod, rooms)),
+    ...named(
+      "DynamicResources",
+      pod.spec.resourceClaims ? [({ node }) => allocationOn(api, pod, node) !== undefined] : [],
+    ),
   ];
 }
 

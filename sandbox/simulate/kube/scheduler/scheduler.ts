@@ -2,6 +2,7 @@ import type { Node, Pod } from "../../../../shared/api/kubernetes.ts";
 import type { Clock } from "../../clock.ts";
 import type { Random } from "../../random.ts";
 import { isUnschedulable, withCondition } from "../conditions.ts";
+import { reserveClaims } from "../devices.ts";
 import { pinnedNodeOf, requestsOf } from "../fit.ts";
 import { hasFinished, type ApiServer } from "../server.ts";
 import { Queue } from "./queue.ts";
@@ -43,6 +44,8 @@ export class Scheduler {
     api.watch("Pod", (after, before) => this.podChanged(after, before));
     for (const kind of ["CSINode", "PersistentVolume", "PersistentVolumeClaim"] as const)
       api.watch(kind, () => this.changed(["Volumes"]));
+    for (const kind of ["DeviceClass", "ResourceClaim", "ResourceSlice"] as const)
+      api.watch(kind, () => this.changed(["DynamicResources"]));
   }
 
   private changed(swayed: Plugin[], mayHelp?: (pod: Pod) => boolean): void {
@@ -115,6 +118,7 @@ export class Scheduler {
     const condition = node
       ? ({ type: "PodScheduled", status: "True" } as const)
       : ({ type: "PodScheduled", status: "False", reason: "Unschedulable", message: "No node fits." } as const);
+    if (node && pod.spec.resourceClaims) reserveClaims(this.api, pod, node);
     const conditions = withCondition(pod, condition, this.clock.timestamp());
     this.api.amend(pod, { spec: { nodeName: node?.metadata.name }, status: { conditions } });
   }

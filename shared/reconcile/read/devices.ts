@@ -1,0 +1,45 @@
+import { knownDevices } from "../../lifecycle/join/learnt-devices.ts";
+import { claimsIn } from "../../model/claims.ts";
+import { driversOf } from "../../model/devices.ts";
+import { allPods, type Facts } from "../../model/facts.ts";
+import { messageOf } from "../../util/text.ts";
+import { update, warnAndContinue, type Pass } from "../pass-state.ts";
+import { hasStatus } from "../ports.ts";
+import { reusingLists } from "./reused-objects.ts";
+
+const usesClaims = (facts: Facts): boolean =>
+  allPods(facts).some(({ spec }) => spec.resourceClaims?.length) ||
+  claimsIn(facts, "launching", "registered").some((claim) => driversOf(claim).length > 0);
+
+function problemOf(error: unknown): string {
+  if (hasStatus(error, 404))
+    return "the cluster does not serve resource.k8s.io/v1, which takes Kubernetes 1.34 or later";
+  if (hasStatus(error, 403)) return "Joinery may not list the kinds of resource.k8s.io; upgrade its Helm chart";
+  return `the kinds of resource.k8s.io could not be read: ${messageOf(error)}`;
+}
+
+/** Adds the cluster's devices and claims to the facts. A cluster that uses none pays nothing. */
+export async function readDevices(pass: Pass, isWanted = usesClaims(pass.facts)): Promise<void> {
+  if (!isWanted || pass.facts.devices) return;
+  const list = reusingLists(pass.ports, pass.cluster, pass.kube);
+  const lists = Promise.all([
+    list("DeviceClass"),
+    list("ResourceClaim"),
+    list("ResourceClaimTemplate"),
+    list("ResourceSlice"),
+  ]).then(
+    ([classes, claims, templates, slices]) => ({
+      classes: classes.items,
+      claims: claims.items,
+      templates: templates.items,
+      slices: slices.items,
+    }),
+    (error: unknown) => {
+      if (!hasStatus(error, 403) && !hasStatus(error, 404))
+        warnAndContinue(pass, "Could not read the cluster's devices", error);
+      return { classes: [], claims: [], templates: [], slices: [], problem: problemOf(error) };
+    },
+  );
+  const [read, compile] = await Promise.all([lists, pass.ports.selectorCompiler()]);
+  update(pass, { devices: { ...read, compile, learnt: knownDevices(pass.facts, read.slices) } });
+}
