@@ -5,6 +5,7 @@ import {
   deployment,
   GPU_CLASS,
   gpuRequest,
+  manifest,
   onDemandPool,
   resourceClaim,
 } from "../../sandbox/simulate/builders.ts";
@@ -120,6 +121,25 @@ test("pods that share a claim are not moved to save money, but drift moves them 
   allow(T4);
   await world.runUntil(() => sizesIn(world).join() === T4 && world.cluster.running() === 3, 20 * MINUTE);
   expect(bought(world)).toEqual([T4_X4, T4]);
+});
+
+test("a buffer keeps a device free, and keeps it while the slices cannot be read", async () => {
+  const world = gpuScene(oneGpu(), 0, CONSOLIDATING);
+  const { template } = deployment("model", 1, claiming(oneGpu())).spec;
+  const spec = { podTemplateRef: { name: "model" }, replicas: 1 };
+  world.cluster.add(manifest("PodTemplate", "model", { template }), manifest("CapacityBuffer", "spare", { spec }));
+  await world.runUntilQuiet();
+
+  world.cluster.scale("model", 1);
+  await world.runUntil(() => world.cluster.running() === 1, 5 * SECOND);
+  await world.runUntilQuiet();
+  failLists(world, 500);
+  await world.runFor(HOUR);
+
+  expect([bought(world), sizesIn(world)]).toEqual([
+    [T4, T4],
+    [T4, T4],
+  ]);
 });
 
 test.each([

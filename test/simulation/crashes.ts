@@ -4,11 +4,13 @@ import type { PoolOptions } from "../../sandbox/simulate/builders.ts";
 import type { CallRecord } from "../../sandbox/simulate/calls.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
 import type { ClusterSettings } from "../../sandbox/simulate/cluster.ts";
+import { Random } from "../../sandbox/simulate/random.ts";
 import { isBookkeeping } from "../../sandbox/simulate/story.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
 import { Stage, Violation } from "./stage.ts";
+import { withClaims } from "./workloads.ts";
 
 /** Longer than the time from one search for leaks to the next. */
 const QUIET_MS = 2 * MINUTE;
@@ -47,6 +49,15 @@ const STORIES: Record<string, Story> = {
         if (machine === world.azure.vmsEverCreated()[0]) cluster.kubelets.breakNetworkPlugin(machine.name);
       }),
     path: "InitializationTimedOut",
+    isVmOnly: true,
+  },
+  devices: {
+    isServing: true,
+    act({ cluster }) {
+      const { stored, workload } = withClaims(new Random(1));
+      cluster.add(...stored, { ...workload, spec: { ...workload.spec, replicas: 1 } });
+    },
+    path: "kube.list.ResourceSlice",
     isVmOnly: true,
   },
   renewal: {

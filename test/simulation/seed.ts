@@ -20,7 +20,7 @@ import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from 
 import { playLasting } from "./lasting.ts";
 import { AWAY, SIZES, Stage } from "./stage.ts";
 import { USER_TRAPS, USERS } from "./users.ts";
-import { drawWorkloads, endAwkwardWork, runKaito } from "./workloads.ts";
+import { drawWorkloads, endAwkwardWork, runKaito, withClaims } from "./workloads.ts";
 
 const QUIET_MS = 6 * MINUTE;
 /** These seeds are long, and have a fault that is never lifted. */
@@ -112,6 +112,8 @@ function makePeace(stage: Stage, pools: Stored[]): void {
   if (Object.keys(stage.caps).length > 0) world.configure({ caps: (stage.caps = {}) });
 }
 
+const CLAIMS_EVERY = 13;
+
 /** Of three seeds, one has agent pools, one has machines, and one has machines in batches. */
 const aksSettingsOf = (seed: number) =>
   ([{}, { aksNodes: "machines" }, { aksNodes: "machines", aksBatches: "on" }] as const)[seed % 3];
@@ -132,6 +134,12 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
     async () => {
       const pools = drawPools(draws);
       cluster.add(...pools, ...drawWorkloads(draws));
+      if (seed % CLAIMS_EVERY === 5) {
+        const { stored, workload } = withClaims(new Random(seed));
+        pools.push(...stored);
+        cluster.add(...stored, workload);
+        stage.count("user: claims devices");
+      }
       cluster.kubelets.start(SYSTEM_NODE);
       if (draws.chance(0.08)) runKaito(stage);
       if (draws.chance(0.1)) dieHoldingNode(stage);

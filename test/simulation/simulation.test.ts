@@ -34,7 +34,13 @@ test(
       "agent pools made",
       "AKS machines made",
     ];
-    const lasting = ["the network is dead", "a start-up taint stays", "expireAfter is minutes", "runs KAITO"];
+    const lasting = [
+      "the network is dead",
+      "a start-up taint stays",
+      "expireAfter is minutes",
+      "runs KAITO",
+      "claims devices",
+    ];
     expect([...faults, ...more, ...lasting, ...paths, ...rest].filter((name) => countOf(name) === 0)).toEqual([]);
   },
   LONG_MS,
@@ -46,7 +52,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(18);
+    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(19);
   },
   LONG_MS,
 );

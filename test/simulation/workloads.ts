@@ -1,15 +1,22 @@
 // What runs in a seed's cluster.
 import {
+  azureClass,
   boundVolume,
+  claiming,
+  claimTemplate,
   daemonSet,
   deployment,
   disruptionBudget,
+  GPU_CLASS,
+  gpuRequest,
   job,
   localVolume,
   manifest,
+  onDemandPool,
   oneOf,
   onePerNode,
   pendingPod,
+  resourceClaim,
 } from "../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
 import type { Manifest } from "../../sandbox/simulate/cluster.ts";
@@ -87,6 +94,20 @@ const WORKLOADS: [share: number, (random: Random) => Manifest[]][] = [
 
 export const drawWorkloads = (random: Random): Manifest[] =>
   WORKLOADS.flatMap(([share, draw]) => (random.chance(share) ? draw(random) : []));
+
+/** A pool of GPU nodes, and pods that claim their devices. */
+export function withClaims(random: Random) {
+  const disruption = { consolidateAfter: "30s", budgets: [{ nodes: "1" }] };
+  const source = (random.chance(0.3) ? resourceClaim : claimTemplate)("gpu", gpuRequest(2), gpuRequest(1));
+  const taints = [{ key: "gpu", effect: "NoSchedule" as const }];
+  const annotations = { [ANNOTATION.registrationTtl]: "2m" };
+  const pool = onDemandPool({ name: "gpu", nodeClass: "gpu", sizes: [GPU_SIZE], taints, disruption, annotations });
+  const options = { tolerations: [...tolerations, ...taints], ...claiming(source) };
+  return {
+    stored: [azureClass("gpu", { imageFamily: "Ubuntu" }), pool, GPU_CLASS, source],
+    workload: deployment("model", random.between(1, 2), options),
+  };
+}
 
 /** No machine that could be bought would help these. */
 export const isHopeless = ({ metadata }: Pod) => ["huge", "cache"].includes(metadata.labels?.app ?? "");

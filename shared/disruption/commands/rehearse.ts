@@ -68,9 +68,7 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
     margin > 0 ? { ...node, allocatable: shrunk(node.allocatable, margin) } : node,
   );
   const input = { ...trial.context.input, nodes, pods: [...pods, ...places.keys()] };
-  const all = groupPods(input.pods, input).groups.sort(
-    (a, b) => sizeInCpus(b.sample) - sizeInCpus(a.sample),
-  );
+  const all = groupPods(input.pods, input).groups.sort((a, b) => sizeInCpus(b.sample) - sizeInCpus(a.sample));
   const realOf = new Map(all.map((group) => [group, group.pods.filter((pod) => !places.has(pod))]));
   const groups = all.filter((group) => realOf.get(group)!.length > 0);
 

@@ -4,6 +4,7 @@ import { isDeleting } from "../../model/objects.ts";
 import { sourceKeyOf, type RoomSource } from "../../model/room.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, type Pass } from "../pass-state.ts";
+import { readDevices } from "./devices.ts";
 import { listOptional, tolerantly } from "./optional-kinds.ts";
 
 /** Gives each source of one kind, or only its key if it could not be read. */
@@ -31,9 +32,16 @@ const readBuffers: Reader = async (pass) => {
 
 const READERS = [readBuffers];
 
+const hasClaims = (source: RoomSource | string): source is RoomSource =>
+  typeof source !== "string" && source.pods.some(({ spec }) => spec.resourceClaims?.length);
+
 /** Puts the sources in the facts, and gives the keys of those that could not be read. */
 export async function readRoomSources(pass: Pass): Promise<Set<string>> {
-  const all = (await Promise.all(READERS.map((read) => read(pass)))).flat();
+  const read = (await Promise.all(READERS.map((reader) => reader(pass)))).flat();
+  await readDevices(pass, read.some(hasClaims));
+  // Room that is held stays so while its pods' claims cannot be read.
+  const isHeld = ({ key }: RoomSource) => Object.keys(pass.facts.ledger.room[key]?.nodes ?? {}).length > 0;
+  const all = read.map((each) => (pass.facts.devices?.problem && hasClaims(each) && isHeld(each) ? each.key : each));
   const sources = all.filter((each) => typeof each !== "string");
   if (sources.length > 0) update(pass, { roomSources: new Map(sources.map((source) => [source.key, source])) });
   return new Set(all.filter((each) => typeof each === "string"));
