@@ -24,9 +24,12 @@ export const schemaOf = ({ apiVersion, kind }) =>
 /** As the API server would store it: checked, and with its defaults. */
 export const stored = (object) => schemaOf(object).parse(object);
 
+/** Those of our own kinds. */
 export const documentsIn = (folder) =>
   readdirSync(join(ROOT, folder)).flatMap((file) =>
-    parseAllDocuments(readFileSync(join(ROOT, folder, file), "utf8")).map((document) => [file, document.toJS()]),
+    parseAllDocuments(readFileSync(join(ROOT, folder, file), "utf8"))
+      .map((document) => [file, document.toJS()])
+      .filter(([, { apiVersion }]) => apiVersion.startsWith("karpenter.")),
   );
 
 const object = (apiVersion, kind, spec) => ({ apiVersion, kind, metadata: { name: "example" }, spec });
