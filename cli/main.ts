@@ -15,6 +15,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   journal: async () => (await import("./inspect/journal.ts")).journalCommand(),
   doctor: async () => (await import("./inspect/doctor.ts")).doctorCommand(),
   cluster: async () => (await import("./cluster/command.ts")).clusterCommand(),
+  commitments: async () => (await import("./commitments/command.ts")).commitmentsCommand(),
   adopt: async () => (await import("./adopt/command.ts")).adoptCommand(),
   sandbox: async () => (await import("./sandbox/command.ts")).sandboxCommand(),
   demo: async () => (await import("./sandbox/demo.ts")).demoCommand(),

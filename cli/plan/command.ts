@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import { pricesIn, REGIONS, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { AKS_NODES } from "../../shared/api/cluster.ts";
 import { loadSelectorCompiler } from "../../shared/scheduling/devices/load-cel.ts";
+import { commitmentsOption, readCommitments } from "../commitments/file.ts";
 import { UsageError } from "../errors.ts";
 import { readCatalogFiles, type CatalogRows } from "../manifests/catalog-files.ts";
 import { readFiles } from "../manifests/files.ts";
@@ -13,7 +14,8 @@ import { planManifests, type PlanSettings } from "./result.ts";
 import { parseSpread } from "./spread.ts";
 import { planTable } from "./table.ts";
 
-interface Options extends PlanSettings {
+interface Options extends Omit<PlanSettings, "commitments"> {
+  commitments?: string;
   filename: string[];
   skus?: string;
   prices?: string;
@@ -42,6 +44,7 @@ export function planCommand(): Command {
     .addOption(prices)
     .addOption(region)
     .addOption(imageOption())
+    .addOption(commitmentsOption())
     .option("--node-cost <dollars>", "what each node costs per hour beyond its VM, such as its disk", parseCost, 0)
     .addOption(
       new Option("--preference-policy <policy>", "Ignore buys no node for a pod's preference")
@@ -57,11 +60,22 @@ export function planCommand(): Command {
     .addOption(new Option("--aks-nodes <kind>", "what an AKSNodeClass makes").choices(AKS_NODES).default("agent-pools"))
     .addOption(new Option("-o, --output <format>", "how to print the plan").choices(["table", "json"]).default("table"))
     .action(async (options: Options) => {
+      if (options.commitments === "-" && options.filename.includes("-"))
+        throw new UsageError("Standard input can be read only once; give --commitments a file");
       const manifests = parseManifests(await readFiles(options.filename));
       await addImages([manifests], options.image);
       const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
+      const commitments = await readCommitments(options.commitments);
       const compileSelector = hasClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
-      const settings = { compileSelector, nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes };
+      const settings = {
+        commitments,
+        compileSelector,
+        nodeCost,
+        preferencePolicy,
+        minValuesPolicy,
+        defaultSpread,
+        aksNodes,
+      };
       const result = planManifests(manifests, await catalogRows(options), settings);
       if (!options.skus) result.notes.push(ILLUSTRATIVE);
       print(options.output, result, planTable);

@@ -36,7 +36,7 @@ export function poolsFrom(
   nodeCost: number,
   notes: string[],
   { learnt, aksNodes, images, preferredVcpus }: Assumed = {},
-): Pick<PlanInput, "pools" | "limits"> {
+): Pick<PlanInput, "pools" | "limits"> & { catalog: Catalog } {
   const catalog = pricedCatalog(rows, notes);
   if (objects.NodePool.length === 0) {
     notes.push("No NodePool was given, so a default one is used: on-demand amd64 sizes of families D, E, F and N.");
@@ -70,6 +70,7 @@ export function poolsFrom(
     notes.push(`NodeOverlay ${overlay.metadata.name} is not used: ${message}`);
 
   return {
+    catalog,
     pools: usable.map(({ pool, input, instanceTypes }) => ({
       pool,
       instanceTypes: accepted.length > 0 ? instanceTypesFor({ ...input, overlays: accepted }) : instanceTypes,

@@ -1,13 +1,18 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
 import type { Resources } from "../../shared/api/quantity.ts";
+import type { Commitment } from "../../shared/commitments/commitment.ts";
+import { coverEach } from "../../shared/commitments/cover.ts";
 import type { CompileSelector } from "../../shared/scheduling/devices/types.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
-import type { PlanInput, PlannedClaim } from "../../shared/scheduling/types.ts";
+import { uncoveredPrices, vmOfPlanned } from "../../shared/scheduling/supply/prepaid.ts";
+import type { PlanCommitments, PlanInput, PlannedClaim } from "../../shared/scheduling/types.ts";
+import { sumOf } from "../../shared/util/figures.ts";
 import { lazy } from "../../shared/util/memo.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import type { Manifests } from "../manifests/manifests.ts";
 import { agentPoolNotes, preferredVcpusFor } from "./agent-pools.ts";
+import { planCommitments } from "./commitments.ts";
 import { devicesFrom } from "./devices.ts";
 import { clusterFrom } from "./pods.ts";
 import { poolsFrom } from "./pools.ts";
@@ -21,6 +26,7 @@ export interface PlanResult {
     zone: string;
     capacityType: string;
     pricePerHour: number;
+    uncoveredPerHour?: number;
     requests: Resources;
     /** Only where its pods have ResourceClaims. */
     claimed?: PlannedClaim["claimed"];
@@ -30,6 +36,9 @@ export interface PlanResult {
   existingNodes: { name: string; pods: string[] }[];
   unschedulable: { pod: string; reason: string }[];
   pricePerHour: number;
+  /** With commitments: the part of that price which they do not pay for, and what the plan leaves of each. */
+  uncoveredPerHour?: number;
+  commitments?: { name: string; kind: Commitment["kind"]; quantity: number; used: number; unused: number }[];
   nodeCostPerHour: number;
   skipped: Record<string, number>;
   notes: string[];
@@ -41,15 +50,31 @@ export type PlanSettings = Pick<PlanInput, "preferencePolicy" | "minValuesPolicy
   aksNodes?: Cluster["aksNodes"];
   /** Needed where the manifests have ResourceClaims or their templates. */
   compileSelector?: CompileSelector;
+  commitments?: Commitment[];
 };
 
 const rounded = (value: number) => Number(value.toFixed(6));
+
+function usesOf(commitments: PlanCommitments, claims: PlannedClaim[]): PlanResult["commitments"] {
+  const { balance } = commitments;
+  const { left } = coverEach(
+    balance,
+    claims.map((claim) => vmOfPlanned(commitments, claim)),
+  ).balance;
+  return balance.commitments.map(({ name, kind, quantity }, at) => ({
+    name,
+    kind,
+    quantity,
+    used: rounded(balance.left[at]! - left[at]!),
+    unused: rounded(left[at]!),
+  }));
+}
 
 /** Everything between parsed input and the finished plan, all of which `solveMs` covers. */
 export function planManifests(
   manifests: Manifests,
   rows: CatalogRows,
-  { nodeCost = 0, aksNodes, compileSelector, ...policies }: PlanSettings = {},
+  { nodeCost = 0, aksNodes, compileSelector, commitments: given, ...policies }: PlanSettings = {},
 ): PlanResult {
   const startMs = performance.now();
   const notes = [...manifests.notes];
@@ -57,18 +82,22 @@ export function planManifests(
   const cluster = clusterFrom(objects, notes);
   cluster.devices = devicesFrom(objects, cluster.pods, compileSelector, notes);
   const preferredVcpus = aksNodes === "machines" ? undefined : lazy(() => preferredVcpusFor(objects, cluster));
-  const pools = poolsFrom(objects, rows, nodeCost, notes, { aksNodes, images, preferredVcpus });
-  const { claims, placements, unschedulable, leftOut = [] } = plan({ ...policies, ...pools, ...cluster });
+  const { catalog, ...pools } = poolsFrom(objects, rows, nodeCost, notes, { aksNodes, images, preferredVcpus });
+  const commitments =
+    given && planCommitments(given, { objects, pools: pools.pools, catalog, nowMs: Date.now() }, notes);
+  const { claims, placements, unschedulable, leftOut = [] } = plan({ ...policies, commitments, ...pools, ...cluster });
   notes.push(...leftOut.map(({ reason }) => reason));
   if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, objects));
+  const uncovered = commitments && uncoveredPrices(commitments, claims);
   return {
     region: rows.location,
-    nodeClaims: claims.map(({ pool, instanceType, offering, requests, claimed, pods }) => ({
+    nodeClaims: claims.map(({ pool, instanceType, offering, requests, claimed, pods }, at) => ({
       nodePool: pool.metadata.name,
       instanceType: instanceType.name,
       zone: offering.zone,
       capacityType: offering.capacityType,
       pricePerHour: offering.price,
+      uncoveredPerHour: uncovered && rounded(uncovered[at]!),
       requests,
       claimed,
       allocatable: instanceType.allocatable,
@@ -77,6 +106,8 @@ export function planManifests(
     existingNodes: placements.map(({ node, pods }) => ({ name: node, pods: pods.map(idOf) })),
     unschedulable: unschedulable.map(({ pod, reason }) => ({ pod: idOf(pod), reason })),
     pricePerHour: rounded(claims.reduce((sum, claim) => sum + claim.offering.price, 0)),
+    uncoveredPerHour: uncovered && rounded(sumOf(uncovered, Number)),
+    commitments: commitments && usesOf(commitments, claims),
     nodeCostPerHour: rounded(claims.length * nodeCost),
     skipped: manifests.skipped,
     notes: [...new Set(notes)],

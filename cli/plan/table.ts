@@ -1,4 +1,5 @@
 import { REGIONAL_ZONE } from "../../shared/api/names.ts";
+import { amountOf } from "../../shared/commitments/commitment.ts";
 import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
 import { counted, dollars, someOf } from "../../shared/report/words.ts";
 import { framedTable } from "../terminal.ts";
@@ -51,6 +52,11 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
       `${nodes}: ${cost(result.pricePerHour)}.`,
       `Pods request ${fullness(nodeClaims, "cpu")} of the allocatable CPU and ${fullness(nodeClaims, "memory")} of the memory.`,
     );
+  }
+  if (result.uncoveredPerHour !== undefined && nodeClaims.length > 0) {
+    lines.push(`Not covered by commitments: ${cost(result.uncoveredPerHour)}.`);
+    for (const { name, kind, used, unused } of result.commitments?.filter(({ used }) => used > 0) ?? [])
+      lines.push(`  ${name}: the plan uses ${amountOf(kind, used)}, and leaves ${amountOf(kind, unused)}.`);
   }
   if (result.nodeCostPerHour > 0)
     lines.push(`With the cost per node: ${cost(result.pricePerHour + result.nodeCostPerHour)}.`);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DAY_S } from "../../shared/report/demand/rows.ts";
+import { commitmentsOption, readCommitments } from "../commitments/file.ts";
 import { UsageError } from "../errors.ts";
 import { appOptions, type AskOptions } from "../inspect/call.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
@@ -25,6 +26,7 @@ interface Options extends AskOptions {
   demand?: string;
   saveDemand?: string;
   chart?: string;
+  commitments?: string;
   skus?: string;
   prices?: string;
   region?: string;
@@ -53,7 +55,8 @@ export function replayCommand(): Command {
     .option("--chart <file>", "write the day's charts as an HTML page")
     .option("--hours <count>", "play only the first hours of the day", parseHours)
     .option("--seed <number>", "decides boot times and the built-in day", parseSeed, 1);
-  for (const option of [...catalogOptions(), imageOption(), outputOption(), ...appOptions()]) command.addOption(option);
+  for (const option of [...catalogOptions(), commitmentsOption(), imageOption(), outputOption(), ...appOptions()])
+    command.addOption(option);
   return command.addHelpText("after", EXAMPLES).action(run);
 }
 
@@ -66,6 +69,7 @@ async function run(options: Options): Promise<void> {
     options.image,
   );
   const catalog = await catalogRows(options);
+  const commitments = await readCommitments(options.commitments);
   const demand = await demandFor(options, sides, catalog);
   if (saveDemand) await writeText(saveDemand, demandCsv(demand.rows));
   if (!filename) return;
@@ -78,18 +82,30 @@ async function run(options: Options): Promise<void> {
   const onProgress = (side: number, atS: number) =>
     bar.update(side * lengthS + atS, { side: compare ? `${sideName(side)}, ` : "", time: clockTime(atS) });
   bar.start(sides.length * lengthS, 0, { side: "", time: clockTime(0) });
-  const result = await replay(sides, { ...demand, rows, lengthS }, { catalog, seed, onProgress }).finally(() =>
-    bar.stop(),
+  const result = await replay(sides, { ...demand, rows, lengthS }, { catalog, seed, commitments, onProgress }).finally(
+    () => bar.stop(),
   );
   print(options.output, result, replayText);
   if (chart) await writeText(chart, chartPage(result));
 }
 
 /** Before the wait, not after it. */
-async function checkPaths({ filename, compare = [], demand, cluster, skus, prices, saveDemand, chart }: Options) {
+async function checkPaths({
+  filename,
+  compare = [],
+  demand,
+  cluster,
+  skus,
+  prices,
+  commitments,
+  saveDemand,
+  chart,
+}: Options) {
   const onlySaves = saveDemand && (cluster ?? demand) && !chart && compare.length === 0;
   if (!filename && !onlySaves) throw new UsageError("Give the manifests to play the day on, with -f");
-  const inputs = [...(filename ?? []), ...compare, demand, skus, prices].filter((path) => path !== undefined);
+  const inputs = [...(filename ?? []), ...compare, demand, skus, prices, commitments].filter(
+    (path) => path !== undefined,
+  );
   if (inputs.filter((path) => path === "-").length > 1)
     throw new UsageError("Standard input can be read only once; give files for the rest");
   const taken = inputs.map((path) => resolve(path));

@@ -1,3 +1,4 @@
+import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { KubeError } from "../../shared/reconcile/ports.ts";
 import { DAY_S } from "../../shared/report/demand/rows.ts";
 import { someOf } from "../../shared/report/words.ts";
@@ -5,6 +6,7 @@ import { playDay } from "../../sandbox/replay/play.ts";
 import { UsageError } from "../errors.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import type { Manifests } from "../manifests/manifests.ts";
+import { commitmentsForDay } from "./commitments.ts";
 import { dayFrom, type PreparedDay } from "./day.ts";
 import type { Demand } from "./demand.ts";
 import { resultOf, type ReplayResult } from "./result.ts";
@@ -17,6 +19,7 @@ export interface Side {
 export interface Settings {
   catalog: CatalogRows;
   seed: number;
+  commitments?: Commitment[];
   onProgress?: (side: number, atS: number) => void;
 }
 
@@ -24,10 +27,12 @@ export interface Settings {
 export async function replay(
   sides: Side[],
   demand: Demand,
-  { catalog, seed, onProgress }: Settings,
+  { catalog, seed, commitments, onProgress }: Settings,
 ): Promise<ReplayResult> {
   const { rows, title, startMs, lengthS = DAY_S } = demand;
   const days = sides.map(({ manifests }) => ({ ...dayFrom(manifests, rows, catalog, seed), startMs, lengthS }));
+  for (const [side, day] of days.entries())
+    day.commitments = commitments && commitmentsForDay(commitments, sides[side]!.manifests, day);
   for (const day of days) day.notes.push(...lackedBy(day, days));
 
   const results: ReplayResult[] = [];

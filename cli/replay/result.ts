@@ -4,6 +4,8 @@ import { listPrice, type MachineRecord, type PodRecord } from "../../sandbox/rep
 import { DAY_S } from "../../shared/report/demand/rows.ts";
 import { sentence } from "../../shared/report/words.ts";
 import { sumOf } from "../../shared/util/figures.ts";
+import { pricedCatalog } from "../plan/pools.ts";
+import { invoiceByHour } from "./commitments.ts";
 import type { PreparedDay } from "./day.ts";
 import { lowerBounds } from "./lower-bound.ts";
 
@@ -35,6 +37,9 @@ export interface ReplayResult {
   seed: number;
   lengthS: number;
   bill: number;
+  /** With commitments: the part of the bill that they do not pay for, and the share of each that was used. */
+  uncoveredBill?: number;
+  commitments?: { name: string; usedShare: number }[];
   lowerBound: number;
   evictions: number;
   waits: { pods: number; over20s: number; medianS: number; p90S: number; p99S: number; longestS: number };
@@ -71,6 +76,7 @@ export async function resultOf(
     seed,
     lengthS,
     bill: rounded(played.bill),
+    ...invoiceOf(day, machines, lengthS),
     lowerBound: rounded(
       sumOf(timeline, ({ atS, lowerBoundPerHour }) => (lowerBoundPerHour * Math.min(PERIOD_S, lengthS - atS)) / 3600),
     ),
@@ -92,6 +98,18 @@ export async function resultOf(
     timeline,
     machines,
     pods,
+  };
+}
+
+function invoiceOf({ commitments, catalog }: PreparedDay, machines: MachineRecord[], lengthS: number) {
+  if (!commitments) return {};
+  const hours = invoiceByHour(machines, commitments, pricedCatalog(catalog, []), lengthS);
+  return {
+    uncoveredBill: rounded(sumOf(hours, ({ uncovered }) => uncovered)),
+    commitments: commitments.map(({ name }) => ({
+      name,
+      usedShare: rounded(sumOf(hours, ({ used, lengthS }) => used.get(name)! * lengthS) / lengthS),
+    })),
   };
 }
 

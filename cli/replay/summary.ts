@@ -29,6 +29,12 @@ const FIGURES: [name: string, valueOf: (result: ReplayResult) => number, format:
   ["Pods that never ran", ({ neverRan }) => sumOf(neverRan, ({ pods }) => pods), figure],
 ];
 
+const UNCOVERED: (typeof FIGURES)[number] = [
+  "Not covered by commitments",
+  ({ uncoveredBill = NaN }) => Number(uncoveredBill.toFixed(2)),
+  money,
+];
+
 export const sidesOf = (result: ReplayResult): ReplayResult[] =>
   result.compared ? [result, result.compared] : [result];
 
@@ -39,7 +45,8 @@ export function summaryOf(result: ReplayResult) {
   const sides = sidesOf(result);
   const span =
     lengthS < 3600 ? counted(Math.round(lengthS / 60), "minute") : counted(Math.round(lengthS / 3600), "hour");
-  const rows = FIGURES.map(([name, valueOf, format]) => {
+  const figures = result.uncoveredBill === undefined ? FIGURES : FIGURES.toSpliced(1, 0, UNCOVERED);
+  const rows = figures.map(([name, valueOf, format]) => {
     const values = sides.map(valueOf);
     const shown = (value: number) => (Number.isFinite(value) ? format(value) : "none");
     if (!compared) return [name, ...values.map(shown)];
@@ -64,7 +71,10 @@ export function summaryOf(result: ReplayResult) {
     head: compared ? ["", "A", "B", "B less A"] : ["", ""],
     rows,
     neverRan: said(reasonsOf),
-    notes: said(({ notes }) => notes),
+    notes: said(({ notes, commitments = [] }) => [
+      ...commitments.map(({ name, usedShare }) => `Commitment ${name} was ${figure(100 * usedShare, 1)}% used.`),
+      ...notes,
+    ]),
   };
 }
 

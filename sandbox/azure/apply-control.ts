@@ -139,6 +139,8 @@ export function applyControl(state: State, input: unknown): unknown {
       return (state.machinesDriftedUntilMs = control.newOnesToo ? Infinity : nowMs);
     case "aksMaintenanceWindow":
       return setMaintenanceWindow(state, control);
+    case "commitments":
+      return adjust(Object.assign(state.commitments, { setAtMs: nowMs }), control);
     case "secret":
       return setSecret(state, control);
     case "systemTopic":

@@ -14,6 +14,14 @@ const creates = {
 /** A machine's name, ARM ID or provider ID. */
 const machine = text;
 const version = z.string().regex(/^\d+\.\d+\.\d+$/, "must be three numbers with dots between them");
+/** With no `subscriptionID` it is shared. `utilization` is the percentage that Azure reports as used. */
+const commitment = {
+  name: text,
+  subscriptionID: text.optional(),
+  resourceGroup: text.optional(),
+  expiresAtMs: ms.optional(),
+  utilization: z.number().min(0).max(100).optional(),
+};
 export const control = <Kind extends string, Shape extends z.ZodRawShape>(kind: Kind, shape: Shape) =>
   z.strictObject({ kind: z.literal(kind), ...shape });
 
@@ -153,6 +161,26 @@ export const controlSchema = z.discriminatedUnion("kind", [
       .optional(),
     durationHours: z.int().min(4).max(24).optional(),
     dayOfWeek: z.enum(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]).optional(),
+  }),
+  /** Changes only what is given. At the start the tenant has none, and the app may not read them. */
+  control("commitments", {
+    mayRead: z.boolean().optional(),
+    reservations: z
+      .array(
+        z.strictObject({
+          ...commitment,
+          size: text,
+          location: text.optional(),
+          quantity: z.int().min(1),
+          flexible: z.boolean().optional(),
+        }),
+      )
+      .optional(),
+    savingsPlans: z
+      .array(
+        z.strictObject({ ...commitment, dollarsPerHour: z.number().min(0), term: z.enum(["P1Y", "P3Y"]).optional() }),
+      )
+      .optional(),
   }),
   /** Stores a Key Vault secret, or with no value removes it. */
   control("secret", { name: text, value: z.string().optional() }),

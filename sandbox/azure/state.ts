@@ -120,6 +120,13 @@ export function createState(options: AzureOptions) {
 
     prices: { requestsPerMinute: 10, pageSize: 1000, used: 0, windowEndsAtMs: 0 },
 
+    commitments: {
+      mayRead: false,
+      setAtMs: 0,
+      reservations: [] as NonNullable<ControlOf<"commitments">["reservations"]>,
+      savingsPlans: [] as NonNullable<ControlOf<"commitments">["savingsPlans"]>,
+    },
+
     everMade: [] as AzureMachine[],
     calls: [] as AzureCall[],
     machineListeners: [] as ((change: MachineChange) => void)[],

@@ -1,6 +1,7 @@
 import type { PodTemplate } from "../../shared/api/kubernetes.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
+import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { scopeIn, DEFAULT_SCOPES } from "../azure/layout.ts";
 import type { ControlOf } from "../azure/state.ts";
@@ -31,6 +32,7 @@ export interface Day {
   startMs?: number;
   lengthS?: number;
   settings?: ClusterSettings;
+  commitments?: Commitment[];
 }
 
 export interface Played {
@@ -62,6 +64,7 @@ export async function playDay(day: Day, look?: Onlooker): Promise<Played> {
   world.azure.control({ kind: "prices", requestsPerMinute: 10_000 });
   for (const image of day.images ?? []) world.azure.control(image);
   liftQuota(world, catalog);
+  if (day.commitments) world.applyCommitments(day.commitments);
   world.cluster.add(...day.objects);
   liftStartupTaints(world);
   const workloadOf = runDemand(world, day.demand, day.templates);

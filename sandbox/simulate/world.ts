@@ -3,6 +3,8 @@ import { rootCertificates } from "node:tls";
 import type { Cluster } from "../../shared/api/cluster.ts";
 import type { NodeClass } from "../../shared/api/node-class.ts";
 import type { NodePool } from "../../shared/api/node-pool.ts";
+import type { Commitment } from "../../shared/commitments/commitment.ts";
+import { applyCommitments, followAzure } from "../../shared/reconcile/operator/commitments.ts";
 import { addCluster, updateCluster } from "../../shared/reconcile/store/registry.ts";
 import type { AzureOptions } from "../azure/types.ts";
 import { simulatedAzure, type SimulatedAzure } from "./azure.ts";
@@ -107,6 +109,12 @@ export class World {
   /** Edits a cluster's registry entry, as its operator would. */
   configure(settings: ClusterSettings, { name } = this.cluster): void {
     this.operate(() => updateCluster(this.blobs.asOperator(), name, (entry: Cluster) => ({ ...entry, ...settings })));
+  }
+
+  /** As `joinery commitments apply` would, with a file or with `--azure`. */
+  applyCommitments(source: Commitment[] | "azure"): void {
+    const blobs = this.blobs.asOperator();
+    this.operate(() => (source === "azure" ? followAzure(blobs, this.nowMs) : applyCommitments(blobs, source)));
   }
 
   async runFor(ms: number): Promise<void> {

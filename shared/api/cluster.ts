@@ -58,6 +58,8 @@ export const clusterSchema = z.object({
   nodeIdentities: z.array(armId).default([]),
   sshPublicKey: z.string().optional(),
   caps: z.object({ nodes: z.int().min(0).optional(), pricePerHour: z.number().min(0).optional() }).default({}),
+  /** Set while the fleet has commitments, which this cluster's passes then read. */
+  commitments: z.literal(true).optional(),
   /** As Karpenter's PREFERENCE_POLICY, MIN_VALUES_POLICY and SCHEDULER_CONFIG. */
   scheduling: z
     .object({

@@ -28,6 +28,8 @@ export const OPERATIONS = {
   listCapacityReservations: operation("GET", "reads", VM),
   listSkus: operation("GET", "reads", "2021-07-01"),
   listUsages: operation("GET", "reads", VM),
+  listCommitments: operation("GET", "reads", "2022-11-01"),
+  listReservableSizes: operation("GET", "reads", "2022-11-01", { reservedResourceType: "VirtualMachines" }),
   listLocations: operation("GET", "reads", "2022-12-01"),
   getProvider: operation("GET", "reads", "2021-04-01"),
   listPermissions: operation("GET", "reads", "2022-04-01"),
@@ -66,6 +68,8 @@ export interface ArmCall {
   operation: Operation;
   path: string;
   filter?: string;
+  /** Beside the operation's own. */
+  query?: Record<string, string>;
   /** For a later page: the link that the one before gave. */
   link?: string;
   /** Upkeep, which gives way to all other calls. */
@@ -90,10 +94,10 @@ export interface ArmAnswer {
 export type Send = (call: ArmCall) => Promise<ArmAnswer>;
 
 /** Path and query. A link's host is dropped, so that a token goes only where the settings say. */
-export function targetOf({ operation, path, filter, link }: ArmCall): string {
+export function targetOf({ operation, path, filter, query: more, link }: ArmCall): string {
   const next = link === undefined ? null : URL.parse(link);
   if (next) return next.pathname.replace(/^\/+/, "/") + next.search;
-  const query = Object.entries({ ...OPERATIONS[operation].query, ...(filter && { $filter: filter }) });
+  const query = Object.entries({ ...OPERATIONS[operation].query, ...more, ...(filter && { $filter: filter }) });
   return `${path}?${query.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&")}`;
 }
 

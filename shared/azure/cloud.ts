@@ -22,6 +22,7 @@ import {
   type Ask,
 } from "./answers.ts";
 import { parentOf, type Operation, type Send } from "./arm.ts";
+import { readCommitments } from "./commitments.ts";
 import { readImage } from "./image.ts";
 import type { LocationOf, MachineAdapter } from "./machine-adapter.ts";
 import { paced } from "./pacing.ts";
@@ -82,6 +83,7 @@ export function cloudAsking(ask: Ask, blobs: Blobs, nowMs: () => number, build =
     nodeImages: neverThrowing((region) => readNodeImages(ask, region)),
     maintenanceWindow: neverThrowing((id) => readMaintenanceWindow(ask, id)),
     catalog: neverThrowing((region) => readCatalog(ask, region, readPrices, build)),
+    commitments: neverThrowing((kind, subscriptionID) => readCommitments(ask, kind, subscriptionID)),
     quota: neverThrowing((region) => readQuota(ask, region)),
     zoneMapping: neverThrowing((region) => readZoneMapping(ask, region)),
     image: neverThrowing((region, id) => readImage(ask, region, id)),

@@ -1,6 +1,7 @@
 // What has been paid for ahead, and how much of it one VM takes.
 import * as z from "zod";
 import { PLAN_TERMS } from "../catalog/types.ts";
+import { dollars, figure } from "../util/figures.ts";
 import { perText } from "../util/memo.ts";
 
 const common = {
@@ -44,20 +45,28 @@ export type SavingsPlan = Extract<Commitment, { kind: "savingsPlan" }>;
 export const billedVmSchema = z.object({
   size: z.string(),
   location: z.string(),
-  /** The ID of its resource group or its subscription, in lower case. Unknown, it is taken to lie in every scope. */
+  /** The ID of its resource group or its subscription, in lower case. What is unknown is taken to lie in scope. */
   scope: z.string().optional(),
   listPrice: z.number(),
   planRates: z.partialRecord(z.enum(PLAN_TERMS), z.number()).optional(),
 });
 export type BilledVm = z.infer<typeof billedVmSchema>;
 
-export const isInForce = ({ startsAtMs = 0, expiresAtMs = Infinity, leftOut }: Commitment, nowMs: number): boolean =>
-  !leftOut && startsAtMs <= nowMs && nowMs < expiresAtMs;
+export const amountOf = (kind: Commitment["kind"], amount: number): string =>
+  kind === "savingsPlan" ? `${dollars(amount)} an hour` : `${figure(amount, 2)} ${amount === 1 ? "VM" : "VMs"}`;
+
+const dayOf = (atMs: number) => new Date(atMs).toISOString().slice(0, 10);
+
+/** A sentence without its full stop, or undefined while it is in force. */
+export function whyNotInForce({ startsAtMs = 0, expiresAtMs = Infinity, leftOut }: Commitment, nowMs: number) {
+  if (nowMs >= expiresAtMs) return `It expired on ${dayOf(expiresAtMs)}`;
+  return nowMs < startsAtMs ? `It starts on ${dayOf(startsAtMs)}` : leftOut;
+}
 
 const liesIn = (inner: string, outer: string) => `${inner}/`.startsWith(`${outer}/`);
 
-export const reaches = ({ scopes }: Commitment, scope: string | undefined): boolean =>
-  !scopes || !scope || scopes.some((each) => liesIn(scope, each));
+const reaches = ({ scopes }: Commitment, scope: string | undefined): boolean =>
+  !scopes || !scope || scopes.some((each) => liesIn(scope, each) || liesIn(each, scope));
 
 /** How much of the commitment would pay for all of the VM. 0 where it does not apply. */
 export function drawOf(commitment: Commitment, vm: BilledVm): number {

@@ -2,7 +2,7 @@
 // and each commitment to the VMs on which it saves most. A VM may be covered in part.
 import { perObject } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
-import { drawOf, isInForce, type BilledVm, type Commitment } from "./commitment.ts";
+import { drawOf, whyNotInForce, type BilledVm, type Commitment } from "./commitment.ts";
 
 /** Less than this of a commitment is an error of rounding. */
 const CRUMB = 1e-9;
@@ -31,7 +31,7 @@ const discountOf = (commitment: Commitment) => (commitment.kind === "savingsPlan
 
 export function balanceAt(all: Commitment[], nowMs: number): Balance {
   const commitments = all
-    .filter((commitment) => isInForce(commitment, nowMs))
+    .filter((commitment) => !whyNotInForce(commitment, nowMs))
     .sort((a, b) => turnOf(a) - turnOf(b) || discountOf(b) - discountOf(a) || compareText(a.name, b.name));
   return {
     commitments,
@@ -85,3 +85,16 @@ export function coverEach(balance: Balance, vms: (BilledVm | undefined)[]): Cove
   const shares = new Map(usages.map(({ vm }, at) => [vm, covered.uncovered[at]!]));
   return { ...covered, uncovered: vms.map((vm) => (vm ? shares.get(vm)! : 1)) };
 }
+
+/** Equal VMs of all clusters together, in an order that every cluster agrees on. */
+export function merged(usages: Usage[]): Usage[] {
+  const byVm = Map.groupBy(usages, ({ vm }) => vm);
+  const keyOfVm = ({ vm }: Usage) => `${vm.size} ${vm.location} ${vm.scope}`;
+  return [...byVm]
+    .map(([vm, alike]) => ({ vm, count: alike.reduce((sum, { count }) => sum + count, 0) }))
+    .sort((a, b) => compareText(keyOfVm(a), keyOfVm(b)));
+}
+
+/** The share of its price that one more VM would pay. */
+export const uncoveredShareOf = (balance: Balance | undefined, vm: BilledVm | undefined): number =>
+  balance && vm ? cover(balance, [{ vm, count: 1 }]).uncovered[0]! : 1;

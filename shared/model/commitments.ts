@@ -7,9 +7,8 @@ import { groupId, machineIdOf, parseResourceId } from "../api/resource-id.ts";
 import type { Catalog, Size } from "../catalog/types.ts";
 import { billedVm, type Place } from "../commitments/billed-vms.ts";
 import type { BilledVm, Commitment } from "../commitments/commitment.ts";
-import { cover, usagesOf, type Usage } from "../commitments/cover.ts";
+import { cover, merged, usagesOf } from "../commitments/cover.ts";
 import { perObject, perText } from "../util/memo.ts";
-import { compareText } from "../util/text.ts";
 import { attemptOf, ourClaims } from "./claims.ts";
 import { perFacts, type Facts } from "./facts.ts";
 import { kindOf, launchTemplateOf } from "./kinds/kinds.ts";
@@ -83,15 +82,6 @@ export const presentMachines = perFacts((facts): Map<string, CoveredMachine> => 
   }
   return machines;
 });
-
-/** Equal VMs of all clusters together, in an order that every cluster agrees on. */
-export function merged(usages: Usage[]): Usage[] {
-  const byVm = Map.groupBy(usages, ({ vm }) => vm);
-  const keyOfVm = ({ vm }: Usage) => `${vm.size} ${vm.location} ${vm.scope}`;
-  return [...byVm]
-    .map(([vm, alike]) => ({ vm, count: alike.reduce((sum, { count }) => sum + count, 0) }))
-    .sort((a, b) => compareText(keyOfVm(a), keyOfVm(b)));
-}
 
 export interface PresentCover {
   /** From 0 to 1: the share of a VM's price that commitments do not pay. Equal VMs of all clusters share alike. */

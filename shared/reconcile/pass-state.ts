@@ -1,6 +1,7 @@
 import type { Cluster } from "../api/cluster.ts";
 import type { Lease, Node } from "../api/kubernetes.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
+import type { CommitmentList, FleetUsage } from "../commitments/stored.ts";
 import type { Rivals } from "../lifecycle/rivals.ts";
 import type { Effect } from "../model/effects.ts";
 import type { Facts, Workloads } from "../model/facts.ts";
@@ -34,6 +35,10 @@ export interface Pass {
   workloads(): Promise<Workloads>;
   /** The plan for this pass's pending pods, if it had any. */
   plan?: Plan;
+  /** What the clusters last said that they run. Undefined without commitments, or if it could not be read. */
+  fleetUsage?: { fleet: FleetUsage; etag: string };
+  /** The list of commitments, if it is time to read Azure's. */
+  dueCommitments?: { list: CommitmentList; etag: string };
   /** The ledger's blob. Undefined once a write of it has failed. */
   stored: { etag: string; checkedAtMs: number } | undefined;
   /** The entries that the ledger's blob holds and that could not be read. */

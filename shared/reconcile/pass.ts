@@ -13,6 +13,7 @@ import { storePods } from "./read/pod-index.ts";
 import { advanceClaims } from "./steps/advance-claims.ts";
 import { classStatuses, poolStatuses, readOfferings } from "./steps/classes.ts";
 import { collect, countUnclaimed } from "./steps/collect.ts";
+import { readCommitments, shareCommitments } from "./steps/commitments.ts";
 import { disrupt, orderScaleDowns } from "./steps/disrupt.ts";
 import { keepRoom } from "./steps/keep-room.ts";
 import { observe } from "./steps/observe.ts";
@@ -78,7 +79,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   try {
     if (cluster.mode === "manage") await establish(pass);
     await noticeRivals(pass);
-    const overlayStatuses = await readOfferings(pass, overlays);
+    const [overlayStatuses] = await Promise.all([readOfferings(pass, overlays), readCommitments(pass)]);
     if (!pass.rivals.karpenter) await apply(pass, overlayStatuses);
     for (const step of STEPS[pass.rivals.karpenter ? "standBy" : cluster.mode]) {
       update(pass);
@@ -87,6 +88,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
         errors.push(error);
       });
     }
+    await shareCommitments(pass);
   } catch (error) {
     if (error instanceof Superseded) wakeBy(pass, ports.nowMs() + SECOND);
     else errors.push(error);

@@ -5,6 +5,8 @@ import type { Read } from "../api/read.ts";
 import type { Image } from "../catalog/image.ts";
 import type { NodeImage } from "../catalog/node-images.ts";
 import type { Catalog } from "../catalog/types.ts";
+import type { Commitment } from "../commitments/commitment.ts";
+import type { ListedCommitment } from "../commitments/from-azure.ts";
 import type { AksSettings } from "../lifecycle/versions/aks-releases.ts";
 import type { MaintenanceWindow } from "../model/ledger/versions.ts";
 import type {
@@ -110,6 +112,8 @@ export interface Cloud {
   /** The one for node images. Absent when the cluster has none. */
   maintenanceWindow(aksID: string): Promise<Read<MaintenanceWindow>>;
   catalog(region: Region): Promise<Read<Catalog>>;
+  /** The tenant's. The subscription is any that the app may read. */
+  commitments(kind: Commitment["kind"], subscriptionID: string): Promise<Read<ListedCommitment[]>>;
   quota(region: Region): Promise<Read<Quota>>;
   /** Logical zone number to physical zone. */
   zoneMapping(region: Region): Promise<Read<Record<string, string>>>;

@@ -14,6 +14,8 @@ import type { Resources } from "../api/quantity.ts";
 import type { Requirement } from "../api/requirement.ts";
 import type { NodeOptions } from "../catalog/node-options.ts";
 import type { InstanceType, Offering } from "../catalog/types.ts";
+import type { Place } from "../commitments/billed-vms.ts";
+import type { Balance } from "../commitments/cover.ts";
 import type { Devices } from "./devices/types.ts";
 
 export interface PlanInput {
@@ -23,6 +25,8 @@ export interface PlanInput {
   pools: PlanPool[];
   nodes: PlanNode[];
   limits: Limit[];
+  /** With these, nodes are chosen by what they add to the invoice. */
+  commitments?: PlanCommitments;
   daemonSets: DaemonSet[];
   namespaces: Namespace[];
   storage: Storage;
@@ -36,6 +40,12 @@ export interface PlanInput {
   minValuesPolicy?: "Strict" | "BestEffort";
   /** kube-scheduler's default constraints, with no selectors, for replicated pods that have none of their own. */
   defaultSpread?: TopologySpreadConstraint[];
+}
+
+export interface PlanCommitments {
+  /** What all other machines leave. */
+  balance: Balance;
+  placeOf: (poolName: string) => Place;
 }
 
 export interface Storage {

@@ -4,6 +4,7 @@ const SUITES = {
   plan: () => import("./plan.ts"),
   "plan-calls": () => import("./plan-calls.ts"),
   consolidation: () => import("./consolidation.ts"),
+  commitments: () => import("./commitments.ts"),
   days: () => import("./days.ts"),
   report: () => import("./report.ts"),
   realised: () => import("./realised.ts"),

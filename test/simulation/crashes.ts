@@ -9,7 +9,7 @@ import { isBookkeeping } from "../../sandbox/simulate/story.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
-import { Stage, Violation } from "./stage.ts";
+import { HOME, Stage, Violation } from "./stage.ts";
 import { withClaims } from "./workloads.ts";
 
 /** Longer than the time from one search for leaks to the next. */
@@ -65,6 +65,15 @@ const STORIES: Record<string, Story> = {
     // On the claim alone, so that its successor stays.
     act: ({ cluster }) => cluster.api.amend(cluster.claims()[0], { spec: { expireAfter: "4m" } }),
     path: "Expired",
+    isVmOnly: true,
+  },
+  reservation: {
+    isServing: true,
+    act: ({ world }) =>
+      world.applyCommitments([
+        { kind: "reservation", name: "reserved", size: "Standard_D4s_v5", location: HOME.location, quantity: 1 },
+      ]),
+    path: "Underutilized",
     isVmOnly: true,
   },
   termination: { isServing: true, act: ({ cluster }) => cluster.delete(cluster.claims()[0]), path: "ClaimDeleted" },

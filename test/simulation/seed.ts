@@ -18,13 +18,14 @@ import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
 import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
 import { playLasting } from "./lasting.ts";
-import { AWAY, SIZES, Stage } from "./stage.ts";
+import { AWAY, HOME, SIZES, Stage } from "./stage.ts";
 import { USER_TRAPS, USERS } from "./users.ts";
 import { drawWorkloads, endAwkwardWork, runKaito, withClaims } from "./workloads.ts";
 
 const QUIET_MS = 6 * MINUTE;
 /** These seeds are long, and have a fault that is never lifted. */
 const LASTING_EVERY = 5;
+const COMMITTED_EVERY = 7;
 
 function drawPools(random: Random): Stored[] {
   const usesAks = random.chance(0.3);
@@ -62,6 +63,16 @@ function drawPools(random: Random): Stored[] {
     objects.push(onDemandPool(options({ name: "static", replicas: random.between(1, 2), disruption })));
   }
   return objects;
+}
+
+/** Each may end while the story goes on. */
+function drawCommitments(random: Random, nowMs: number) {
+  const ending = () => (random.chance(0.4) ? { expiresAtMs: nowMs + random.between(1, 12) * MINUTE } : {});
+  const size = { size: random.pick(SIZES), location: HOME.location, flexible: random.chance(0.5) };
+  return [
+    { kind: "reservation", name: "reserved", quantity: random.between(1, 3), ...size, ...ending() },
+    { kind: "savingsPlan", name: "plan", quantity: random.pick([0, 0.05, 0.3]), discount: 0.3, ...ending() },
+  ];
 }
 
 const drawCaps = (random: Random) =>
@@ -141,6 +152,7 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
         stage.count("user: claims devices");
       }
       cluster.kubelets.start(SYSTEM_NODE);
+      if (seed % COMMITTED_EVERY === 0) world.applyCommitments(drawCommitments(new Random(seed), world.nowMs));
       if (draws.chance(0.08)) runKaito(stage);
       if (draws.chance(0.1)) dieHoldingNode(stage);
       takeBackup(stage);

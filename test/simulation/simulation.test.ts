@@ -47,7 +47,7 @@ test(
 );
 
 test(
-  "a crash at any side effect of launch, landing, either time-out, renewal, termination, collection or replacement breaks none",
+  "a crash at any side effect of launch, landing, either time-out, renewal, a reservation, termination, collection or replacement breaks none",
   () => {
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);

@@ -66,6 +66,7 @@ describe("blobs", () => {
 
   test("the app uses the fixtures' paths, and no others", async () => {
     const world = simulate({ nodePools: [onDemandPool()], objects: [deployment("web", 1)] });
+    world.applyCommitments([]);
     await world.runFor(3 * MINUTE);
     world.configure({ mode: "observe" });
     await world.runFor(2 * MINUTE);

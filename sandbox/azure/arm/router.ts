@@ -9,6 +9,7 @@ import { reservationGroupRoutes } from "../compute/reservation-groups.ts";
 import { sizeRoutes } from "../compute/sizes.ts";
 import { vmRoutes } from "../compute/vms.ts";
 import { notModelled, Refusal } from "../refusal.ts";
+import { answerTenant, commitmentRoutes } from "../services/commitments.ts";
 import type { State } from "../state.ts";
 import type { AzureCall, AzureRequest, AzureResponse, Principal } from "../types.ts";
 import { fixtureRoutes, hasGroup } from "./fixtures.ts";
@@ -27,6 +28,7 @@ const ROUTES = new Map(
     ...partRoutes,
     ...sizeRoutes,
     ...quotaRoutes,
+    ...commitmentRoutes,
     ...reservationGroupRoutes,
     ...clusterRoutes,
     ...poolRoutes,
@@ -56,6 +58,8 @@ export function answerArm(
   { url, actor, log, headers }: { url: URL; actor: Principal; log: AzureCall; headers: Record<string, string> },
 ): AzureResponse {
   const id = log.path;
+  const ofTenant = log.method === "GET" && answerTenant(state, actor, id, url);
+  if (ofTenant) return ofTenant;
   const path = parsePath(id);
   const route = ROUTES.get(`${log.method.toLowerCase()} ${path?.shape}`);
   log.subscriptionID = path?.subscriptionID;

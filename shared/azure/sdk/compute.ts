@@ -28,6 +28,8 @@ export const connect: Connect = (...connection) => {
     getReservationGroup: plainGet,
     listCapacityReservations: plainGet,
     listLocations: plainGet,
+    listCommitments: plainGet,
+    listReservableSizes: plainGet,
     getProvider: plainGet,
     listPermissions: plainGet,
     listEventGrid: plainGet,

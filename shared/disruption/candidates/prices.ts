@@ -3,10 +3,15 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { UNKNOWN_PRICE } from "../../catalog/offerings.ts";
 import type { InstanceType } from "../../catalog/types.ts";
+import { billedVm } from "../../commitments/billed-vms.ts";
+import type { BilledVm } from "../../commitments/commitment.ts";
+import { addedShareOf, intendedVms, placeOfPool } from "../../lifecycle/pools/commitments.ts";
 import { resolvePool } from "../../lifecycle/pools/pool-status.ts";
 import { attemptOf, poolOf } from "../../model/claims.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
-import { perObject } from "../../util/memo.ts";
+import type { PlannedClaim } from "../../scheduling/types.ts";
+import { sumOf } from "../../util/figures.ts";
+import { cached, perObject } from "../../util/memo.ts";
 
 const byName = perObject((types: InstanceType[]) => new Map(types.map((type) => [type.name, type])));
 
@@ -32,8 +37,44 @@ export function priceOf(facts: Facts, claim: NodeClaim): number {
   return price === UNKNOWN_PRICE ? 0 : price;
 }
 
-/** As an overlay makes a size that is already paid for. */
-export const isFree = (facts: Facts, claim: NodeClaim): boolean => quoteFor(facts, claim) === 0;
+/** Per hour: what the fleet's invoice would fall by without these claims. */
+export function addedPriceOf(facts: Facts, claims: NodeClaim[]): number {
+  if (!facts.commitments) return sumOf(claims, (claim) => priceOf(facts, claim));
+  const names = claims.map(({ metadata }) => metadata.name);
+  const priced = claims.map((claim, at) => ({ price: priceOf(facts, claim), vm: intendedVms(facts).get(names[at]!) }));
+  return addedBy(facts, priced, names);
+}
+
+/** Per hour: what these nodes would add to it, once those claims have gone. */
+export function addedPriceOfNew(facts: Facts, planned: PlannedClaim[], going: string[]): number {
+  const priced = planned.map((claim) => ({ price: claim.offering.price, vm: facts.commitments && vmIn(facts, claim) }));
+  return addedBy(facts, priced, going);
+}
+
+export const vmIn = (facts: Facts, { pool, instanceType, offering }: PlannedClaim): BilledVm | undefined =>
+  billedVm(instanceType.size, offering.capacityType, placeOfPool(facts, pool));
+
+function addedBy(facts: Facts, priced: { price: number; vm: BilledVm | undefined }[], without: string[]): number {
+  const share = addedShareOf(
+    facts,
+    priced.map(({ vm }) => vm),
+    without,
+  );
+  return sumOf(priced, ({ price, vm }) => (vm ? price * share : price));
+}
+
+const sharesOfOne = perFacts(() => new Map<BilledVm | undefined, number>());
+
+/** From 0 to 1: the share of its price that this one claim adds. */
+export function addedShareOfOne(facts: Facts, { metadata }: NodeClaim): number {
+  if (!facts.commitments) return 1;
+  const vm = intendedVms(facts).get(metadata.name);
+  return cached(sharesOfOne(facts), vm, () => addedShareOf(facts, [vm], [metadata.name]));
+}
+
+/** Under an overlay that says so, or since commitments pay for most of it. */
+export const isFree = (facts: Facts, claim: NodeClaim): boolean =>
+  quoteFor(facts, claim) === 0 || addedShareOfOne(facts, claim) < 0.5;
 
 function quoteFor(facts: Facts, claim: NodeClaim): number | undefined {
   const attempt = attemptOf(facts, claim);

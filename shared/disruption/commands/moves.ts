@@ -1,15 +1,17 @@
 import type { NodeClaim } from "../../api/node-claim.ts";
+import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import type { ReadyPool } from "../../lifecycle/pools/pool-status.ts";
 import { claimName, newClaim } from "../../lifecycle/provision/new-claim.ts";
 import { attemptOf } from "../../model/claims.ts";
 import type { Effect } from "../../model/effects.ts";
-import type { Facts } from "../../model/facts.ts";
+import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
 import type { Plan, PlannedClaim } from "../../scheduling/types.ts";
 import { counted, dollars, sumOf } from "../../util/figures.ts";
+import { perObject } from "../../util/memo.ts";
 import type { DisruptableNode } from "../candidates/disruptable-nodes.ts";
-import { priceOf, sizeOf, typeOf } from "../candidates/prices.ts";
+import { addedPriceOf, addedPriceOfNew, priceOf, sizeOf, typeOf } from "../candidates/prices.ts";
 
 /** Nodes to remove, nodes to buy first, and the room that existing nodes give. */
 export interface Move {
@@ -52,7 +54,29 @@ export const priceOfAll = (facts: Facts, nodes: DisruptableNode[]) =>
 export const costOfAll = (nodes: DisruptableNode[]) => sumOf(nodes, ({ cost }) => cost);
 export const movablePodsOf = (nodes: DisruptableNode[]) => nodes.flatMap(({ movable }) => movable);
 export const newPriceOf = ({ replacements }: Move): number => sumOf(replacements, ({ offering }) => offering.price);
-export const savingOf = (facts: Facts, move: Move): number => priceOfAll(facts, move.candidates) - newPriceOf(move);
+
+const savings = perFacts((facts) =>
+  perObject(({ candidates, replacements }: Move) => {
+    const [claims, names] = [candidates.map(({ claim }) => claim), candidates.map(({ name }) => name)];
+    return addedPriceOf(facts, claims) - addedPriceOfNew(facts, replacements, names);
+  }),
+);
+
+/** Per hour, on the invoice: after overlays and commitments. */
+export const invoiceSavingOf = (facts: Facts, move: Move): number => savings(facts)(move);
+
+/** Another cluster would have to move pods to use what is freed, and its sizes may be cheaper than the reserved one. */
+const FREED_SHARE = 0.7;
+
+/**
+ * What the move is worth per hour. Freeing a commitment counts while other clusters pay, but only in a move that adds
+ * nothing to the invoice, so that no cluster gives up a commitment just to find it unused and take it again.
+ */
+export function savingOf(facts: Facts, move: Move): number {
+  const saving = invoiceSavingOf(facts, move);
+  if (saving < -1e-9 || !otherClusters(facts)?.arePaying) return saving;
+  return Math.max(saving, FREED_SHARE * (priceOfAll(facts, move.candidates) - newPriceOf(move)));
+}
 
 /** The same at list prices, which are what the journal shows. */
 function listSavingOf(facts: Facts, { candidates, replacements }: Move): number {
@@ -79,8 +103,11 @@ function listSizes(sizes: string[]): string {
 export function describeMove(facts: Facts, move: Move): string {
   const old = listSizes(move.candidates.map(({ claim }) => sizeOf(claim)));
   const fresh = listSizes(move.replacements.map(({ instanceType }) => instanceType.name));
-  const [overlaid, listed] = [moneyWords(savingOf(facts, move)), moneyWords(listSavingOf(facts, move))];
-  const money = overlaid === listed ? listed : `${overlaid} after overlays (at list prices it ${listed})`;
+  const [overlaid, listed] = [moneyWords(invoiceSavingOf(facts, move)), moneyWords(listSavingOf(facts, move))];
+  const money =
+    overlaid === listed
+      ? listed
+      : `${overlaid} after ${facts.commitments ? "commitments" : "overlays"} (at list prices it ${listed})`;
   const pods = counted(movablePodsOf(move.candidates).length, "pod");
   return `${move.replacements.length > 0 ? `Replacing ${old} by ${fresh}` : `Deleting ${old}`} ${money} and moves ${pods}`;
 }

@@ -1,6 +1,7 @@
 // A search for a move is costly, so its results are stored, and it is repeated only once something has changed.
 import type { PodDisruptionBudget } from "../../api/kubernetes.ts";
 import type { Catalog } from "../../catalog/types.ts";
+import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import { trendOf } from "../../lifecycle/pools/trend.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
@@ -60,6 +61,7 @@ function fingerprintOf(facts: Facts, method: Method, candidates: DisruptableNode
     facts.ledger.room,
     nodes,
     regions,
+    otherClusters(facts),
   );
 }
 

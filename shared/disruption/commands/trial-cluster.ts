@@ -1,4 +1,5 @@
 import type { Pod } from "../../api/kubernetes.ts";
+import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { planContextFor, type PlanContext } from "../../lifecycle/provision/plan-context.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { occupiedNodes } from "../../lifecycle/room/occupied-nodes.ts";
@@ -83,7 +84,11 @@ export function withMoreRoom(trial: TrialCluster, move: Move, spareShare: number
 
 function planOn(trial: TrialCluster, going: DisruptableNode[], nodes: PlanNode[], pods: Pod[]): Plan | Refusal {
   const { context } = trial;
-  const planned = planUnsplit(trial.facts, { ...context.input, nodes, pods, effort: "quick" }, going);
+  const commitments = commitmentsWithout(
+    trial.facts,
+    going.map(({ name }) => name),
+  );
+  const planned = planUnsplit(trial.facts, { ...context.input, commitments, nodes, pods, effort: "quick" }, going);
   trial.work += workOf(nodes, pods) + (planned.claims.length > 0 ? 2000 : 0);
   const [first] = planned.unschedulable;
   if (!first) return planned;

@@ -1,5 +1,6 @@
 // A rehearsal can be wrong. When kube-scheduler leaves pods over, a node is bought for them and the move has saved
 // nothing. Such misses are counted, so that they cannot go on for ever.
+import { otherClusters, uncoveredShares } from "../../lifecycle/pools/commitments.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { allPods, perFacts, type Facts } from "../../model/facts.ts";
@@ -19,6 +20,8 @@ const MARGIN_PER_MISS = 0.02;
 const MOST_MARGIN = 0.06;
 /** The pods count as the same until their requests have changed by this share. */
 const SAME_DEMAND = 0.02;
+/** A covered node counts a little, since a move may only free commitments for other clusters. */
+const COVERED_SHARE = 0.01;
 
 export const lastMoveOf = (facts: Facts): LastMove | undefined => facts.ledger.lastMoves[KEY];
 
@@ -32,6 +35,7 @@ export const settingsOf = (facts: Facts): string =>
       metadata.generation,
       metadata.annotations,
     ]),
+    ...(facts.commitments ? [facts.commitments.balance] : []),
   );
 
 /** The cluster as it stands, without the replacements of a move that has yet to remove anything. */
@@ -40,12 +44,17 @@ const costSnapshot = perFacts((facts): LastMove => {
   const total = (name: string) => sumOf(pods, (pod) => podRequests(pod)[name] ?? 0);
   const extra = new Set(Object.values(facts.ledger.commands).flatMap(({ replacements }) => replacements));
   const staying = ourClaims(facts).filter((claim) => !isDeleting(claim) && !extra.has(claim.metadata.name));
+  const shares = uncoveredShares(facts, staying);
   const now = {
     atMs: facts.nowMs,
     cpu: total("cpu"),
     memory: total("memory"),
-    settings: settingsOf(facts),
-    pricePerHour: sumOf(staying, (claim) => priceOf(facts, claim)),
+    // Other clusters change what these nodes add to the invoice, which is no fault of a move.
+    settings: settingsOf(facts) + (facts.commitments ? digest(8, otherClusters(facts)) : ""),
+    pricePerHour: sumOf(
+      [...staying.entries()],
+      ([at, claim]) => priceOf(facts, claim) * Math.max(COVERED_SHARE, shares[at]!),
+    ),
     misses: 0,
   };
 

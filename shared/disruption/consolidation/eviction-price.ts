@@ -10,7 +10,7 @@ import { counted, dollars, sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";
 import { disruptableNodes, fullnessOf, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
-import { priceOf } from "../candidates/prices.ts";
+import { isFree, priceOf } from "../candidates/prices.ts";
 import { costOfAll, movablePodsOf, priceOfAll, type Refusal } from "../commands/moves.ts";
 
 const DEFAULT_PRICE_MS = 20 * MINUTE;
@@ -31,7 +31,8 @@ export const poolTotals = perFacts((facts) =>
   perObject((pool: NodePool) => {
     const nodes = disruptableNodes(facts).filter((node) => node.pool === pool);
     const spare = sumOf(nodes, (node) => priceOf(facts, node.claim) * (1 - fullnessOf(node)));
-    return { price: priceOfAll(facts, nodes), spare, cost: costOfAll(nodes), ...trendOf(facts, pool) };
+    const paysForAny = nodes.some(({ claim }) => priceOf(facts, claim) > 0 && !isFree(facts, claim));
+    return { price: priceOfAll(facts, nodes), paysForAny, spare, cost: costOfAll(nodes), ...trendOf(facts, pool) };
   }),
 );
 

@@ -2,14 +2,25 @@
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import { parseMinimumSaving } from "../../api/validation.ts";
-import type { InstanceType } from "../../catalog/types.ts";
+import type { InstanceType, Offering } from "../../catalog/types.ts";
+import { uncoveredShareOf } from "../../commitments/cover.ts";
+import { balanceWithout } from "../../lifecycle/pools/commitments.ts";
 import { attemptOf } from "../../model/claims.ts";
 import { type Facts } from "../../model/facts.ts";
 import { valuesOf } from "../../scheduling/supply/supply.ts";
 import type { PlannedClaim } from "../../scheduling/types.ts";
 import { dollars, sumOf } from "../../util/figures.ts";
-import { priceOf, sizesOf, typeOf } from "../candidates/prices.ts";
-import { costOfAll, isRefusal, newPriceOf, priceOfAll, savingOf, type Move, type Refusal } from "../commands/moves.ts";
+import { priceOf, sizesOf, typeOf, vmIn } from "../candidates/prices.ts";
+import {
+  costOfAll,
+  invoiceSavingOf,
+  isRefusal,
+  newPriceOf,
+  priceOfAll,
+  savingOf,
+  type Move,
+  type Refusal,
+} from "../commands/moves.ts";
 import { notWorthEvictions, poolTotals } from "./eviction-price.ts";
 
 const DEFAULT_MINIMUM_SAVING = 0.05;
@@ -50,18 +61,30 @@ function tooSmallSaving(facts: Facts, move: Move): Refusal | undefined {
 /** Azure may refuse a first choice, so whatever a launch could fall back to must keep the minimum saving too. */
 export function withCheapFallbacks(facts: Facts, move: Move): Move | Refusal {
   const { candidates, replacements } = move;
-  const mostInAll = priceOfAll(facts, candidates) - Math.max(minimumOf(facts, move), 2 * ROUNDING);
+  const slack = Math.max(0, invoiceSavingOf(facts, move) - Math.max(minimumOf(facts, move), 2 * ROUNDING));
   const newPrice = newPriceOf(move);
   const shareOf = ({ offering }: PlannedClaim) => (newPrice > 0 ? offering.price / newPrice : 1 / replacements.length);
   const isLoneSpot = candidates.length === 1 && attemptOf(facts, candidates[0]!.claim)?.capacityType === "spot";
-  const confined = replacements.map((planned) => confine(facts, planned, mostInAll * shareOf(planned), isLoneSpot));
+  const going = candidates.map(({ name }) => name);
+  const confined = replacements.map((planned) => {
+    const others = facts.commitments ? replacements.filter((each) => each !== planned) : [];
+    const balance = balanceWithout(
+      facts,
+      going,
+      others.map((each) => vmIn(facts, each)),
+    );
+    const priceAs = (instanceType: InstanceType, offering: Offering) =>
+      offering.price * uncoveredShareOf(balance, balance && vmIn(facts, { ...planned, instanceType, offering }));
+    const mostPrice = priceAs(planned.instanceType, planned.offering) + slack * shareOf(planned);
+    return confine(facts, planned, (type, offering) => priceAs(type, offering) <= mostPrice + ROUNDING, isLoneSpot);
+  });
   return confined.find(isRefusal) ?? { ...move, replacements: confined as PlannedClaim[] };
 }
 
 function confine(
   facts: Facts,
   planned: PlannedClaim,
-  mostPrice: number,
+  isCheapAs: (type: InstanceType, offering: Offering) => boolean,
   replacesSpot: boolean,
 ): PlannedClaim | Refusal {
   const { capacityType } = planned.offering;
@@ -70,11 +93,11 @@ function confine(
   const offeringsOf = (type: InstanceType) =>
     type.offerings.filter((offering) => offering.capacityType === capacityType && zones.includes(offering.zone));
   // An overlay can price zones apart. Those in which the first choice is too dear are given up.
-  const cheapZones = offeringsOf(planned.instanceType).flatMap(({ zone, price }) =>
-    price > mostPrice + ROUNDING ? [] : zone,
+  const cheapZones = offeringsOf(planned.instanceType).flatMap((offering) =>
+    isCheapAs(planned.instanceType, offering) ? offering.zone : [],
   );
   const isCheap = (type: InstanceType) =>
-    offeringsOf(type).every(({ zone, price }) => !cheapZones.includes(zone) || price <= mostPrice + ROUNDING);
+    offeringsOf(type).every((offering) => !cheapZones.includes(offering.zone) || isCheapAs(type, offering));
   let types = allowed(LABEL.instanceType)
     .flatMap((name) => sizesOf(facts, planned.pool).get(name) ?? [])
     .filter(isCheap);

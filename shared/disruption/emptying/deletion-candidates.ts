@@ -43,7 +43,7 @@ export const isMarked = ({ node }: DisruptableNode): boolean => findTaint(node, 
 /** Whether it would be removed, were its pods to leave. A free node keeps them while its pool pays for others. */
 export const paysToEmpty = (facts: Facts, candidate: DisruptableNode): boolean =>
   consolidatableAtMs(facts, candidate) < Infinity &&
-  !(isFree(facts, candidate.claim) && poolTotals(facts)(candidate.pool).price > 0) &&
+  !(isFree(facts, candidate.claim) && poolTotals(facts)(candidate.pool).paysForAny) &&
   !protectionOf(candidate.node) &&
   !localVolumeOn(facts, candidate.name);
 

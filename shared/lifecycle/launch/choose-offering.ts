@@ -22,6 +22,7 @@ import { steeringFor } from "../breaker/steering.ts";
 import { classUnready, type Unready } from "../pools/class-status.ts";
 import { limitsOfPools, poolTemplates, sharedLimits } from "../pools/limits.ts";
 import { instanceTypesOf } from "../pools/offerings.ts";
+import { launchInvoice, type LaunchInvoice } from "./launch-invoice.ts";
 
 /** What a claim may be launched as. */
 interface LaunchOptions {
@@ -77,6 +78,7 @@ export function chooseAll(facts: Facts): { choices: Map<NodeClaim, LaunchChoice 
   const ofPools = [...ofBreaker, ...limitsOfPools(facts)];
   const shared = sharedLimits(facts, (name) => templates.get(name));
   const choices = new Map<NodeClaim, LaunchChoice | Unready>();
+  const invoice = launchInvoice(facts);
 
   for (const claim of claimsIn(facts, "pending")) {
     const options = optionsFor(facts, claim);
@@ -92,7 +94,8 @@ export function chooseAll(facts: Facts): { choices: Map<NodeClaim, LaunchChoice 
     ];
     const exceeded = (candidate: LaunchCandidate) =>
       charges(candidate).find(({ limit, amount }) => amount > 0 && amount > limit.remaining);
-    const choice = choose(facts, claim, options, (candidate) => exceeded(candidate)?.limit, ofBreaker);
+    const choice = choose(facts, claim, options, (candidate) => exceeded(candidate)?.limit, ofBreaker, invoice);
+    if ("offering" in choice) invoice.take(claim, choice);
     if ("offering" in choice) for (const { limit, amount } of charges(choice)) limit.remaining -= amount;
     choices.set(claim, choice);
   }
@@ -108,14 +111,17 @@ function choose(
   options: LaunchOptions,
   exceeds: (candidate: LaunchCandidate) => Limit | undefined,
   ofBreaker: Limit[],
+  invoice: LaunchInvoice,
 ): LaunchChoice | Unready {
   const own = ownLabels(facts, claim, options);
   const request = requestOf(facts, claim, own);
   const suitable = cached(rankings(options.instanceTypes), JSON.stringify(request), () =>
     suitableFor(request, options.instanceTypes),
   );
-  const available = suitable.filter(({ offering }) => offering.available);
+  const listed = suitable.filter(({ offering }) => offering.available);
   const isAllowed = (candidate: LaunchCandidate) => !exceeds(candidate);
+  const isPlanned = listed[0] && offeringName(listed[0]) === request.firstChoice && isAllowed(listed[0]);
+  const available = isPlanned ? listed : invoice.cheapestFirst(claim, options.nodeClass, listed);
   const steer = steeringFor(facts, claim);
   const best = steer ? steer(available.filter(isAllowed)) : available.find(isAllowed);
   if (best) {

@@ -5,6 +5,7 @@ import type { InstanceType } from "../../catalog/types.ts";
 import { isReplica } from "../../model/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
+import { uncoveredPrices } from "../../scheduling/supply/prepaid.ts";
 import type { Limit, Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 
@@ -26,10 +27,11 @@ export function withLastingSizes(input: PlanInput, planned: Plan): Plan {
 
   const limit: Limit = { description: "the largest size", remaining: 0, charge: (_, type) => Number(isTooLarge(type)) };
   const smaller = plan({ ...input, limits: [...input.limits, limit] });
-  return isAsGood(smaller, planned, input.limits) ? smaller : planned;
+  return isAsGood(smaller, planned, input) ? smaller : planned;
 }
 
-function isAsGood(smaller: Plan, planned: Plan, limits: Limit[]): boolean {
+function isAsGood(smaller: Plan, planned: Plan, { limits, commitments }: PlanInput): boolean {
+  const uncovered = ({ claims }: Plan) => sumOf(uncoveredPrices(commitments, claims), Number);
   const growth = (amount: (claim: PlannedClaim) => number) =>
     sumOf(smaller.claims, amount) / sumOf(planned.claims, amount) - 1;
   const keepsItsPods = (pool: NodePool) => growth((claim) => (claim.pool === pool ? claim.pods.length : 0)) === 0;
@@ -40,6 +42,7 @@ function isAsGood(smaller: Plan, planned: Plan, limits: Limit[]): boolean {
     return sumOf(smaller.claims, charge) <= limit.remaining / 2 || growth(charge) <= MOST_EXTRA.withDisks;
   };
   return (
+    uncovered(smaller) <= uncovered(planned) * (1 + MOST_EXTRA.price) + 1e-9 &&
     growth(({ offering }) => offering.price) <= MOST_EXTRA.price &&
     growth(({ offering, instanceType }) => offering.price + instanceType.nodeCost) <= MOST_EXTRA.withDisks &&
     [...new Set(planned.claims.map(({ pool }) => pool))].every(keepsItsPods) &&

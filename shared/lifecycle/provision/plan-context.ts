@@ -9,6 +9,7 @@ import { MINUTE } from "../../util/time.ts";
 import { keepsFailing, poolBackoff, restrictionsOn } from "../breaker/backoffs.ts";
 import { backoffAt, subscriptionKey } from "../breaker/other-backoffs.ts";
 import { chooseAll } from "../launch/choose-offering.ts";
+import { commitmentsWithout } from "../pools/commitments.ts";
 import { resolvePool, type ReadyPool } from "../pools/pool-status.ts";
 import { planNodes } from "./plan-nodes.ts";
 
@@ -58,6 +59,7 @@ export function planContextFor(facts: Facts, workloads: Workloads): PlanContext 
       pools: [...pools.values()],
       nodes,
       limits,
+      commitments: commitmentsWithout(facts, []),
       daemonSets,
       namespaces,
       storage,

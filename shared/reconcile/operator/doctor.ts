@@ -2,6 +2,7 @@
 import type { Cluster } from "../../api/cluster.ts";
 import { OPTIONAL_KINDS, OUR_KINDS } from "../../api/kinds.ts";
 import type { Check, Diagnosis } from "../../report/answers.ts";
+import { checkCommitments } from "../../report/commitments.ts";
 import {
   checkAgentPools,
   checkPatching,
@@ -28,6 +29,7 @@ import { checkRivals } from "../steps/rivals.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { lastHeardMs } from "../store/last-heard.ts";
 import { readCluster, registryPath } from "../store/registry.ts";
+import { reportCommitments } from "./commitments.ts";
 import { checkAzurePermissions, checkEventGrid, checkProviders, checkQuota, checkSubnets } from "./doctor-azure.ts";
 import type { Probes } from "./doctor-probes.ts";
 import { healthOf, namesFor, Unanswerable } from "./status.ts";
@@ -130,6 +132,10 @@ async function checkCluster(ports: Ports, probes: Probes, cluster: Cluster): Pro
     ["disruption", async () => (pass ? checkDisruption(pass.facts, (await pass.workloads()).budgets) : [])],
     ["subnets", () => checkSubnets(probes, cluster, templates)],
     ["quota", () => checkQuota(ports, cluster, pass?.facts)],
+    [
+      "commitments",
+      async () => checkCommitments(await reportCommitments(ports.blobs, ports.nowMs()), cluster, ports.nowMs()),
+    ],
     ["agent-pools", () => (pass ? checkAgentPools(pass.facts) : [])],
     ["patching", () => (pass ? checkPatching(pass.facts) : [])],
     ["relay", async () => checkRelay(cluster, await lastHeardMs(ports.blobs, cluster.name, "relay"), ports.nowMs())],

@@ -7,6 +7,7 @@ import { ownedBy } from "../../model/ownership.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { listOwned } from "../steps/collect.ts";
+import { releaseUsage } from "../store/commitments.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { readLedger } from "../store/ledger.ts";
 import { clusterPath, readCluster, registryPath } from "../store/registry.ts";
@@ -30,6 +31,7 @@ export async function removeCluster(ports: Needs, name: string): Promise<string 
   if (left) throw new Error(`Cluster ${name} still has machines or their parts, such as ${left}. ${CURE}`);
 
   await blobs.remove(registryPath(name));
+  await releaseUsage(blobs, name);
   const state = await blobs.list(clusterPath(name, ""));
   // A pass that is under way holds its lease blob, which is empty and harmless.
   await Promise.allSettled(state.map((path) => blobs.remove(path)));

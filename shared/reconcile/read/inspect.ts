@@ -3,6 +3,7 @@ import type { Effect } from "../../model/effects.ts";
 import { update, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { readOfferings } from "../steps/classes.ts";
+import { readCommitments } from "../steps/commitments.ts";
 import { withRecords } from "../store/ledger.ts";
 import { openPass } from "./open-pass.ts";
 import { readRoomSources } from "./room-sources.ts";
@@ -12,7 +13,7 @@ export async function inspect(ports: Ports, cluster: Cluster): Promise<Pass> {
   const { pass, overlays } = await openPass(ports, cluster, { inline: true });
   const inMemory = (_pass: Pass, records: Effect[][]) =>
     update(pass, { ledger: withRecords(pass.facts.ledger, records.flat()) });
-  await readOfferings(pass, overlays, inMemory);
+  await Promise.all([readOfferings(pass, overlays, inMemory), readCommitments(pass)]);
   await readRoomSources(pass);
   return pass;
 }

@@ -24,7 +24,7 @@ import { decideStaticPools, staticShortfalls } from "../../disruption/static-poo
 import { announceBlockers } from "../../disruption/why-kept.ts";
 import { recordLoads } from "../../lifecycle/pools/trend.ts";
 import { claimsIn, nodeOf, ourClaims } from "../../model/claims.ts";
-import { forgetWhere, type Effect } from "../../model/effects.ts";
+import { forget, forgetWhere, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { hasLocalVolumes, noticeLocalVolumes } from "../../model/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
@@ -34,6 +34,7 @@ import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
 import { readQuota } from "../read/quota.ts";
 import { advanceClaims } from "./advance-claims.ts";
+import { agreeOn } from "./commitments.ts";
 import { launch } from "./launch.ts";
 import { provision } from "./provision.ts";
 
@@ -138,7 +139,11 @@ async function actOnProposals(pass: Pass): Promise<void> {
     const [workloads] = await Promise.all([pass.workloads(), refreshPods(pass, names), mayBuy && readQuota(pass)]);
     await readLocalVolumes(pass);
     await apply(pass, [noticePodEvents(pass.facts)]);
-    await apply(pass, revalidate(pass.facts, workloads, pass.ports.randomText(8)));
+    const id = pass.ports.randomText(8);
+    const decide = (facts: Facts) => ({ decisions: revalidate(facts, workloads, id) });
+    const first = decide(pass.facts);
+    const { decisions, isAgreed } = mayBuy ? await agreeOn(pass, first, decide) : { ...first, isAgreed: true };
+    await apply(pass, isAgreed ? decisions : [due.map(([key]) => forget("proposals", key))]);
   }
   for (const { notBeforeMs } of Object.values(pass.facts.ledger.proposals)) wakeBy(pass, notBeforeMs);
 }

@@ -12,6 +12,7 @@ import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { confirmPending } from "../read/fresh-pods.ts";
 import { readQuota } from "../read/quota.ts";
+import { agreeOn } from "./commitments.ts";
 
 /** Gives up on the new nodes that have failed, plans for the pods, and removes the stuck nodes that no pod wants. */
 export async function provision(pass: Pass): Promise<void> {
@@ -47,6 +48,8 @@ async function planForPods(pass: Pass): Promise<void> {
     await prepare();
     provisioning = decide(update(pass));
   }
+  // Pods do not wait for the fleet to agree.
+  if (provisioning.plan.claims.length > 0) provisioning = await agreeOn(pass, provisioning, decide);
   pass.plan = provisioning.plan;
   await apply(pass, provisioning.decisions);
 }

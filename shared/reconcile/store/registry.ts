@@ -2,6 +2,7 @@ import * as z from "zod";
 import { clusterName, clusterSchema, type Cluster, type Scope } from "../../api/cluster.ts";
 import { findScope } from "../../model/scopes.ts";
 import type { Blobs, Ports } from "../ports.ts";
+import { LIST_PATH } from "./commitments.ts";
 import { defineDocument, readDocument, updateDocument, writeDocument } from "./documents.ts";
 
 const ENTRY = defineDocument({ name: "cluster", version: 1, schema: clusterSchema, irreplaceable: true });
@@ -33,6 +34,8 @@ export async function addCluster(blobs: Blobs, entry: z.input<typeof clusterSche
   const cluster = checked(entry);
   const etag = await writeDocument(blobs, ENTRY, registryPath(cluster.name), cluster, "absent");
   if (!etag) throw new Error(`Cluster ${cluster.name} is already registered.`);
+  // Read after the write, so that commitments which are applied meanwhile are not missed.
+  if (await blobs.read(LIST_PATH)) await edit(blobs, cluster.name, (added) => ({ ...added, commitments: true }));
 }
 
 const edit = (blobs: Blobs, name: string, change: (cluster: Cluster) => Cluster): Promise<Cluster> =>

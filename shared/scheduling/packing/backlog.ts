@@ -1,6 +1,7 @@
+import { sumOf } from "../../util/figures.ts";
 import type { Counter } from "../topology/host-rules.ts";
 import { lowerBoundFor } from "./lower-bound.ts";
-import type { Bin, Contents, PackingProblem } from "./problem.ts";
+import { listCostOf, type Bin, type Contents, type PackingProblem } from "./problem.ts";
 
 /** How one pass chooses between items. Different biases find different packings. */
 export interface Bias {
@@ -70,7 +71,10 @@ export class Backlog {
     this.take(wanted, -1);
 
     const { demand } = this;
-    const bound = lowerBoundFor(demand, rooms, this.costs);
+    const { invoice, sizes } = this.#problem;
+    // An item is worth what it would cost at list prices, wherever it ends up.
+    const costs = invoice ? this.costs.map((cost, size) => cost + (sizes[size]!.prepaid ?? 0)) : this.costs;
+    const bound = lowerBoundFor(demand, rooms, costs);
     const evened = (by: number) =>
       bound.prices.map((price, at) => price * (1 - by) + (demand[at] ? (by * bound.cost) / 3 / demand[at] : 0));
     const prices = evened(LEAST_EVENNESS);
@@ -116,8 +120,13 @@ export class Backlog {
   learnFrom(bins: Bin[]): void {
     const paid = new Float64Array(this.values.length);
     const copies = new Float64Array(this.values.length);
+    // A twin's price is no guide, so its pods are charged by how well it is filled beside the other twins.
+    const twins = this.#problem.invoice ? bins.filter(({ size }) => size.prepaid !== undefined) : [];
+    const twinShare =
+      sumOf(twins, ({ contents }) => valueOf(contents, this.values)) / sumOf(twins, ({ size }) => listCostOf(size));
     for (const { size, contents } of bins) {
-      const markUp = size.cost / valueOf(contents, this.values);
+      const cost = size.prepaid === undefined ? size.cost : listCostOf(size) * twinShare;
+      const markUp = cost / valueOf(contents, this.values);
       for (const { item, count } of contents) {
         paid[item]! += markUp * count;
         copies[item]! += count;

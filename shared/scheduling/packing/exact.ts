@@ -1,6 +1,7 @@
+import type { Balance } from "../../commitments/cover.ts";
 import { covers, spend } from "../supply/limits.ts";
 import { binFor } from "./greedy.ts";
-import type { Bin, Contents, Packing, PackingProblem } from "./problem.ts";
+import type { Bin, Contents, Invoice, Packing, PackingProblem } from "./problem.ts";
 
 /**
  * The cheapest packing there is, for a handful of pods, or nothing if that breaks a limit. Each subset of the pods
@@ -16,29 +17,73 @@ export function exact(problem: PackingProblem, wanted: Contents, limits: number[
   const alone = subsets.map((digits, subset) =>
     subset > 0 ? binFor(problem, contentsOf(digits), (size) => covers(limits, size.charges)) : undefined,
   );
+  const isPart = (part: number, whole: number) => subsets[part]!.every((digit, at) => digit <= subsets[whole]![at]!);
+  problem.work += subsets.length ** 2;
+  const bins = problem.invoice ? leastInvoiced(problem.invoice, alone, isPart, limits) : cheapest(alone, isPart);
 
+  const remaining = [...limits];
+  for (const { size } of bins ?? []) {
+    if (!covers(remaining, size.charges)) return undefined;
+    spend(remaining, size.charges);
+  }
+  return bins && { bins, unplaced: 0 };
+}
+
+type IsPart = (part: number, whole: number) => boolean;
+
+/** `alone` has each subset's bin, if one holds it. */
+function cheapest(alone: (Bin | undefined)[], isPart: IsPart): Bin[] | undefined {
   const costs = [0];
   const firstPart = [0];
-  for (let whole = 1; whole < subsets.length; whole++) {
+  for (let whole = 1; whole < alone.length; whole++) {
     costs[whole] = Infinity;
     for (let part = whole; part > 0; part--) {
       const cost = (alone[part]?.size.cost ?? Infinity) + costs[whole - part]!;
-      if (cost < costs[whole]! && subsets[part]!.every((digit, at) => digit <= subsets[whole]![at]!))
-        [costs[whole], firstPart[whole]] = [cost, part];
+      if (cost < costs[whole]! && isPart(part, whole)) [costs[whole], firstPart[whole]] = [cost, part];
     }
   }
-  problem.work += subsets.length ** 2;
   if (costs.at(-1) === Infinity) return undefined;
 
   const bins: Bin[] = [];
-  const remaining = [...limits];
-  for (let whole = subsets.length - 1; whole > 0; whole -= firstPart[whole]!) {
-    const bin = alone[firstPart[whole]!]!;
-    if (!covers(remaining, bin.size.charges)) return undefined;
-    spend(remaining, bin.size.charges);
-    bins.push(bin);
+  for (let whole = alone.length - 1; whole > 0; whole -= firstPart[whole]!) bins.push(alone[firstPart[whole]!]!);
+  return bins;
+}
+
+/** One way to pack a subset. */
+interface Way {
+  bins: Bin[];
+  cost: number;
+  balance: Balance;
+}
+
+const MOST_WAYS = 8;
+
+/** What a bin costs depends on what the others have left, so a subset keeps each way that no other beats in both. */
+function leastInvoiced(invoice: Invoice, alone: (Bin | undefined)[], isPart: IsPart, limits: number[]) {
+  const choices = alone.map((bin) =>
+    bin ? invoice.choicesFor(bin.contents, limits).map((size) => ({ ...bin, size })) : [],
+  );
+  const ways: Way[][] = [[{ bins: [], cost: 0, balance: invoice.balance }]];
+  for (let whole = 1; whole < alone.length; whole++) {
+    const found: Way[] = [];
+    for (let part = whole; part > 0; part--) {
+      if (!isPart(part, whole)) continue;
+      for (const way of ways[whole - part]!) {
+        for (const bin of choices[part]!) {
+          const { cost, balance } = invoice.settle([bin], way.balance);
+          found.push({ bins: [...way.bins, bin], cost: way.cost + cost, balance });
+        }
+      }
+    }
+    const kept: Way[] = [];
+    for (const way of found.sort((a, b) => a.cost - b.cost)) {
+      const leavesMore = (other: Way) => way.balance.left.some((left, at) => left > other.balance.left[at]! + 1e-9);
+      if (kept.every(leavesMore)) kept.push(way);
+    }
+    const step = Math.max(1, (kept.length - 1) / (MOST_WAYS - 1));
+    ways[whole] = kept.slice(0, MOST_WAYS).map((_, at) => kept[Math.round(at * step)]!);
   }
-  return { bins, unplaced: 0 };
+  return ways.at(-1)![0]?.bins;
 }
 
 export const subsetCount = (wanted: Contents): number =>

@@ -1,8 +1,12 @@
 import type { Pod } from "../../api/kubernetes.ts";
+import { coverEach, type Balance } from "../../commitments/cover.ts";
 import type { Batch } from "../placer.ts";
 import { PODS } from "../supply/need.ts";
 import { NewNode } from "../supply/new-node.ts";
 import type { Supply } from "../supply/supply.ts";
+import { prepaidProblem } from "./invoice.ts";
+import { balanceForFirst } from "./precedence.ts";
+import { allOf } from "./problem.ts";
 import { shuffled } from "./shuffle.ts";
 import { sizesFor } from "./sizes.ts";
 import { solve, type Effort } from "./solve.ts";
@@ -20,7 +24,8 @@ export function pack(batches: Batch[], bought: NewNode[], supply: Supply, effort
     // The lowest weight first: the room that its pods leave is free for pods that would need another pool's node.
     const lightest = ranked.reduce((min, { rank }) => Math.min(min, rank), Infinity);
     const own = ranked.filter(({ rank }) => rank === lightest).map(({ item }) => item);
-    const nodes = own.length > 0 ? buy(own, lightest, supply, effort) : [];
+    const balance = own.length > 0 ? balanceFor(ranked, bought, supply) : undefined;
+    const nodes = own.length > 0 ? buy(own, lightest, supply, effort, balance) : [];
     if (nodes.length === 0) return items.flatMap(({ pods }) => pods);
     const waiting = items.filter(({ pods }) => pods.length > 0);
     for (const node of nodes) {
@@ -42,10 +47,28 @@ function mergeAlike(batches: Batch[]): Batch[] {
   return merged.sort((a, b) => b.need[0]! - a.need[0]! || b.need[1]! - a.need[1]!);
 }
 
-function buy(items: Batch[], rank: number, supply: Supply, effort: Effort): NewNode[] {
-  const all = items.map(({ pods, need }, item) => ({ item, count: pods.length / need[PODS]! }));
-  const problem = { items, sizes: sizesFor(items, all, rank, supply), work: 0 };
-  const packed = solve(problem, all, supply.limits.remaining, effort).bins;
+/** What the items of the lowest rank may use of the commitments. */
+function balanceFor(ranked: { item: Batch; rank: number }[], bought: NewNode[], supply: Supply): Balance | undefined {
+  const { prepaid } = supply;
+  if (!prepaid) return undefined;
+  const { balance } = coverEach(
+    prepaid.balance,
+    bought.map(({ choice }) => prepaid.vmOf(choice.offer)),
+  );
+  const turns = [...Map.groupBy(ranked, ({ rank }) => rank)].sort(([a], [b]) => a - b);
+  return balanceForFirst(
+    turns.map(([rank, each]) => [rank, each.map(({ item }) => item)]),
+    supply,
+    balance,
+  );
+}
+
+function buy(items: Batch[], rank: number, supply: Supply, effort: Effort, balance: Balance | undefined): NewNode[] {
+  const all = allOf(items);
+  const { problem, limits } = balance
+    ? prepaidProblem(items, all, rank, supply, balance)
+    : { problem: { items, sizes: sizesFor(items, all, rank, supply), work: 0 }, limits: supply.limits.remaining };
+  const packed = solve(problem, all, limits, effort).bins;
   // A quick plan is for pods that have yet to be evicted, whose successors land where kube-scheduler likes.
   const bins = effort === "full" ? shuffled(problem, packed) : packed;
   const nodes = bins.map(({ size, contents }) => {

@@ -1,6 +1,7 @@
 // Bin packing with bins of several sizes and prices. An item is a kind of pod, and a bin is a new node.
+import type { Balance } from "../../commitments/cover.ts";
 import { spend, type Charge } from "../supply/limits.ts";
-import { holds, type Need } from "../supply/need.ts";
+import { holds, PODS, type Need } from "../supply/need.ts";
 import type { Demand } from "../supply/new-node.ts";
 import type { Choice } from "../supply/supply.ts";
 
@@ -10,6 +11,8 @@ export interface BinType {
   index: number;
   choice: Choice;
   cost: number;
+  /** Only for a twin: how much less it costs than the size that it stands for. */
+  prepaid?: number;
   room: Need;
   /** 1 for each item that may run on it. */
   takes: Uint8Array;
@@ -24,6 +27,23 @@ export interface PackingProblem {
   sizes: BinType[];
   /** Steps of work done so far. It stands in for a clock, so that equal input gives an equal plan. */
   work: number;
+  /** Only where commitments change which sizes are best. */
+  invoice?: Invoice;
+}
+
+/** What bins cost together, where that is not the sum of their costs. */
+export interface Invoice {
+  balance: Balance;
+  /** What the bins add to it, and what they leave of the balance. */
+  settle(bins: Bin[], balance?: Balance): { cost: number; balance: Balance };
+  /** What no packing can beat, given the same at list prices. */
+  boundFrom(listBound: number): number;
+  /** What is left for more bins. Twins may use `stretch` times what is left of the commitments. */
+  limitsBeside(bins: Bin[], limits: number[], stretch: number): number[];
+  /** The sizes that may be cheapest for these contents: at list prices, and under each commitment. */
+  choicesFor(contents: Contents, limits: number[]): BinType[];
+  /** The bins, each with whichever of those adds least. */
+  resized(bins: Bin[], beside: Bin[], limits: number[]): Bin[];
 }
 
 /** Some copies of an item, which is named by its index. */
@@ -56,8 +76,18 @@ export function leftOf(limits: number[], bins: Bin[]): number[] {
   return remaining;
 }
 
-export const isBetter = (a: Packing, b: Packing): boolean =>
-  a.unplaced !== b.unplaced ? a.unplaced < b.unplaced : costOf(a.bins) < costOf(b.bins) - NODE_PENALTY / 2;
+export function isBetter(a: Packing, b: Packing, invoice?: Invoice): boolean {
+  if (a.unplaced !== b.unplaced) return a.unplaced < b.unplaced;
+  return invoice
+    ? invoice.settle(a.bins).cost < invoice.settle(b.bins).cost - 1e-12
+    : costOf(a.bins) < costOf(b.bins) - NODE_PENALTY / 2;
+}
+
+export const listCostOf = ({ cost, prepaid = 0 }: BinType): number => cost + prepaid;
+
+/** Every copy of every item. */
+export const allOf = (items: (Demand & { pods: unknown[] })[]): Contents =>
+  items.map(({ pods, need }, item) => ({ item, count: pods.length / need[PODS]! }));
 
 export function needOf(items: Demand[], contents: Contents): Need {
   const sum = items[0]!.need.map(() => 0);

@@ -7,8 +7,14 @@ import type { Supply } from "../supply/supply.ts";
 import type { NodeVariant } from "../supply/variants.ts";
 import { needOf, NODE_PENALTY, type BinType, type Contents } from "./problem.ts";
 
-/** The sizes of one rank that are worth trying: those that no other beats on price, room, pods and limits at once. */
-export function sizesFor(items: Demand[], all: Contents, rank: number, supply: Supply): BinType[] {
+/**
+ * The sizes of one rank that are worth trying: those that no other beats on price, room, pods and limits at once.
+ * Given a commitment, the same among the sizes that it covers, with what they take from it as their price.
+ */
+export function sizesFor(items: Demand[], all: Contents, rank: number, supply: Supply, commitment?: number): BinType[] {
+  const isListed = commitment === undefined;
+  const byOffer = ({ choice: a }: BinType, { choice: b }: BinType) =>
+    isListed ? compareOffers(a.offer, b.offer) : supply.prepaid!.compare(a.offer, b.offer, commitment);
   const total = needOf(items, all);
   const variantSets = [...new Set(items.map(({ variants }) => variants))];
   const variants = supply.variants.all.filter(
@@ -42,19 +48,16 @@ export function sizesFor(items: Demand[], all: Contents, rank: number, supply: S
       keepsMinValues: supply.hasMinValues(variant) ? minValuesCheck(variant, items, supply) : undefined,
     });
     const candidates = alike.flatMap((variant) => {
-      const front = supply.front(variant).map((offer) => sizeOf(variant, offer));
+      const range = isListed ? variant.offerGroup : supply.prepaid!.coveredIn(variant.offerGroup, commitment);
+      const front = supply.front(range).map((offer) => sizeOf(variant, offer));
       if (front.every(isPlentiful)) return front;
-      const onSale = variant.offerGroup.offers.filter(
-        (offer) => offer.offering.available && supply.limits.affords(offer),
-      );
+      const onSale = range.offers.filter((offer) => offer.offering.available && supply.limits.affords(offer));
       return onSale.map((offer) => sizeOf(variant, offer));
     });
     return undominated(candidates.sort(byOffer), total, isPlentiful);
   });
   return sizes.sort(byOffer).map((size, index) => ({ ...size, index }));
 }
-
-const byOffer = (a: BinType, b: BinType) => compareOffers(a.choice.offer, b.choice.offer);
 
 function undominated(sorted: BinType[], total: Need, isPlentiful: (size: BinType) => boolean): BinType[] {
   const kept: BinType[] = [];

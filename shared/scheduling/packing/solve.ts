@@ -5,6 +5,7 @@ import {
   costOf,
   isBetter,
   leftOf,
+  listCostOf,
   merge,
   seededRandom,
   type Bin,
@@ -23,6 +24,8 @@ const WORK = {
   quick: { base: 20_000, perPod: 500, most: 2_000_000 },
   full: { base: 300_000, perPod: 3_500, most: 25_000_000 },
 };
+/** What commitments leave to pay is small, so each dollar of it is a larger share, and deserves more work. */
+const INVOICE_WORK = 3;
 /** A packing this far above the bound gets all of the work, and a closer one its share. */
 const WIDE_GAP = 0.02;
 /** Closer than this to the bound, more work is not worth its time. */
@@ -32,6 +35,8 @@ const MAX_PASSES = 30;
 const PATIENCE = 60;
 /** Remixing takes time by the cube of the number of items. */
 const MAX_REMIXED_ITEMS = 160;
+/** A node that is covered in part may beat both one that fits the commitment and one that ignores it. */
+const STRETCHES = [1, 1, 1, 1, 0, 1.5, 3];
 const BIASES: Bias[] = [
   { toLarge: 0.1, toEven: 1 },
   { toLarge: 0.15, toEven: 0.6 },
@@ -45,7 +50,7 @@ export function solve(problem: PackingProblem, wanted: Contents, limits: number[
 
   const { base, perPod, most } = WORK[effort];
   const budget = Math.min(most, base + perPod * wanted.reduce((sum, { count }) => sum + count, 0));
-  return search(problem, { wanted, limits }, budget);
+  return search(problem, { wanted, limits }, problem.invoice ? budget * INVOICE_WORK : budget);
 }
 
 /** Some pods to pack, and what they may take from the limits. */
@@ -63,22 +68,36 @@ function search(problem: PackingProblem, all: Task, budget: number): Packing {
   const seen = new Set<Bin>();
   const random = seededRandom();
 
+  const { invoice } = problem;
+
   let best = packOnce(all);
+  if (invoice) for (const stretch of [0, 1.1]) best = betterOf(best, packOnce(beside([], all.wanted, stretch)));
   if (best.unplaced > 0) best = stretchLimits(best);
   const items = all.wanted.length;
   const repeats = items <= MAX_REMIXED_ITEMS && best.bins.length >= items;
   best = passes(all, best, repeats ? 5 : MAX_PASSES, (packing) => isDone(packing, repeats ? 0.3 : 0.6));
   if (repeats && !isDone(best, 1)) best = remixed(best);
-  for (let idle = 0; idle < PATIENCE && best.bins.length > 0 && !isDone(best, 1);) {
+  if (invoice) best = { ...best, bins: invoice.resized(best.bins, [], all.limits) };
+  for (let idle = 0; idle < PATIENCE * (invoice ? INVOICE_WORK : 1) && best.bins.length > 0 && !isDone(best, 1);) {
     const next = repacked(best);
-    idle = isBetter(next, best) ? 0 : idle + 1;
+    idle = isBetter(next, best, invoice) ? 0 : idle + 1;
     best = next;
   }
   return best;
 
+  function betterOf(known: Packing, other: Packing): Packing {
+    return isBetter(other, known, invoice) ? other : known;
+  }
+
+  /** The task of packing some pods beside these bins. */
+  function beside(bins: Bin[], wanted: Contents, stretch = 1): Task {
+    return { wanted, limits: invoice ? invoice.limitsBeside(bins, all.limits, stretch) : leftOf(all.limits, bins) };
+  }
+
   /** Whether this share of the work that the packing deserves has been done. */
   function isDone({ bins, unplaced }: Packing, share: number): boolean {
-    const gap = unplaced > 0 ? WIDE_GAP : costOf(bins) / bound - 1;
+    const ratio = invoice ? invoice.settle(bins).cost / invoice.boundFrom(bound) : costOf(bins) / bound;
+    const gap = unplaced > 0 ? WIDE_GAP : ratio - 1;
     return gap < NARROW_GAP || problem.work >= budget * share * Math.min(1, gap / WIDE_GAP);
   }
 
@@ -90,12 +109,19 @@ function search(problem: PackingProblem, all: Task, budget: number): Packing {
   }
 
   /** Each pass learns from the one before it. */
-  function passes(task: Task, first: Packing, most: number, isEnough: (best: Packing) => boolean): Packing {
+  function passes(
+    task: Task,
+    first: Packing,
+    most: number,
+    isEnough: (best: Packing) => boolean,
+    fixed: Bin[] = [],
+  ): Packing {
+    const withFixed = (packing: Packing) => (invoice ? { ...packing, bins: [...fixed, ...packing.bins] } : packing);
     let best = first;
     for (let pass = 1, last = first; pass < most && !isEnough(best); pass++) {
       backlog.learnFrom(last.bins);
       last = packOnce(task, BIASES[pass % BIASES.length]);
-      if (isBetter(last, best)) best = last;
+      best = isBetter(withFixed(last), withFixed(best), invoice) ? last : best;
     }
     return best;
   }
@@ -109,7 +135,7 @@ function search(problem: PackingProblem, all: Task, budget: number): Packing {
     for (const weight of [1, 100]) {
       backlog.costs = problem.sizes.map((size) => size.cost + weight * bound * share(size));
       const packing = packOnce(all);
-      if (isBetter(packing, best)) [best, bestCosts] = [packing, backlog.costs];
+      if (isBetter(packing, best, invoice)) [best, bestCosts] = [packing, backlog.costs];
     }
     backlog.costs = bestCosts;
     return best;
@@ -118,18 +144,18 @@ function search(problem: PackingProblem, all: Task, budget: number): Packing {
   function remixed(best: Packing): Packing {
     const whole = remix(problem, backlog, { ...all, best: best.bins, seen, budget: budget * 0.8 });
     const wanted = backlog.live.map((item) => ({ item, count: backlog.left[item]! }));
-    const rest = { wanted, limits: leftOf(all.limits, whole) };
+    const rest = beside(whole, wanted);
     const withWhole = ({ bins, unplaced }: Packing) => ({ bins: [...whole, ...bins], unplaced });
     const isEnough = (packing: Packing) => isDone(withWhole(packing), 1);
-    const mixed = withWhole(passes(rest, packOnce(rest), 10, isEnough));
-    return isBetter(mixed, best) ? mixed : best;
+    const mixed = withWhole(passes(rest, packOnce(rest), 10, isEnough, whole));
+    return betterOf(best, mixed);
   }
 
   /** Empties a few nodes, the wasteful ones by preference, and packs their pods again. */
   function repacked(packing: Packing): Packing {
     const bins = [...packing.bins];
     const taken: Bin[] = [];
-    const waste = (at: number) => bins[at]!.size.cost - valueOf(bins[at]!.contents, boundValues);
+    const waste = (at: number) => listCostOf(bins[at]!.size) - valueOf(bins[at]!.contents, boundValues);
     for (let count = 2 + Math.floor(random() * 3); count > 0 && bins.length > 0; count--) {
       const draws = Array.from({ length: taken.length < 2 ? 4 : 1 }, () => Math.floor(random() * bins.length));
       const worst = draws.reduce((a, b) => (waste(a) >= waste(b) ? a : b));
@@ -138,10 +164,16 @@ function search(problem: PackingProblem, all: Task, budget: number): Packing {
     problem.work += 2000 + bins.length * 4;
 
     const again = packOnce(
-      { wanted: merge(taken.flatMap(({ contents }) => contents)), limits: leftOf(all.limits, bins) },
+      beside(
+        bins,
+        merge(taken.flatMap(({ contents }) => contents)),
+        invoice && STRETCHES[Math.floor(random() * STRETCHES.length)],
+      ),
       { toLarge: random() * 0.2, toEven: random(), noise: () => 1 + 0.2 * random() },
     );
     // An equal packing is taken too, since it gives the next try something new to work on.
+    if (invoice && again.unplaced === 0)
+      return betterOf({ ...packing, bins: [...bins, ...invoice.resized(again.bins, bins, all.limits)] }, packing);
     if (isBetter({ bins: taken, unplaced: 0 }, again)) return packing;
     return { bins: [...bins, ...again.bins], unplaced: packing.unplaced };
   }

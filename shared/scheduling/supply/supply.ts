@@ -10,6 +10,7 @@ import type { NodeContext } from "./existing-node.ts";
 import { RemainingLimits } from "./limits.ts";
 import type { Need } from "./need.ts";
 import { compareOffers, type Offer } from "./offers.ts";
+import { Prepaid, type OfferRange } from "./prepaid.ts";
 import type { NodeVariant, NodeVariants, PoolTemplate, VariantSet } from "./variants.ts";
 
 export interface Choice {
@@ -23,8 +24,10 @@ export class Supply {
   readonly variants: NodeVariants;
   readonly limits: RemainingLimits;
   readonly allocatableOf: (type: InstanceType) => Resources;
-  /** The variant's offers that no cheaper one matches in every resource. */
-  readonly front: (variant: NodeVariant) => Offer[];
+  /** Only while anything is left of a commitment. */
+  readonly prepaid: Prepaid | undefined;
+  /** The offers that no better one matches in every resource. */
+  readonly front: (range: OfferRange) => Offer[];
   readonly #strictMinValues: boolean;
 
   constructor(input: PlanInput, { resources, attachLimits, newDevices }: NodeContext, variants: NodeVariants) {
@@ -38,9 +41,10 @@ export class Supply {
         ? memoized((type) => ({ ...attachLimits.roomOf(type, resources), ...newDevices?.roomOf(type) }))
         : (type) => type.allocatable;
     const id = resources.join() + (attaches ? attachLimits.id() : "") + (newDevices?.id ?? "");
-    this.front = memoized(({ offerGroup }) =>
-      cached(offerGroup.fronts, id, () => paretoFront(offerGroup.offers, resources, this.allocatableOf)),
+    this.front = memoized(({ offers, fronts }) =>
+      cached(fronts, id, () => paretoFront(offers, resources, this.allocatableOf)),
     );
+    this.prepaid = input.commitments?.balance.left.some(Boolean) ? new Prepaid(input.commitments) : undefined;
   }
 
   /** What is left for pods on an empty node. */
@@ -75,7 +79,7 @@ export class Supply {
   }
 
   #cheapestAt(variant: NodeVariant, need: Need): Offer | undefined {
-    const cheapest = this.front(variant).find((offer) => this.fits(variant, offer, need));
+    const cheapest = this.front(variant.offerGroup).find((offer) => this.fits(variant, offer, need));
     if (!cheapest || this.limits.affords(cheapest)) return cheapest;
     return variant.offerGroup.offers.find(
       (offer) => offer.offering.available && this.fits(variant, offer, need) && this.limits.affords(offer),
