@@ -52,7 +52,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(19);
+    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(20);
   },
   LONG_MS,
 );
