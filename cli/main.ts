@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   status: async () => (await import("./inspect/status.ts")).statusCommand(),
   explain: async () => (await import("./inspect/explain.ts")).explainCommand(),
   journal: async () => (await import("./inspect/journal.ts")).journalCommand(),
+  spend: async () => (await import("./inspect/spend.ts")).spendCommand(),
   doctor: async () => (await import("./inspect/doctor.ts")).doctorCommand(),
   cluster: async () => (await import("./cluster/command.ts")).clusterCommand(),
   commitments: async () => (await import("./commitments/command.ts")).commitmentsCommand(),

@@ -11,7 +11,7 @@ export interface AskOptions {
   output: "text" | "json";
 }
 
-type View = "" | "doctor" | "journal" | "explain" | "demand";
+type View = "" | "doctor" | "journal" | "explain" | "demand" | "spend" | "savings";
 
 /** The app could not be asked, or could not answer. */
 export class NoAnswer extends Error {
@@ -34,13 +34,18 @@ export const appOptions = () =>
   ] as const;
 
 /** A command that asks the app's `status` function. */
-export function askingCommand(name: string, description: string, help: { examples: string[]; exits: string }): Command {
+export function askingCommand(
+  name: string,
+  description: string,
+  help: { examples: string[]; exits: string },
+  output = outputOption(),
+): Command {
   const examples = help.examples.map((line) => `\n  joinery ${name} ${line}`.trimEnd()).join("");
   const [url, sandbox] = appOptions();
   return new Command(name)
     .description(description)
     .addOption(new Option("-c, --cluster <name>", "one cluster of several").env("JOINERY_CLUSTER"))
-    .addOption(outputOption())
+    .addOption(output)
     .addOption(url)
     .addOption(sandbox)
     .addHelpText("after", `\nExamples:${examples}\n\nExit code: ${help.exits}`);
@@ -72,7 +77,7 @@ async function problemsWithFlags(view: View, query: URLSearchParams): Promise<st
 }
 
 export async function ask<T>(
-  options: AskOptions,
+  options: Omit<AskOptions, "output">,
   view: View,
   query: Record<string, string | undefined> = {},
 ): Promise<T> {

@@ -1,4 +1,3 @@
-import type { ComponentChildren } from "preact";
 import type { ClusterStatus } from "../../shared/report/answers.ts";
 import type { Estimate, Report } from "../../shared/report/status/stored.ts";
 import {
@@ -15,15 +14,7 @@ import {
 import { History } from "./charts.tsx";
 import { Blocked, Journal, Launches, Pending, Pools, Quota } from "./lists.tsx";
 import { Nodes } from "./nodes.tsx";
-import { Badge, Bar, Card, Notice, Now } from "./parts.tsx";
-
-const Tile = ({ title, value, children }: { title: string; value: string; children: ComponentChildren }) => (
-  <section class="card tile" aria-label={title}>
-    <h3>{title}</h3>
-    <strong>{value}</strong>
-    <span class="quiet">{children}</span>
-  </section>
-);
+import { Badge, Bar, Card, Notice, Now, Tile } from "./parts.tsx";
 
 function Totals({ totals }: Pick<Report, "totals">) {
   const fullness = (resource: "cpu" | "memory", title: string) => (

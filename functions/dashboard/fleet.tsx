@@ -5,8 +5,11 @@ import { useAnswer, WrongKey } from "./api.ts";
 import { ClusterView } from "./cluster.tsx";
 import { Explain, ExplainDialog, type Question } from "./explain.tsx";
 import { Badge, Empty, Logo, Notice } from "./parts.tsx";
+import { SpendPage } from "./spend.tsx";
 
 const REFRESH_MS = 30_000;
+/** No cluster has such a name. */
+const SPEND = "/spend";
 
 /** Counts refreshes. A hidden tab makes none, since each is billed. */
 function useRounds(): [number, () => void] {
@@ -62,6 +65,10 @@ function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; chosen?: s
         </span>
       </p>
       <div>
+        <a href={`#${SPEND}`} aria-current={!chosen}>
+          <strong>Spend</strong>
+          <span class="quiet">Where it went, and what to save</span>
+        </a>
         {clusters.map((cluster) => (
           <ClusterLink key={cluster.name} cluster={cluster} isChosen={cluster.name === chosen} />
         ))}
@@ -76,11 +83,12 @@ export function FleetPage({ apiKey, onLock }: { apiKey: string; onLock: (why?: s
   const hash = useHash();
   const fleet = useAnswer<Fleet>(apiKey, "", round);
   const clusters = fleet.value?.clusters ?? [];
-  const chosen = (clusters.find(({ name }) => name === hash) ?? clusters[0])?.name;
+  const showsSpend = hash === SPEND;
+  const chosen = showsSpend ? undefined : (clusters.find(({ name }) => name === hash) ?? clusters[0])?.name;
   const detail = useAnswer<Fleet>(apiKey, chosen && `?cluster=${chosen}`, round);
   const cluster = detail.value?.clusters[0];
   const error = fleet.error ?? detail.error;
-  const isEmpty = fleet.value && !chosen;
+  const isEmpty = fleet.value && clusters.length === 0;
 
   useEffect(() => {
     if (error instanceof WrongKey) onLock(error.message);
@@ -95,7 +103,7 @@ export function FleetPage({ apiKey, onLock }: { apiKey: string; onLock: (why?: s
         <button onClick={() => onLock()}>Lock</button>
       </header>
       <div class="columns">
-        {chosen && <FleetList clusters={clusters} chosen={chosen} />}
+        {clusters.length > 0 && <FleetList clusters={clusters} chosen={chosen} />}
         <main>
           {error && (
             <Notice tone="bad">
@@ -107,7 +115,9 @@ export function FleetPage({ apiKey, onLock }: { apiKey: string; onLock: (why?: s
               No cluster is registered yet. Add one with <code>joinery cluster add</code>.
             </Empty>
           )}
-          {cluster ? (
+          {showsSpend ? (
+            <SpendPage apiKey={apiKey} clusters={clusters.map(({ name }) => name)} round={round} />
+          ) : cluster ? (
             <ClusterView key={chosen} cluster={cluster} nowMs={detail.value!.atMs} />
           ) : (
             !error && !isEmpty && <Empty>Loading…</Empty>

@@ -101,3 +101,11 @@ export function Choice<T extends string>(props: {
 
 export const timeOf = (ms: number): string =>
   new Date(ms).toLocaleString(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+
+export const Tile = ({ title, value, children }: { title: string; value: string; children: ComponentChildren }) => (
+  <section class="card tile" aria-label={title}>
+    <h3>{title}</h3>
+    <strong>{value}</strong>
+    <span class="quiet">{children}</span>
+  </section>
+);

@@ -3,6 +3,8 @@ import type * as z from "zod";
 import type { Probes } from "../../shared/reconcile/operator/doctor-probes.ts";
 import { diagnose } from "../../shared/reconcile/operator/doctor.ts";
 import { explain } from "../../shared/reconcile/operator/explain.ts";
+import { readSavings } from "../../shared/reconcile/operator/savings.ts";
+import { readSpend } from "../../shared/reconcile/operator/spend.ts";
 import { readDecisions, readFleet, oneCluster, Unanswerable } from "../../shared/reconcile/operator/status.ts";
 import type { Ports } from "../../shared/reconcile/ports.ts";
 import { readDemand } from "../../shared/reconcile/steps/record-demand.ts";
@@ -29,7 +31,7 @@ export function statusCalls(probes: Probes) {
   const limitLive = rateLimit({ perSecond: 2, burst: 30 });
 
   function route(ports: Ports, view: string | undefined, query: URLSearchParams): Promise<object> {
-    (["explain", "doctor", "demand"].includes(view ?? "") ? limitLive : limitStored)();
+    (["explain", "doctor", "demand", "spend", "savings"].includes(view ?? "") ? limitLive : limitStored)();
     switch (view) {
       case undefined: {
         const { cluster, nodes } = parse(QUERIES.fleet, query);
@@ -43,6 +45,10 @@ export function statusCalls(probes: Probes) {
       }
       case "demand":
         return oneCluster(ports, parse(QUERIES.demand, query).cluster).then(({ name }) => readDemand(ports, name));
+      case "spend":
+        return readSpend(ports, parse(QUERIES.spend, query));
+      case "savings":
+        return readSavings(ports, parse(QUERIES.savings, query).cluster);
       case "explain": {
         const { cluster, kind, name } = parse(QUERIES.explain, query);
         return explain(ports, cluster, kind, name);
@@ -50,7 +56,7 @@ export function statusCalls(probes: Probes) {
       default:
         throw new HttpError(
           404,
-          "The routes are status, status/journal, status/demand, status/explain and status/doctor.",
+          "The routes are status, status/journal, status/demand, status/spend, status/savings, status/explain and status/doctor.",
         );
     }
   }

@@ -3,7 +3,7 @@ import type { Host } from "./host.ts";
 
 const LONGEST_DETAIL = 240;
 const ROUTINE = /^(blob\.(lease|release)|queue\.send)$/;
-const BOOKKEEPING = /\/(heartbeat|report|history|pods|vm-events)\.json$|\/(hints|demand)\/|^journal\//;
+const BOOKKEEPING = /\/(heartbeat|report|history|pods|vm-events)\.json$|\/(hints|demand|spend)\/|^journal\//;
 
 export interface Remark {
   atMs: number;

@@ -5,6 +5,8 @@ import { kindOf } from "../model/kinds/kinds.ts";
 interface MachineEvent {
   machineId: string;
   change: "written" | "failed" | "deleted" | "stopped" | "preempted" | "unhealthy" | "moved";
+  /** Of one that was deleted or preempted: when, by Azure's clock. */
+  endedAtMs?: number;
 }
 
 type Change = MachineEvent["change"];
@@ -54,8 +56,10 @@ export function machineEventsFrom(payload: unknown): MachineEvent[] {
       data: get(raw, ["data"]),
     } as Event;
     const [machineId, change] = event.eventType.startsWith(HEALTH) ? fromHealth(event) : fromResource(event);
+    const atMs = Date.parse(textAt(raw, "eventTime") || textAt(raw, "time"));
+    const end = (change === "deleted" || change === "preempted") && atMs > 0 && { endedAtMs: atMs };
     if (change && machineId.length <= LONGEST_ID && kindOf(machineId))
-      found.set(`${change} ${machineId.toLowerCase()}`, { machineId, change });
+      found.set(`${change} ${machineId.toLowerCase()}`, { machineId, change, ...end });
   }
   return [...found.values()];
 }

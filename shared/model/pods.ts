@@ -16,6 +16,25 @@ export const isDaemonPod = (pod: Pod): boolean => isOwnedBy(pod, "DaemonSet");
 export const isStaticPod = (pod: Pod): boolean => isOwnedBy(pod, "Node");
 export const isFinished = (pod: Pod): boolean => pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
 
+/** A pod that has finished or been deleted. `version` is that of the change which showed it. */
+export interface EndedPod {
+  pod: Pod;
+  endedAtMs: number;
+  version: bigint;
+}
+
+/** When its last container ended, or else when it was due to go. No later than `seenAtMs`. */
+export function endedAtMs({ metadata, status }: Pod, seenAtMs: number): number {
+  const ends = (status?.containerStatuses ?? []).map(({ state }) =>
+    parseTime((state?.terminated as { finishedAt?: string } | undefined)?.finishedAt),
+  );
+  const isKnown = ends.length > 0 && ends.every((ms) => ms !== undefined && ms > 0);
+  return Math.min(
+    seenAtMs,
+    isKnown ? Math.max(...(ends as number[])) : (parseTime(metadata.deletionTimestamp) ?? Infinity),
+  );
+}
+
 const readiness = (pod: Pod) =>
   pod.status?.conditions?.find(({ type, status }) => type === "Ready" && status === "True");
 export const isPodReady = (pod: Pod): boolean => readiness(pod) !== undefined;

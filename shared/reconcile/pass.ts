@@ -20,6 +20,7 @@ import { observe } from "./steps/observe.ts";
 import { openNodes } from "./steps/open-nodes.ts";
 import { provision } from "./steps/provision.ts";
 import { recordDemand } from "./steps/record-demand.ts";
+import { meterSpend } from "./steps/record-spend.ts";
 import { countDecisions, report } from "./steps/report.ts";
 import { launchUncontested, noticeRivals, standBy, tellOfRivals } from "./steps/rivals.ts";
 import { appendToJournal } from "./store/journal.ts";
@@ -76,6 +77,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   const ports = { ...given, blobs: { ...given.blobs, onDamage: (message: string) => void damage.add(message) } };
   const { pass, overlays } = await openPass(ports, cluster, wake);
   const { errors, facts: opened } = pass;
+  const recordSpend = meterSpend(pass);
   try {
     if (cluster.mode === "manage") await establish(pass);
     await noticeRivals(pass);
@@ -100,6 +102,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
     appendToJournal(ports.blobs, cluster.name, pass.notes).catch(warning(pass, "Could not write the journal")),
     storePods(ports, cluster, wake).catch(warning(pass, "Could not store the pod index")),
     recordDemand(pass, opened),
+    recordSpend(),
   ]);
   for (const message of damage) warnAndContinue(pass, "Could not use all of a blob", message);
   const overrun = overrunOf(pass);

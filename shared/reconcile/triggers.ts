@@ -13,6 +13,7 @@ import { readHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
 import { leaveHint, movedHint } from "./store/hints.ts";
 import { noteCall } from "./store/last-heard.ts";
 import { clusterNames, readCluster } from "./store/registry.ts";
+import { noteEnd } from "./store/spend.ts";
 
 const BUSY_RELAY_MS = 250;
 const BUSY_QUEUE_MS = 2 * SECOND;
@@ -82,15 +83,20 @@ function isAnswered(last: Heartbeat, { dueAtMs, fromPass }: WorkMessage, nowMs: 
 }
 
 /** `written` means that a create or an update went well. Any other change may mean that pods need a new node. */
-export async function onMachineEvents(ports: Ports, events: { machineId: string; change: string }[]): Promise<void> {
+export async function onMachineEvents(
+  ports: Ports,
+  events: { machineId: string; change: string; endedAtMs?: number }[],
+): Promise<void> {
   const concerned = new Map<string, { cluster: Cluster; changes: string[] }>();
-  for (const { machineId, change } of events) {
+  for (const { machineId, change, endedAtMs } of events) {
     for (const cluster of await clustersOf(ports, machineId)) {
       const { changes } = cached(concerned, cluster.name, () => ({ cluster, changes: [] }));
       // An event about an AKS machine's VM is about the machine.
       const id = machineWithProviderID(providerIdOf(machineId), cluster)?.id ?? machineId;
       if (change === "written" && kindOf(id)?.isProvedByNode) continue;
       if (change === "moved") await leaveHint(ports.blobs, cluster.name, movedHint(id));
+      // Only spend needs it, so it holds nothing up.
+      if (endedAtMs) await noteEnd(ports.blobs, cluster.name, id, endedAtMs).catch(() => undefined);
       await leaveHint(ports.blobs, cluster.name, id);
       changes.push(change);
     }

@@ -91,3 +91,47 @@ export interface Diagnosis {
   healthy: boolean;
   checks: Check[];
 }
+
+/** Amounts are dollars at list prices, and `net` is after commitments and overlays. */
+export interface SpendRow {
+  name: string;
+  /** What its pods asked for. */
+  dollars: number;
+  net: number;
+  /** Of a pool or a cluster: its part of the whole `idle`. */
+  idle?: number;
+}
+
+/** The rows and `idle` add up to `total`. */
+export interface Spend {
+  by: string;
+  fromMs: number;
+  toMs: number;
+  clusters: string[];
+  total: number;
+  idle: number;
+  net: { total: number; idle: number };
+  /** Dearest first. */
+  rows: SpendRow[];
+  /** The part of `idle` that each buffer kept free. */
+  buffers: SpendRow[];
+  /** Over time. `dollars` holds the first few rows' amounts, in their order. */
+  series: { fromMs: number; toMs: number; total: number; idle: number; dollars: number[] }[];
+  notes: string[];
+}
+
+/** What lifting one obstacle would save. Two may concern the same nodes, so they do not add up. */
+export interface Saving {
+  cluster?: string;
+  kind: "budget" | "doNotDisrupt" | "poolSettings" | "poolRequirements" | "spotTolerations" | "unusedCommitment";
+  dollarsPerMonth: number;
+  nodes: number;
+  /** It completes "$212 a month: ...". */
+  obstacle: string;
+}
+
+export interface Savings {
+  /** Dearest first. */
+  savings: Saving[];
+  notes: string[];
+}

@@ -138,6 +138,28 @@ describe("with a simulated fleet", () => {
     expect(await brightness()).toBeLessThan(50);
   });
 
+  test("spend is charted and regrouped, with what could be saved, on a desk and on a phone", async () => {
+    await openFleet();
+    await page.getByRole("link", { name: /^Spend/ }).click();
+    await page.getByRole("button", { name: "1h" }).click();
+    await page.getByRole("button", { name: "workload" }).click();
+    await sees("default/checkout", card("By workload"));
+    await sees(/\$[\d,]+ a month/, card("What could be saved"));
+    const { body } = await get(fleet, "/spend?since=1h");
+    await sees(`$${body.total.toFixed(2)}`, card("At list prices"));
+    await page.getByRole("img", { name: "Dollars an hour over time" }).hover();
+    await sees(/default\/checkout \$\d/, card("Spend over time"));
+
+    await page.setViewportSize({ width: 360, height: 740 });
+    await page.getByLabel("Cluster", { exact: true }).selectOption("staging");
+    await page.getByRole("button", { name: "label" }).click();
+    await sees("api", card("By label app"));
+    expect(await overflows()).toBe(false);
+    await page.getByLabel("Label key").fill("no such");
+    await page.keyboard.press("Enter");
+    await sees("must be namespace, workload, pool, cluster or label:KEY");
+  });
+
   test("a thousand nodes can be listed, sorted and searched", async () => {
     await openFleet((body) => {
       const [cluster] = body.clusters;

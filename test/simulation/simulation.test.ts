@@ -53,6 +53,7 @@ test(
     expect(violations).toEqual([]);
     expect(status).toBe(0);
     expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(20);
+    expect(stdout).not.toContain("further off");
   },
   LONG_MS,
 );

@@ -24,6 +24,8 @@ import { hasUsersDeletionCost } from "../../shared/model/pod-patches.ts";
 import { packPods, podSlimmer, unpackPods } from "../../shared/reconcile/read/slim-pods.ts";
 import { DOCUMENT_KINDS, readDocument } from "../../shared/reconcile/store/documents.ts";
 import { readHints } from "../../shared/reconcile/store/hints.ts";
+import { readEnds, readPage, removedClusters } from "../../shared/reconcile/store/spend.ts";
+import { DAYS, HOURS } from "../../shared/report/spend/periods.ts";
 import { stored } from "./api/objects.ts";
 
 const textsIn = (folder: string) =>
@@ -64,6 +66,20 @@ describe("blobs", () => {
     expect(await readHints(storeOf(path, ""), "main")).toEqual([machineId]);
   });
 
+  test("spend is found where it was filed", async () => {
+    const named = (wanted) => blobs.find(({ name }) => name === `${wanted}.json`);
+    for (const [tier, { path, content }] of [
+      [HOURS, named("spend-hour")],
+      [DAYS, named("spend-day")],
+    ])
+      expect(await readPage(storeOf(path, JSON.stringify(content)), "main", tier, content.value)).toEqual(
+        content.value,
+      );
+    const { path, key, atMs } = named("spend-end");
+    expect(await readEnds(storeOf(path, ""), "main")).toEqual([{ path, key, atMs }]);
+    expect(await removedClusters(storeOf(named("removed").path, ""))).toEqual(["main"]);
+  });
+
   test("the app uses the fixtures' paths, and no others", async () => {
     const world = simulate({ nodePools: [onDemandPool()], objects: [deployment("web", 1)] });
     world.applyCommitments([]);
@@ -75,7 +91,8 @@ describe("blobs", () => {
     const used = world.calls.made(({ name }) => /^blob\.(read|write|lease)/.test(name)).map(({ target }) => target);
     // The relay's is noted by the HTTP route, which the simulation goes around.
     const expected = blobs.map(({ path }) => path).filter((path) => !path.endsWith("/relay.json"));
-    expect(new Set(used.map(shapeOf))).toEqual(new Set(expected.map(shapeOf)));
+    const isLater = (path) => /\/spend\/\w+\/|^removed\//.test(path);
+    expect(new Set(used.map(shapeOf))).toEqual(new Set(expected.filter((path) => !isLater(path)).map(shapeOf)));
   });
 });
 

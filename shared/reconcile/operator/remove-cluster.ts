@@ -11,6 +11,7 @@ import { releaseUsage } from "../store/commitments.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { readLedger } from "../store/ledger.ts";
 import { clusterPath, readCluster, registryPath } from "../store/registry.ts";
+import { closeSpend, spendFolder } from "../store/spend.ts";
 
 type Needs = Pick<Ports, "installation" | "blobs" | "cloud" | "nowMs">;
 
@@ -23,16 +24,17 @@ export async function removeCluster(ports: Needs, name: string): Promise<string 
   if (!cluster) throw new Error(`No cluster is named ${name}.`);
 
   // Resource Graph may not list a new machine yet, but the last pass knew of it.
-  const { machines = 0, succeededAtMs = 0 } = (await readHeartbeat(blobs, name)) ?? {};
+  const { machines = 0, succeededAtMs = 0, startedAtMs = 0 } = (await readHeartbeat(blobs, name)) ?? {};
   if (machines > 0 && succeededAtMs > ports.nowMs() - 15 * MINUTE) {
     throw new Error(`Cluster ${name} still has ${machines} ${machines === 1 ? "machine" : "machines"}. ${CURE}`);
   }
   const left = await firstRemaining(ports, cluster);
   if (left) throw new Error(`Cluster ${name} still has machines or their parts, such as ${left}. ${CURE}`);
 
+  await closeSpend(blobs, name, startedAtMs);
   await blobs.remove(registryPath(name));
   await releaseUsage(blobs, name);
-  const state = await blobs.list(clusterPath(name, ""));
+  const state = (await blobs.list(clusterPath(name, ""))).filter((path) => !path.startsWith(spendFolder(name)));
   // A pass that is under way holds its lease blob, which is empty and harmless.
   await Promise.allSettled(state.map((path) => blobs.remove(path)));
   return removeMachinesPool(ports, cluster);

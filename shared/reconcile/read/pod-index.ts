@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Cluster } from "../../api/cluster.ts";
 import type { Pod } from "../../api/kubernetes.ts";
-import { isFinished } from "../../model/pods.ts";
+import { endedAtMs, isFinished, type EndedPod } from "../../model/pods.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
 import type { Kube, PodChanges, Ports } from "../ports.ts";
@@ -17,6 +17,9 @@ const STORE_EVERY_MS = MINUTE;
 /** The timer's pass keeps the copy fresh. One that someone waits for only stands in for it. */
 const INLINE_STORE_EVERY_MS = 4 * MINUTE;
 
+/** Longer than spend goes unrecorded. */
+const ENDED_KEPT_MS = 2 * MINUTE;
+
 export const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 
 export interface PodIndex {
@@ -25,6 +28,8 @@ export interface PodIndex {
   listedAtMs: number;
   /** By Node name; pending pods are under "". A list is replaced only when its pods change, so caches can key on it. */
   byNode: Map<string, Pod[]>;
+  /** The pods that ended lately, which may have come and gone between two passes. */
+  ended?: (EndedPod & { seenAtMs: number })[];
   /** The version that it had before this pass. */
   caughtUpFrom?: string;
   stored?: { resourceVersion: string; atMs: number; etag: string | undefined };
@@ -51,7 +56,7 @@ export async function readPods(ports: Ports, cluster: Cluster, kube: Kube, wake:
     known?.clusterUid === cluster.uid && ports.nowMs() < known.listedAtMs + RELIST_MS * (wake.inline ? 2 : 1);
   const news = isUsable ? await kube.podChanges(known.resourceVersion, wake.podsVersion) : undefined;
   if (!known || news?.state !== "caughtUp") return listPods(ports, cluster, kube);
-  const index = { ...withChanges(known, news), caughtUpFrom: known.resourceVersion };
+  const index = { ...withChanges(known, news, ports.nowMs()), caughtUpFrom: known.resourceVersion };
   ports.cache.set(pathOf(cluster), index);
   return index;
 }
@@ -70,6 +75,7 @@ export const forgetPods = (ports: Ports, cluster: Cluster): void => void ports.c
 function withChanges(
   index: PodIndex,
   { changes, resourceVersion }: Extract<PodChanges, { state: "caughtUp" }>,
+  nowMs: number,
 ): PodIndex {
   if (changes.length === 0) return index;
   const latest = new Map(changes.map((change) => [change.pod.metadata.uid, change]));
@@ -83,7 +89,30 @@ function withChanges(
     if (pods.length > 0) byNode.set(name, pods);
     else byNode.delete(name);
   }
-  return { ...index, resourceVersion, byNode };
+  const ended = [
+    ...(index.ended ?? []).filter(({ seenAtMs }) => seenAtMs > nowMs - ENDED_KEPT_MS),
+    ...endsAmong(index, changes, nowMs),
+  ];
+  return { ...index, resourceVersion, byNode, ended };
+}
+
+/** A pod ends once: when it finishes, or when it is deleted unfinished. */
+function endsAmong(index: PodIndex, changes: Extract<PodChanges, { state: "caughtUp" }>["changes"], seenAtMs: number) {
+  const slim = podSlimmer();
+  const living = new Map<string | undefined, boolean>();
+  return changes.flatMap(({ type, pod }) => {
+    const { uid, resourceVersion = "0" } = pod.metadata;
+    const [was, is] = [living.get(uid), type === "changed" && !isFinished(pod)];
+    living.set(uid, is);
+    if (is || !(was ?? index.byNode.get(nodeNameOf(pod))?.some(({ metadata }) => metadata.uid === uid))) return [];
+    return { pod: slim(pod), endedAtMs: endedAtMs(pod, seenAtMs), version: BigInt(resourceVersion), seenAtMs };
+  });
+}
+
+/** As of this instance's last read of the cluster's pods. */
+export function endedPods(ports: Ports, cluster: Cluster): { resourceVersion: string; ended: EndedPod[] } {
+  const { resourceVersion = "0", ended = [] } = inMemory(ports, cluster) ?? {};
+  return { resourceVersion, ended };
 }
 
 async function load(ports: Ports, cluster: Cluster): Promise<PodIndex | undefined> {

@@ -11,7 +11,7 @@ import type { PlanPool } from "../../scheduling/types.ts";
 import { anyNodeCapacityType, catalogSizeOf, isLinux } from "../status/node-rows.ts";
 
 /** Burstable and special sizes are cheap for a reason, so they count only where the cluster runs them already. */
-const ORDINARY_FAMILIES = ["D", "E", "F"];
+export const ORDINARY_FAMILIES = ["D", "E", "F"];
 /** Taints that say how a node is doing, or that come with spot, and not what the node is for. */
 const PASSING_TAINT = /^node\.(cloudprovider\.)?kubernetes\.io\/|^karpenter\.sh\/|ClusterAutoscaler$/;
 const SYSTEM_LABELS = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];

@@ -1,4 +1,5 @@
 // What the pods that run now would cost on nodes of Joinery's choosing.
+import type { Pod } from "../../api/kubernetes.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { classOfPool } from "../../model/claims.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
@@ -22,15 +23,22 @@ const NO_PLAN: Plan = { claims: [], placements: [], unschedulable: [] };
 const movablePods = (facts: Facts, row: NodeRow) => podsOn(facts, facts.nodes.get(row.name)).filter(isMovable);
 
 /** Plans from nothing for these nodes' pods. The other nodes take none of them, so the estimate errs high. */
-function replace(facts: Facts, input: Omit<PlanInput, "pods">, rows: NodeRow[]): Plan {
-  const replaced = new Set(rows.map(({ claim, name }) => claim ?? name));
+export function planAfresh(input: Omit<PlanInput, "pods">, nodes: string[], pods: Pod[]): Plan {
+  const replaced = new Set(nodes);
   return plan({
     ...input,
-    pods: rows.flatMap((row) => movablePods(facts, row)),
+    pods,
     nodes: input.nodes.filter(({ name }) => !replaced.has(name)).map((node) => ({ ...node, closed: true })),
     limits: input.pools.flatMap(({ pool }) => poolLimits(pool, {})),
   });
 }
+
+const replace = (facts: Facts, input: Omit<PlanInput, "pods">, rows: NodeRow[]): Plan =>
+  planAfresh(
+    input,
+    rows.map(({ claim, name }) => claim ?? name),
+    rows.flatMap((row) => movablePods(facts, row)),
+  );
 
 export function estimateCost(facts: Facts, workloads: Workloads): Estimate {
   const input = inputFor(facts, workloads);

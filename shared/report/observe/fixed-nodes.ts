@@ -40,7 +40,7 @@ export interface ObservedNode {
 
 export const methodToRemove = ({ isEmpty }: DisruptableNode): Method => (isEmpty ? empty : underutilized);
 
-const opensThisWeek = perFacts(({ nowMs }) =>
+export const opensThisWeek = perFacts(({ nowMs }) =>
   perObject((pool: NodePool) =>
     perObject(({ budget }: Method) =>
       Array.from({ length: 7 * 24 }).some((_, hours) => lowestBudget(pool, budget, 1, nowMs + hours * HOUR).most > 0),

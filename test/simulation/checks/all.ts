@@ -5,6 +5,7 @@ import { checkMoves } from "./harm.ts";
 import { checkLimits, checkRegistration, checkStrays } from "./launches.ts";
 import { checkOpenings } from "./openings.ts";
 import { checkScopes } from "./scopes.ts";
+import { checkSpend } from "./spend.ts";
 import { checkWaits } from "./waits.ts";
 import { checkIdleMachines, checkPurchases } from "./waste.ts";
 import { Witness } from "./witness.ts";
@@ -42,6 +43,7 @@ export async function play(stage: Stage, story: () => Promise<void>, wantsStory:
   let violation: Outcome["violation"];
   try {
     await story();
+    await checkSpend(stage);
   } catch (error) {
     const isViolation = error instanceof Violation;
     violation = { rule: isViolation ? error.rule : "no errors", message: isViolation ? error.message : error.stack };

@@ -1,0 +1,114 @@
+// Keeps the meter, from what the pass has read anyway. It never fails a pass.
+import { keyOf } from "../../model/ledger/ledger.ts";
+import { unaccountedFor, type Evidence, type Sighting } from "../../report/spend/lives.ts";
+import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
+import { DAY } from "../../report/spend/periods.ts";
+import { Rates } from "../../report/spend/shares.ts";
+import type { Meter } from "../../report/spend/stored.ts";
+import { mapConcurrent } from "../../util/concurrent.ts";
+import { cached } from "../../util/memo.ts";
+import { MINUTE, SECOND } from "../../util/time.ts";
+import { update, warnAndContinue, type Pass } from "../pass-state.ts";
+import type { Cloud } from "../ports.ts";
+import { isTooOldToAct } from "../read/overrun.ts";
+import { endedPods } from "../read/pod-index.ts";
+import { filePeriods, readEnds, readMeter, writeMeter } from "../store/spend.ts";
+
+/** A large cluster changes with every pass. Changes carry their own times, so waiting loses none. */
+const REST = { beyondNodes: 100, perNodeMs: 20, mostMs: 50 * SECOND };
+/** A write shows whether an instance's copy is the latest. Without one, the copy is trusted for this long. */
+const TRUSTED_FOR_MS = 10 * MINUTE;
+const MOST_READS = 16;
+
+/** What an instance keeps between passes. */
+interface Memory {
+  rates: Rates;
+  copy?: { meter: Meter; etag: string; checkedAtMs: number };
+}
+
+/** Has the pass note each machine that it reads, and gives the step that records spend. */
+export function meterSpend(pass: Pass): () => Promise<void> {
+  const { ports, cluster, facts: opened } = pass;
+  const { cloud, blobs } = ports;
+  const memory = cached(ports.cache, `spend:${cluster.name}`, () => ({ rates: new Rates() })) as Memory;
+  const news: PodNews = { atMs: opened.nowMs, byNode: opened.podsByNode, ...endedPods(ports, cluster) };
+  const sightings = new Map<string, Sighting>();
+  const hinted = new Set(pass.hints);
+
+  const machine: Cloud["machine"] = async (id) => {
+    const read = await cloud.machine(id);
+    const { found } = sightings.get(keyOf(id)) ?? {};
+    if (read.state === "found") sightings.set(keyOf(id), { found: read.value });
+    if (read.state === "absent") sightings.set(keyOf(id), { found, absentAtMs: ports.nowMs() });
+    return read;
+  };
+
+  /** Says whether the meter is now up to date. */
+  async function tryToRecord(): Promise<boolean> {
+    const { copy } = memory;
+    const unread = (meter: Meter) => unaccountedFor(meter, { facts: pass.facts, sightings });
+    // Another instance may have accounted for them, and Blob is cheaper to ask than Azure.
+    const isFresh =
+      copy && Math.abs(ports.nowMs() - copy.checkedAtMs) < TRUSTED_FOR_MS && unread(copy.meter).length === 0;
+    const { meter } = (memory.copy = isFresh ? copy : await readCopy(pass));
+    if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), machine);
+    if (isTooOldToAct(pass)) return true;
+
+    const evidence: Evidence = { facts: update(pass), launches: opened.ledger.launches, sightings, ends: new Map() };
+    let next = advanced(meter, evidence, news, memory.rates);
+    const hasEnded = (key: string) => next.lives[key]?.toMs !== undefined;
+    // An event comes with a hint, but the pass that took the hint may have crashed.
+    const mayBeTold = (key: string) => !isFresh || hinted.has(key) || next.lives[key] !== meter.lives[key];
+    const ends = Object.keys(next.lives).filter(hasEnded).some(mayBeTold) ? await readEnds(blobs, cluster.name) : [];
+    for (const { key, atMs } of ends) cached(evidence.ends, key, () => []).push(atMs);
+    if (ends.length > 0) next = advanced(meter, evidence, news, memory.rates);
+    if (!(await store(pass, memory, next))) return false;
+
+    const used = ends.filter(({ key, atMs }) => hasEnded(key) || !(atMs > next.atMs - DAY));
+    await mapConcurrent(used, ({ path }) => blobs.remove(path));
+    return true;
+  }
+
+  let [last, hasFailed] = [Promise.resolve(), false];
+  const inTurn = (work: () => Promise<unknown>) =>
+    (last = last.then(work).then(
+      () => undefined,
+      (error: unknown) => {
+        hasFailed = true;
+        warnAndContinue(pass, "Could not record spend", error);
+      },
+    ));
+  const record = async () => (await tryToRecord()) || tryToRecord();
+
+  /** Once a stray or a leak is deleted, nothing says what it was. So it is recorded first. */
+  const remove: Cloud["delete"] = async (id) => {
+    const key = keyOf(id);
+    if (sightings.has(key)) await inTurn(async () => hasFailed || memory.copy?.meter.lives[key] || record());
+    return cloud.delete(id);
+  };
+  pass.ports = { ...ports, cloud: { ...cloud, machine, delete: remove } };
+
+  return () =>
+    inTurn(async () => {
+      const restMs = Math.min(REST.mostMs, (opened.nodes.size - REST.beyondNodes) * REST.perNodeMs);
+      if (Math.abs(ports.nowMs() - (memory.copy?.meter.atMs ?? 0)) >= restMs) await record();
+      // Nobody waits for the timer's pass.
+      if (memory.copy && !pass.wake.inline)
+        await store(pass, memory, await filePeriods(blobs, cluster.name, memory.copy.meter));
+    });
+}
+
+async function readCopy({ ports, cluster, startedAtMs }: Pass): Promise<NonNullable<Memory["copy"]>> {
+  const { value = newMeter(startedAtMs), etag } = await readMeter(ports.blobs, cluster.name, ports.cache);
+  return { meter: value, etag, checkedAtMs: ports.nowMs() };
+}
+
+/** Each write follows from the one before it, under its ETag, so no time is counted twice. */
+async function store({ ports, cluster }: Pass, memory: Memory, meter: Meter): Promise<boolean> {
+  const { copy } = memory;
+  if (meter === copy?.meter) return true;
+  memory.copy = undefined;
+  const etag = copy && (await writeMeter(ports, cluster.name, meter, copy.etag));
+  if (etag) memory.copy = { meter, etag, checkedAtMs: ports.nowMs() };
+  return Boolean(etag);
+}

@@ -1,0 +1,216 @@
+// When each machine began and ended, and its price, from all that a pass has learnt of it.
+import { isDeepStrictEqual } from "node:util";
+import type { Node } from "../../api/kubernetes.ts";
+import { LABEL } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { looksOurs } from "../../lifecycle/restore-attempt.ts";
+import { attemptOf, isRegistered, openLaunchOf, ourClaims } from "../../model/claims.ts";
+import { sizeIn } from "../../model/commitments.ts";
+import { perFacts, type Facts } from "../../model/facts.ts";
+import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
+import { keyOf, type Attempt, type Ledger } from "../../model/ledger/ledger.ts";
+import { TAG, tagNamed, type Machine } from "../../model/machines.ts";
+import { nodeCondition } from "../../model/nodes.ts";
+import { uidOf } from "../../model/objects.ts";
+import { ownedBy } from "../../model/ownership.ts";
+import { perObject } from "../../util/memo.ts";
+import { createdAtMs, HOUR, MINUTE, parseTime } from "../../util/time.ts";
+import { anyNodeCapacityType, isLinux } from "../status/node-rows.ts";
+import { priced } from "./priced.ts";
+import type { Life, Lives, Meter } from "./stored.ts";
+
+const NO_POOL = "(no pool)";
+/** Ends the name of a pool whose machines someone else made. */
+export const NOT_OURS = "(not Joinery's)";
+const ENDED_KEPT_MS = HOUR;
+/** However late a pass finds a machine gone. With no event, it is taken to have ended half-way. */
+const DELETED_WITHIN_MS = MINUTE;
+
+/** What direct reads have shown of a machine in this pass. */
+export interface Sighting {
+  found?: Machine;
+  absentAtMs?: number;
+}
+
+export interface Evidence {
+  facts: Facts;
+  /** As the pass began, with what one that crashed had launched. */
+  launches: Ledger["launches"];
+  /** By machine key. */
+  sightings: Map<string, Sighting>;
+  /** By machine key: when Azure's events say that it was deleted or preempted. */
+  ends: Map<string, number[]>;
+}
+
+interface Claimed {
+  claim: NodeClaim;
+  attempt: Attempt;
+}
+
+/** By machine key: the claims whose create Azure has accepted. */
+const claimed = perFacts((facts) => {
+  const machines = new Map<string, Claimed>();
+  for (const claim of ourClaims(facts)) {
+    const attempt = attemptOf(facts, claim);
+    if (attempt && openLaunchOf(facts, claim)?.current?.state !== "recorded")
+      machines.set(keyOf(attempt.machineId), { claim, attempt });
+  }
+  return machines;
+});
+
+const acceptedAttempts = (launches: Ledger["launches"]): Attempt[] =>
+  Object.values(launches).flatMap(({ current }) => (current && current.state !== "recorded" ? current.attempt : []));
+
+/** A claim may be a copy. And a restore can bring back that of a machine which was paid for and forgotten long ago. */
+const isBelieved = (meter: Meter, { claim, attempt }: Claimed): boolean =>
+  isRegistered(claim) && (meter.atMs === meter.sinceMs || attempt.recordedAtMs > meter.atMs - ENDED_KEPT_MS / 2);
+
+/** The machines that only a direct read can account for, and that nothing else is going to read. */
+export function unaccountedFor(meter: Meter, { facts, sightings }: Pick<Evidence, "facts" | "sightings">): string[] {
+  const { removals, orphans } = facts.ledger;
+  const lost = Object.entries(meter.lives).flatMap(([key, { toMs, isOthers }]) => {
+    const isGoing = key in removals && removals[key]!.goneAtMs === undefined;
+    const isFollowed = claimed(facts).has(key) || isGoing || key in orphans || facts.nodesByMachine.has(key);
+    return toMs === undefined && !isOthers && !isFollowed ? key : [];
+  });
+  const unknown = [...claimed(facts)].flatMap(([key, each]) =>
+    key in meter.lives || openLaunchOf(facts, each.claim) || isBelieved(meter, each) ? [] : key,
+  );
+  return [...lost, ...unknown].filter((key) => !sightings.has(key) && mayReach(facts.cluster, key));
+}
+
+type Offer = Pick<Life, "size" | "location" | "capacityType">;
+
+const newLife = (fromMs: number, { size, location, capacityType }: Offer, pool = NO_POOL, list = 0): Life => ({
+  fromMs,
+  pool,
+  size,
+  location,
+  capacityType,
+  list,
+  net: list,
+});
+
+/** A life that is `replaced` has given its name to a new machine. */
+export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; replaced: Map<string, Life> } {
+  const { facts, launches, sightings } = evidence;
+  const lives = new Map(Object.entries(meter.lives));
+  const replaced = new Map<string, Life>();
+  const begin = (key: string, life: Life) => {
+    const old = meter.lives[key];
+    if (old) replaced.set(key, { ...old, toMs: old.toMs ?? Math.max(old.fromMs, life.fromMs) });
+    lives.set(key, { ...life, fromMs: Math.max(life.fromMs, meter.sinceMs) });
+  };
+
+  const believed = [...claimed(facts).values()].flatMap((each) => (isBelieved(meter, each) ? each.attempt : []));
+  for (const attempt of [...acceptedAttempts(launches), ...acceptedAttempts(facts.ledger.launches), ...believed]) {
+    const key = keyOf(attempt.machineId);
+    const life = lives.get(key);
+    if (!life || attempt.recordedAtMs > (life.toMs ?? Infinity))
+      begin(key, newLife(attempt.recordedAtMs, attempt, undefined, attempt.pricePerHour));
+  }
+  for (const [key, { found }] of sightings) {
+    if (!found || !ownedBy(facts, found.tags)) continue;
+    const { createdAtMs: madeAtMs, size, location, capacityType } = found;
+    const life = lives.get(key);
+    const isAnother = life && madeAtMs && madeAtMs > (life.createdAtMs ?? life.toMs ?? Infinity);
+    if (!life || isAnother) begin(key, newLife(madeAtMs ?? facts.nowMs, found, tagNamed(found.tags, TAG.nodePool)));
+    const known = lives.get(key)!;
+    if (!madeAtMs || known.createdAtMs) continue;
+    const fromMs = Math.min(Math.max(madeAtMs, meter.sinceMs), known.toMs ?? Infinity);
+    lives.set(key, { ...known, size, location, capacityType, fromMs, createdAtMs: madeAtMs });
+  }
+
+  const nodes = nodesByKey(facts, lives);
+  for (const [key, node] of nodes) {
+    const life = lives.get(key);
+    if (life && !(life.isOthers && life.toMs !== undefined)) continue;
+    const { labels = {} } = node.metadata;
+    const offer = {
+      size: labels[LABEL.instanceType] ?? "",
+      location: (labels[LABEL.region] ?? facts.cluster.defaults.location).toLowerCase(),
+      capacityType: anyNodeCapacityType(labels),
+    };
+    const fromMs = Math.max(createdAtMs(node, facts.nowMs), meter.atMs);
+    const pool = `${labels[LABEL.nodePool] ?? labels[LABEL.agentPool] ?? ""} ${NOT_OURS}`.trim();
+    // The catalog has Linux prices only.
+    if (isLinux(node) && sizeIn(facts, offer.location, offer.size))
+      begin(key, { ...newLife(fromMs, offer, pool), isOthers: true });
+  }
+
+  const next: Lives = {};
+  for (const [key, life] of lives) {
+    const current =
+      life.toMs === undefined ? priced(facts, key, life, claimed(facts).get(key)?.claim, nodes.get(key)) : life;
+    const updated = withEnd(evidence, key, current, nodes.get(key));
+    const old = meter.lives[key];
+    next[key] = old && isDeepStrictEqual(old, updated) ? old : updated;
+  }
+  return { lives: next, replaced };
+}
+
+/** Only once they are stored as ended, and the ledger has let go of them too. */
+export const withoutOldLives = (lives: Lives, meter: Meter, { ledger }: Facts): Lives =>
+  Object.fromEntries(
+    Object.entries(lives).filter(
+      ([key, life]) =>
+        life !== meter.lives[key] || (life.toMs ?? Infinity) > meter.atMs - ENDED_KEPT_MS || key in ledger.removals,
+    ),
+  );
+
+const machineKeys = perObject((cluster: Facts["cluster"]) =>
+  perObject((node: Node) => {
+    const id = machineBehind(node, cluster);
+    return id && keyOf(id);
+  }),
+);
+
+/** A second Node of one machine is AKS's surge during an upgrade, which bills too. */
+function nodesByKey(facts: Facts, lives: Map<string, Life>): Map<string, Node> {
+  const nodes = new Map<string, Node>();
+  for (const node of facts.nodes.values()) {
+    const [key, own] = [machineKeys(facts.cluster)(node), `node/${node.metadata.name}`];
+    const life = key ? lives.get(key) : undefined;
+    const holder = life?.node?.name ?? node.metadata.name;
+    const isSecond = !!key && (nodes.has(key) || (holder !== node.metadata.name && facts.nodes.has(holder)));
+    // Ours are counted by what Azure says, since a Node can outlive its machine.
+    if (
+      key &&
+      (life ? life.toMs !== undefined && !life.isOthers : claimed(facts).has(key) || looksOurs(facts, node, key))
+    )
+      continue;
+    nodes.set(key && !isSecond ? key : own, node);
+  }
+  return nodes;
+}
+
+/** Only Azure's events say when it happened. Of a preemption and the deletion that follows, the first counts. */
+function withEnd(evidence: Evidence, key: string, life: Life, node: Node | undefined): Life {
+  const foundMs = life.toMs ?? foundGoneAtMs(evidence, key, life, node);
+  if (foundMs === undefined) return life;
+  const told = evidence.ends.get(key)?.filter((atMs) => atMs >= life.fromMs) ?? [];
+  if (told.length === 0) return { ...life, toMs: Math.max(foundMs, life.fromMs) };
+  return { ...life, toMs: Math.min(...told, life.isEndTold ? foundMs : Infinity), isEndTold: true };
+}
+
+function foundGoneAtMs({ facts, sightings }: Evidence, key: string, life: Life, node: Node | undefined) {
+  if (life.isOthers) return node ? undefined : facts.nowMs;
+  const { claim } = claimed(facts).get(key) ?? {};
+  const { found, absentAtMs } = sightings.get(key) ?? {};
+  const ordered = facts.ledger.removals[key];
+  const removal = !claim || ordered?.claimUid === uidOf(claim) ? ordered : undefined;
+  const goneAtMs = absentAtMs ?? (found ? undefined : removal?.goneAtMs);
+  // A name can be found free just before a machine takes it.
+  if (goneAtMs === undefined || goneAtMs <= life.fromMs) {
+    const isGivenAway = found ? !ownedBy(facts, found.tags) : !mayReach(facts.cluster, key);
+    return isGivenAway && !claim ? facts.nowMs : undefined;
+  }
+  const sentAtMs = removal?.deleteSentAtMs;
+  if (sentAtMs !== undefined) return sentAtMs + Math.min(goneAtMs - sentAtMs, DELETED_WITHIN_MS) / 2;
+  return Math.min(goneAtMs, silentSinceMs(node) ?? Infinity);
+}
+
+function silentSinceMs(node: Node | undefined): number | undefined {
+  const ready = node && nodeCondition(node, "Ready");
+  return ready?.status === "Unknown" ? parseTime(ready.lastTransitionTime) : undefined;
+}

@@ -1,0 +1,294 @@
+// What could still be saved, and what stands in the way. Each figure is a plan made with one obstacle lifted.
+import type { Pod, Taint } from "../../api/kubernetes.ts";
+import { ANNOTATION, capacityTypeOf, LABEL } from "../../api/names.ts";
+import { SIZE_LABEL } from "../../catalog/sizes.ts";
+import { closedBudgetBlocker, contentsBlocker } from "../../disruption/candidates/blockers.ts";
+import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
+import { isRefusal, movablePodsOf, priceOfAll, savingOf, uidsByNode } from "../../disruption/commands/moves.ts";
+import { without } from "../../disruption/commands/trial-cluster.ts";
+import { consolidationOf, mostWastefulFirst, wasteOn } from "../../disruption/consolidation/consolidate.ts";
+import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
+import { whyNoMethod } from "../../disruption/why-kept.ts";
+import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
+import { presentCover, sizeIn } from "../../model/commitments.ts";
+import type { Facts, Workloads } from "../../model/facts.ts";
+import { protectionOf } from "../../model/node-protection.ts";
+import { fullName } from "../../model/objects.ts";
+import {
+  budgetRefusal,
+  budgetsOver,
+  isNeverEvictable,
+  isOwnedBy,
+  isReplica,
+  protectedUntil,
+  sizeInCpus,
+} from "../../model/pods.ts";
+import { tolerates } from "../../scheduling/matching/taints.ts";
+import type { PlanInput, PlanPool } from "../../scheduling/types.ts";
+import { counted, dollars, figure, HOURS_PER_MONTH, sumOf } from "../../util/figures.ts";
+import { memoized } from "../../util/memo.ts";
+import type { Saving } from "../answers.ts";
+import { ORDINARY_FAMILIES } from "../observe/assumed-pools.ts";
+import { planAfresh } from "../observe/estimate.ts";
+import { methodToRemove, observeNodes, opensThisWeek } from "../observe/fixed-nodes.ts";
+import { inputFor } from "../observe/what-if.ts";
+import { someOf } from "../words.ts";
+import { workloadName } from "./shares.ts";
+
+/** The answer must come in seconds, so a large cluster's savings are those of its most wasteful nodes. */
+const MOST = { obstacles: 20, nodesInMove: 30, work: 150_000, pods: 2000, pools: 8 };
+/** As consolidation's default: less than this share of the nodes' price would not be acted on. */
+const LEAST_SHARE = 0.05;
+const SPOT_TAINT = /spot|preempt/i;
+
+interface Obstacle {
+  kind: Saving["kind"];
+  /** It completes "held by ...". */
+  words: string;
+}
+
+interface Found extends Omit<Saving, "dollarsPerMonth"> {
+  perHour: number;
+}
+
+/** All that keeps a node for good. Undefined if one of them is not the user's to lift. */
+function obstaclesOn(facts: Facts, { budgets }: Workloads, candidate: DisruptableNode): Obstacle[] | undefined {
+  const method = methodToRemove(candidate);
+  const pool = `pool ${candidate.pool.metadata.name}`;
+  const unprotected = {
+    ...candidate,
+    annotated: [],
+    irreplaceable: [],
+    node: { ...candidate.node, metadata: { name: candidate.node.metadata.name } },
+  };
+  if (candidate.irreplaceable.length > 0 || contentsBlocker(facts, unprotected, method)) return undefined;
+
+  const obstacles: Obstacle[] = [];
+  const add = (kind: Obstacle["kind"], words: string) => obstacles.push({ kind, words });
+  const { reason } = method.appliesTo(facts, candidate) ? { reason: "" } : whyNoMethod(facts, candidate);
+  if (reason === "ConsolidationOff") add("poolSettings", `${pool}'s consolidateAfter: Never`);
+  if (reason === "NotEmpty") add("poolSettings", `${pool}'s consolidationPolicy: WhenEmpty`);
+  if (closedBudgetBlocker(facts, candidate, method) && !opensThisWeek(facts)(candidate.pool)(method))
+    add("budget", `${pool}'s disruption budget`);
+  const key = protectionOf(candidate.node);
+  if (key) add("doNotDisrupt", `the Node annotation ${key}`);
+  for (const pod of candidate.annotated) {
+    const annotation = pod.metadata.annotations?.[ANNOTATION.doNotDisrupt] ? "do-not-disrupt" : "safe-to-evict";
+    if (protectedUntil(pod) === Infinity) add("doNotDisrupt", `${workloadName(pod)}'s ${annotation} annotation`);
+  }
+  // A budget that is used up for the moment, as in a rollout, holds nothing for a month.
+  for (const pod of candidate.movable.filter((each) => budgetRefusal(each, budgets) && isNeverEvictable(each, budgets)))
+    for (const budget of budgetsOver(pod, budgets)) add("budget", `${fullName(budget)}'s disruption budget`);
+  return [...new Map(obstacles.map((each) => [each.words, each])).values()].sort((a, b) =>
+    a.words < b.words ? -1 : 1,
+  );
+}
+
+/** What consolidation itself would do with these nodes: each move planned, priced and rehearsed on top of the last. */
+function consolidated(facts: Facts, workloads: Workloads, held: DisruptableNode[]): { nodes: number; perHour: number } {
+  const empty = held.filter(({ isEmpty }) => isEmpty);
+  const total = { nodes: empty.length, perHour: priceOfAll(facts, empty) };
+  const trial = consolidationTrial(facts, workloads);
+  trial.nodes = without(trial.nodes, empty);
+  let left = mostWastefulFirst(
+    facts,
+    held.filter(({ isEmpty }) => !isEmpty),
+  );
+  for (let size = MOST.nodesInMove; left.length > 0 && trial.work < MOST.work;) {
+    const some = left.slice(0, size);
+    const move = consolidationOf(trial, some);
+    if (isRefusal(move)) {
+      if (some.length === 1) left = left.slice(1);
+      size = some.length > 4 ? Math.ceil(some.length / 2) : Math.max(1, some.length - 1);
+      continue;
+    }
+    total.nodes += some.length;
+    total.perHour += savingOf(facts, move);
+    const filled = uidsByNode(move.placements);
+    trial.nodes = reserveRoom(
+      without(trial.nodes, some),
+      filled,
+      move.placements.flatMap(({ pods }) => pods),
+    );
+    left = left.slice(some.length).filter(({ name }) => !Object.hasOwn(filled, name));
+  }
+  return total;
+}
+
+function heldNodes(
+  facts: Facts,
+  workloads: Workloads,
+  held: { candidate: DisruptableNode; obstacles: Obstacle[] }[],
+): Found[] {
+  // Lifting one of a node's two obstacles saves nothing, so nodes are grouped by all of theirs.
+  const groups = [...Map.groupBy(held, ({ obstacles }) => obstacles.map(({ words }) => words).join()).values()]
+    .map((group) => ({ obstacles: group[0]!.obstacles, nodes: group.map(({ candidate }) => candidate) }))
+    .sort((a, b) => sumOf(b.nodes, (node) => wasteOn(facts, node)) - sumOf(a.nodes, (node) => wasteOn(facts, node)));
+  return groups.slice(0, MOST.obstacles).map(({ obstacles, nodes: candidates }) => {
+    const { nodes, perHour } = consolidated(facts, workloads, candidates);
+    const words =
+      obstacles.length === 2
+        ? obstacles.map(({ words }) => words).join(" and ")
+        : someOf(obstacles.map(({ words }) => words));
+    return {
+      kind: obstacles[0]!.kind,
+      nodes,
+      perHour,
+      obstacle: `${counted(nodes, "node")} ${nodes === 1 ? "is" : "are"} held by ${words}`,
+    };
+  });
+}
+
+type Input = Omit<PlanInput, "pods">;
+
+/** Plans from nothing for these nodes' pods, as the estimate of observe mode does. Infinity if one has no place. */
+function pricePlanned(input: Input, nodes: DisruptableNode[], pods = movablePodsOf(nodes)): number {
+  const { claims, unschedulable } = planAfresh(
+    input,
+    nodes.map(({ name }) => name),
+    pods,
+  );
+  return unschedulable.length > 0 ? Infinity : sumOf(claims, ({ offering }) => offering.price);
+}
+
+const isSizeKey = (key: string) => key === LABEL.instanceType || key.includes("/sku-");
+
+/** The pool with one kind of requirement lifted. Architecture and zones stay, since images and volumes rest on them. */
+function relaxations(given: PlanPool, nodes: DisruptableNode[]): { words: string; pool: PlanPool }[] {
+  const { pool, instanceTypes } = given;
+  const { template } = pool.spec;
+  const { requirements } = template.spec;
+  const withRequirements = (next: typeof requirements): PlanPool => ({
+    ...given,
+    pool: {
+      ...pool,
+      spec: { ...pool.spec, template: { ...template, spec: { ...template.spec, requirements: next } } },
+    },
+  });
+  const inUse = (key: string) => [...new Set(nodes.flatMap(({ claim }) => claim.metadata.labels?.[key] ?? []))];
+  const oneOf = (key: string, values: string[]) => ({ key, operator: "In" as const, values });
+
+  const sizeKeys = [...new Set(requirements.map(({ key }) => key).filter(isSizeKey))];
+  const anySize = [
+    ...requirements.filter(({ key }) => !isSizeKey(key)),
+    oneOf(SIZE_LABEL.family, [...new Set([...ORDINARY_FAMILIES, ...inUse(SIZE_LABEL.family)])]),
+    oneOf(LABEL.arch, inUse(LABEL.arch)),
+  ];
+  return sizeKeys.length > 0 && instanceTypes.length > 0
+    ? [{ words: someOf(sizeKeys), pool: withRequirements(anySize) }]
+    : [];
+}
+
+function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
+  let pods = 0;
+  return nodes.filter(({ movable }) => (pods += movable.length) <= MOST.pods);
+}
+
+/** The gain over the better of the nodes as they are, and a fresh plan with the obstacle still there. */
+function gain(facts: Facts, input: Input, nodes: DisruptableNode[], lifted: number): number {
+  const present = priceOfAll(facts, nodes);
+  if (!(present - lifted >= LEAST_SHARE * present)) return 0;
+  const saving = Math.min(present, pricePlanned(input, nodes)) - lifted;
+  return saving >= LEAST_SHARE * present ? saving : 0;
+}
+
+function poolRequirements(facts: Facts, input: Input, free: DisruptableNode[]): Found[] {
+  const byPool = [...Map.groupBy(free, ({ pool }) => pool.metadata.name)].sort(
+    ([, a], [, b]) => priceOfAll(facts, b) - priceOfAll(facts, a),
+  );
+  return byPool.slice(0, MOST.pools).flatMap(([name, all]) => {
+    const given = input.pools.find(({ pool }) => pool.metadata.name === name);
+    const nodes = withinPodLimit(all);
+    return (given ? relaxations(given, nodes) : []).map(({ words, pool }): Found => {
+      const pools = input.pools.map((each) => (each === given ? pool : each));
+      const perHour = gain(facts, input, nodes, pricePlanned({ ...input, pools }, nodes));
+      const obstacle = `pool ${name}'s requirements on ${words} keep the pods of ${counted(nodes.length, "node")} from cheaper sizes`;
+      return { kind: "poolRequirements", nodes: nodes.length, perHour, obstacle };
+    });
+  });
+}
+
+/** AKS's own, and those that pools put on spot nodes. */
+function spotTaints({ pools }: Input): Taint[] {
+  const taints = pools.flatMap(({ pool, instanceTypes }) => [
+    ...(pool.spec.template.spec.taints ?? []),
+    ...(instanceTypes.flatMap(({ offerings }) => offerings).find(({ capacityType }) => capacityType === "spot")
+      ?.taints ?? []),
+  ]);
+  return [
+    ...new Map(
+      taints.filter(({ key, value = "" }) => SPOT_TAINT.test(key + value)).map((taint) => [taint.key, taint]),
+    ).values(),
+  ];
+}
+
+/** Only replicas that keep no data are taken to bear being preempted. */
+function spotTolerations(facts: Facts, input: Input, free: DisruptableNode[]): Found[] {
+  const taints = spotTaints(input);
+  const lacksToleration = (pod: Pod) =>
+    isReplica(pod) &&
+    !isOwnedBy(pod, "StatefulSet") &&
+    !pod.spec.volumes?.length &&
+    taints.some((taint) => !tolerates(pod.spec.tolerations, taint));
+  const nodes = withinPodLimit(
+    free.filter(
+      ({ claim, movable }) => capacityTypeOf(claim.metadata.labels) !== "spot" && movable.some(lacksToleration),
+    ),
+  );
+  if (nodes.length === 0) return [];
+  const added = taints.map(({ key }) => ({ key, operator: "Exists" as const }));
+  const tolerant = memoized((spec: Pod["spec"]) => ({ ...spec, tolerations: [...(spec.tolerations ?? []), ...added] }));
+  const pods = movablePodsOf(nodes).map((pod) => (lacksToleration(pod) ? { ...pod, spec: tolerant(pod.spec) } : pod));
+  const perHour = gain(facts, input, nodes, pricePlanned(input, nodes, pods));
+
+  const lacking = Map.groupBy(movablePodsOf(nodes).filter(lacksToleration), workloadName);
+  const names = [...lacking].sort(([, a], [, b]) => sumOf(b, sizeInCpus) - sumOf(a, sizeInCpus)).map(([name]) => name);
+  const obstacle = `${someOf(names)} could run on spot, given a toleration of ${someOf(taints.map(({ key }) => key))}`;
+  return [{ kind: "spotTolerations", nodes: nodes.length, perHour, obstacle }];
+}
+
+/** They are the whole fleet's. Azure does not say what a reservation cost, so it is valued at list prices. */
+function unusedCommitments(facts: Facts): Found[] {
+  return presentCover(facts).unused.map(({ commitment, amount }): Found => {
+    const common = { kind: "unusedCommitment", nodes: 0 } as const;
+    if (commitment.kind === "savingsPlan")
+      return {
+        ...common,
+        perHour: amount,
+        obstacle: `${dollars(amount)} an hour of savings plan ${commitment.name} is unused`,
+      };
+    const { name, size, location, quantity } = commitment;
+    const perHour = amount * (sizeIn(facts, location, size)?.prices["on-demand"] ?? 0);
+    return {
+      ...common,
+      perHour,
+      obstacle: `reservation ${name} has ${figure(amount, 1)} of its ${quantity} ${size} unused, valued at list price`,
+    };
+  });
+}
+
+/** After commitments and overlays. */
+export function savingsIn(given: Facts, workloads: Workloads): Saving[] {
+  const { managed: facts, nodes } = observeNodes(given, workloads);
+  const judged = nodes.flatMap(({ candidate }) => {
+    const obstacles = candidate && obstaclesOn(facts, workloads, candidate);
+    return obstacles ? { candidate, obstacles } : [];
+  });
+  const free = judged.flatMap(({ candidate, obstacles }) =>
+    obstacles.length === 0 && !candidate.isEmpty && candidate.room.length === 0 ? candidate : [],
+  );
+  const input: Input = { ...inputFor(given, workloads), effort: "quick" };
+  const found = [
+    ...heldNodes(
+      facts,
+      workloads,
+      judged.filter(({ obstacles }) => obstacles.length > 0),
+    ),
+    ...poolRequirements(facts, input, free),
+    ...spotTolerations(facts, input, free),
+    ...unusedCommitments(given),
+  ];
+  return found
+    .map(({ perHour, ...rest }) => ({ ...rest, dollarsPerMonth: perHour * HOURS_PER_MONTH }))
+    .filter(({ dollarsPerMonth }) => dollarsPerMonth >= 1);
+}
