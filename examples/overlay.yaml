@@ -1,4 +1,4 @@
-# Tells the planner of a discount, such as a savings plan.
+# Tells the planner of a discount that you have negotiated.
 apiVersion: karpenter.sh/v1alpha1
 kind: NodeOverlay
 metadata:

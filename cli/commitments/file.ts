@@ -67,7 +67,10 @@ const ownSchema = only({
     .array(
       only({
         size: z.string().regex(/^(Standard|Basic)_\w[\w-]*$/i, "must be a VM size, such as Standard_E8s_v5"),
-        location: z.string().min(1).transform(regionOf),
+        location: z
+          .string()
+          .regex(/^[a-z][a-z0-9 ]*$/i, "must be a region's name, such as westus2")
+          .transform(regionOf),
         quantity: amount(WHOLE).refine(Number.isInteger, WHOLE),
         flexible: z.boolean("must be true or false").optional(),
         ...common,
@@ -111,7 +114,7 @@ function azureItem(value: unknown, where: string): AzureItem {
   // Some products' reservations have no region.
   if (isReservation && !/^VirtualMachines$/i.test(item.reservedResourceType ?? "VirtualMachines")) return item;
   throw new UsageError(
-    `${where}: is no reservation and no savings plan; give the lists "reservations" and "savingsPlans", or the output of ${AZ}`,
+    `${where}: is no reservation, with sku.name, location and quantity, and no savings plan, with commitment; give the lists "reservations" and "savingsPlans", or the output of ${AZ}`,
   );
 }
 

@@ -21,6 +21,7 @@ resource reader 'Microsoft.Authorization/roleDefinitions@2022-04-01' = {
           'Microsoft.Compute/locations/sharedGalleries/images/read' // What a shared image boots on.
           'Microsoft.Compute/locations/sharedGalleries/images/versions/read' // Its latest version.
           'Microsoft.ContainerService/locations/nodeImageVersions/read' // Whether AKS has a newer node image.
+          'Microsoft.Capacity/catalogs/read' // Which sizes a flexible reservation covers.
           'Microsoft.Resources/subscriptions/locations/read' // Which physical zone each zone number is.
           'Microsoft.Resources/subscriptions/providers/read' // A health check sees that Compute and Network are registered.
           'Microsoft.Authorization/permissions/read' // A health check reads which of these actions are held.

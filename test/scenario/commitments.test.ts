@@ -1,4 +1,3 @@
-import { APP_ROLES } from "../../sandbox/app-role.ts";
 import { DEFAULT_SCOPES } from "../../sandbox/azure/layout.ts";
 import { deployment, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
@@ -224,8 +223,6 @@ describe("from Azure", () => {
     const world = scene({ nodePools: [pool()] });
     const reservations = [{ name: "reserved", size: "Standard_E8as_v5", quantity: 1, flexible: true }];
     world.azure.control({ kind: "commitments", mayRead: true, reservations });
-    const { subscription, group } = APP_ROLES;
-    world.azure.control({ kind: "role", actions: [...subscription, ...group, "Microsoft.Capacity/catalogs/read"] });
     world.applyCommitments("azure");
     await world.runFor(4 * MINUTE);
     world.cluster.add(web(5));
