@@ -105,7 +105,11 @@ const hasLostPod = (facts: Facts, claim: string) =>
 const isAffinityAtStake = perFacts((facts) =>
   [...podsByTarget(facts).values()]
     .flat()
-    .some(({ spec }) => spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length),
+    .some(
+      ({ spec }) =>
+        spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.length ||
+        spec.resourceClaims?.some(({ resourceClaimName }) => resourceClaimName),
+    ),
 );
 
 const mayLand = (pod: Pod, claim: string) =>
