@@ -8,7 +8,7 @@ export interface DeviceSelector {
 }
 
 export interface DeviceClass extends OfKind<"DeviceClass"> {
-  spec: { selectors?: DeviceSelector[] };
+  spec: { selectors?: DeviceSelector[]; extendedResourceName?: string };
 }
 
 /** An `exactly`, or one entry of a `firstAvailable`. */
@@ -71,6 +71,9 @@ export interface ResourceSlice extends OfKind<"ResourceSlice"> {
 
 /** On a claim that was made from a template: its name in its pod's `resourceClaims`. */
 export const POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name";
+
+/** On a claim that kube-scheduler made for a pod's extended resources. */
+export const EXTENDED_RESOURCE_CLAIM = "resource.kubernetes.io/extended-resource-claim";
 
 export const NVIDIA_DRIVER = "gpu.nvidia.com";
 

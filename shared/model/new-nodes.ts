@@ -2,8 +2,9 @@
 import type { Node, Pod, Taint } from "../api/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
-import { formatQuantity, parseResources } from "../api/quantity.ts";
+import { formatQuantity } from "../api/quantity.ts";
 import { isReservedByAks } from "../bootstrap/agent-pool.ts";
+import { offeredBy } from "../scheduling/devices/extended-resource.ts";
 import { blockingTaint, describeTaint } from "../scheduling/matching/taints.ts";
 import { podRequests } from "../scheduling/pods/requests.ts";
 import { BoundPods } from "../scheduling/supply/bound-pods.ts";
@@ -79,7 +80,7 @@ export function taintObstacle(facts: Facts, claim: NodeClaim, node: Node, given?
 
 /** Set if not one of the pods fits into what the Node really has free. */
 export function roomObstacle(facts: Facts, node: Node, pods: Pod[]): Obstacle | undefined {
-  const allocatable = parseResources(node.status?.allocatable);
+  const allocatable = offeredBy(node, facts.devices);
   const used = BoundPods.of(podsOn(facts, node)).requests()?.all;
   const shortages = pods.map((pod) => {
     const free = (name: string) => Math.max(0, (allocatable[name] ?? 0) - (used?.[name] ?? 0));

@@ -108,7 +108,7 @@ export function placerFor({ openNodes, steps, options, topology, stranded, suppl
     for (let index = first; index < openNodes.length && !found; index++) {
       const node = openNodes[index]!;
       if (!suits(constraints, node, preemptsBelow)) first += Number(index === first);
-      else if (topologyAllows(constraints, node) && node.canAttach(pod)) found = node;
+      else if (topologyAllows(constraints, node) && node.canAttach(pod, constraints.keepsDeviceChoice)) found = node;
     }
     firstOpen.set(constraints, first);
     if (found) addTo(found, pod, constraints);

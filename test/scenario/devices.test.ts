@@ -7,10 +7,13 @@ import {
   gpuRequest,
   manifest,
   onDemandPool,
+  pendingPod,
   resourceClaim,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { conditionOf } from "../../shared/api/conditions.ts";
+import { EXTENDED_RESOURCE_CLAIM } from "../../shared/api/devices.ts";
+import { refOf } from "../../shared/api/kinds.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { createsIn, expectInStep, saidOf, scene, sizesIn, warningsIn } from "./support.ts";
 
@@ -105,6 +108,19 @@ test("consolidation moves pods only to nodes with free devices that suit them", 
   expect(world.cluster.running()).toBe(5);
 });
 
+test("consolidation does not move a pod to a later entry of firstAvailable", async () => {
+  const volta = gpuRequest(1, "device.attributes['gpu.nvidia.com'].architecture == 'Volta'");
+  const world = gpuScene(claimTemplate("choice", volta, gpuRequest()), 1, { ...CONSOLIDATING, sizes: [V100, T4_X4] });
+  await world.runUntilQuiet();
+  const pair = claimTemplate("pair", gpuRequest(2));
+  world.cluster.add(pair, deployment("pair", 1, claiming(pair)));
+
+  await world.runUntilQuiet(HOUR);
+
+  expect(sizesIn(world)).toEqual([V100, T4_X4]);
+  expect(world.calls.made("kube.evict")).toEqual([]);
+});
+
 test("pods that share a claim are not moved to save money, but drift moves them together", async () => {
   const world = gpuScene(resourceClaim("gpu", gpuRequest()), 3, { ...CONSOLIDATING, sizes: [T4_X4] });
   const allow = (...sizes) =>
@@ -121,6 +137,40 @@ test("pods that share a claim are not moved to save money, but drift moves them 
   allow(T4);
   await world.runUntil(() => sizesIn(world).join() === T4 && world.cluster.running() === 3, 20 * MINUTE);
   expect(bought(world)).toEqual([T4_X4, T4]);
+});
+
+test("a class that serves nvidia.com/gpu stands in for the device plugin, and its claims are counted once", async () => {
+  const world = gpuScene(oneGpu(), 0, { sizes: [T4_X4] });
+  const { cluster } = world;
+  cluster.patch(cluster.list("DeviceClass")[0], { spec: { extendedResourceName: "nvidia.com/gpu" } });
+  cluster.alterNode = (node) => {
+    delete node.status.allocatable["nvidia.com/gpu"];
+    return node;
+  };
+  cluster.add(pendingPod("plain", { gpus: 2 }));
+  await world.runUntil(() => initialized(world)?.status === "True", 3 * MINUTE);
+
+  // The simulated scheduler lacks the feature, so this does as the real one would.
+  const [pod, pool] = [cluster.get("Pod", "plain"), cluster.nodes()[0].metadata.name];
+  const results = ["gpu-0", "gpu-1"].map((device) => ({ driver: "gpu.nvidia.com", pool, device }));
+  const annotations = { [EXTENDED_RESOURCE_CLAIM]: "true" };
+  const ownerReferences = [{ apiVersion: "v1", ...refOf(pod) }];
+  cluster.add(
+    manifest(
+      "ResourceClaim",
+      "plain",
+      { spec: {}, status: { allocation: { devices: { results } } } },
+      { annotations, ownerReferences },
+    ),
+  );
+  cluster.api.amend(pod, { spec: { nodeName: pool } });
+  cluster.add(pendingPod("second", { gpus: 2 }));
+  await world.runFor(2 * MINUTE);
+  expect(bought(world)).toEqual([T4_X4]);
+
+  cluster.add(pendingPod("third", { gpus: 1 }));
+  await world.runFor(2 * MINUTE);
+  expect(bought(world)).toEqual([T4_X4, T4_X4]);
 });
 
 test("a buffer keeps a device free, and keeps it while the slices cannot be read", async () => {

@@ -96,7 +96,7 @@ export function allocationOn(
       return undefined;
     for (const request of allocation ? [] : (claim.spec.devices?.requests ?? [])) {
       const results = (request.firstAvailable ?? [request.exactly!])
-        .map((each) => meet(request.name, each))
+        .map((each) => meet([request.name, each.name].filter(Boolean).join("/"), each))
         .find(Boolean);
       if (!results) return undefined;
       taken.push(...results);

@@ -2,7 +2,6 @@ import { conditionOf, isTrue } from "../../api/conditions.ts";
 import type { Node } from "../../api/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources } from "../../api/quantity.ts";
 import {
   attemptOf,
   claimsIn,
@@ -30,6 +29,7 @@ import { findTaint, isNodeReady, isTransient } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isIrreplaceable } from "../../model/pods.ts";
 import { holdsRoom } from "../../model/room.ts";
+import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
@@ -85,7 +85,7 @@ export function whyStarting(facts: Facts, claim: NodeClaim, node: Node): Obstacl
       message: `Taint ${transient.key}:${transient.effect} is still there`,
     };
 
-  const offered = parseResources(node.status?.allocatable);
+  const offered = offeredBy(node, facts.devices);
   const [missing] =
     Object.entries(requestsOf(facts, claim)).find(([name, amount]) => amount > 0 && !offered[name]) ?? [];
   // Slices that cannot be read may well be there, so no node times out for want of them.

@@ -10,6 +10,7 @@ import { kindOf } from "../../model/kinds/kinds.ts";
 import { undeclaredTaints } from "../../model/new-nodes.ts";
 import { isNodeReady, isTransient, sameTaint } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
+import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
 import { futureNode } from "../../scheduling/supply/node-template.ts";
 import type { PlanNode } from "../../scheduling/types.ts";
 import { isKeptUninitialized } from "../join/initialize.ts";
@@ -102,7 +103,7 @@ function registered(facts: Facts, node: Node, claim: NodeClaim | undefined, isLe
   // Joinery's own hold gives way to whichever pods are planned here.
   const isCordoned = node.spec.unschedulable === true && !isCordonedByUs(node);
   const taints = otherTaints(node).filter((taint) => isCordoned || !sameTaint(taint, TAINT.cordon));
-  const allocatable = parseResources(node.status?.allocatable);
+  const allocatable = offeredBy(node, facts.devices);
   // A device plugin reports its resource some time after the node joins.
   if (isStarting)
     for (const [resource, amount] of Object.entries(parseResources(claim.status?.allocatable)))

@@ -1,14 +1,27 @@
+import type { Node, Pod } from "../../api/kubernetes.ts";
+import { NVIDIA_GPU } from "../../api/names.ts";
+import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { knownDevices } from "../../lifecycle/join/learnt-devices.ts";
 import { claimsIn } from "../../model/claims.ts";
 import { driversOf } from "../../model/devices.ts";
-import { allPods, type Facts } from "../../model/facts.ts";
+import { allPods, podsOn, type Facts } from "../../model/facts.ts";
+import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { messageOf } from "../../util/text.ts";
 import { update, warnAndContinue, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
 import { reusingLists } from "./reused-objects.ts";
 
+const requestsGpus = (pods: Pod[]) => Boolean(BoundPods.of(pods).requests()?.all[NVIDIA_GPU]);
+
+/** Pods run on or wait for a GPU node that has no device plugin, so a DeviceClass may be serving them. */
+const lacksPlugin = (facts: Facts, node: Node) =>
+  node.metadata.labels?.[SIZE_LABEL.gpuManufacturer] === "nvidia" &&
+  !Number(node.status?.allocatable?.[NVIDIA_GPU]) &&
+  (requestsGpus(podsOn(facts, node)) || requestsGpus(facts.pendingPods));
+
 const usesClaims = (facts: Facts): boolean =>
   allPods(facts).some(({ spec }) => spec.resourceClaims?.length) ||
+  [...facts.nodes.values()].some((node) => lacksPlugin(facts, node)) ||
   claimsIn(facts, "launching", "registered").some((claim) => driversOf(claim).length > 0);
 
 function problemOf(error: unknown): string {

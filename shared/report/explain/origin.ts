@@ -3,6 +3,7 @@ import { LABEL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources } from "../../api/quantity.ts";
 import { poolOf } from "../../model/claims.ts";
+import { driversOf } from "../../model/devices.ts";
 import type { Facts } from "../../model/facts.ts";
 import { priceWords, totalOf, whyNotCheaper } from "../../model/quotes.ts";
 import type { Decision, Origin } from "../answers.ts";
@@ -40,6 +41,8 @@ export function originOf(facts: Facts, row: NodeRow, journal: Decision[]): Origi
   const requests = amountsOf(parseResources(claim.spec.resources?.requests));
   const parts = [
     requests.cpu > 0 && `It had to hold ${requestWords(requests)}, DaemonSets included.`,
+    driversOf(claim).length > 0 &&
+      `It also had to have the devices of ${driversOf(claim).join(" and ")} that its pods claim.`,
     refusal && sentence(`Azure had refused ${refusal.message}`),
     launch && row.size && comparison(row.size, launch),
   ];

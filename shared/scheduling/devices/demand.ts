@@ -7,7 +7,7 @@ import type { PodProblem } from "../pods/pod-rules.ts";
 import { idOf } from "../pods/pod-terms.ts";
 import type { PodVolume } from "../pods/volumes.ts";
 import type { PlanNode } from "../types.ts";
-import { claimsOf, type PodClaim } from "./pod-claims.ts";
+import { claimsOf, heldRanks, type PodClaim } from "./pod-claims.ts";
 import type { ClaimRequests } from "./requests.ts";
 import type { Devices } from "./types.ts";
 
@@ -17,6 +17,8 @@ export interface DeviceDemand {
   /** The claims that it brings to a new node, and what the pod calls them. */
   claims: ClaimRequests[];
   sources: string[];
+  /** For a pod that is being moved and has a `firstAvailable`: the alternatives that it has now. */
+  held?: number[];
   /** Claims that already tie it to a node, as a volume would. */
   ties: PodVolume[];
   /** Why it must be beside another pod, which brings a claim that they share. */
@@ -59,6 +61,7 @@ export function deviceDemands(pods: Pod[], nodes: PlanNode[], devices: Devices |
       return { problem: `it has resourceClaims, but ${devices?.problem ?? "they have yet to be read"}` };
     const demand: DeviceDemand = { id: "", claims: [], sources: [], ties: [], pod };
     const named: PodClaim[] = [];
+    const held: number[] = [];
     for (const claim of claimsOf(pod, devices)) {
       const { key, source, wanted } = claim;
       const terms = claim.object?.metadata.deletionTimestamp ? undefined : tieOf(claim, pod);
@@ -71,13 +74,17 @@ export function deviceDemands(pods: Pod[], nodes: PlanNode[], devices: Devices |
       if (leaders.has(key)) continue;
       demand.claims.push(wanted);
       demand.sources.push(source);
+      held.push(...heldRanks(wanted, claim.object));
     }
+    const hasChoice = demand.claims.some(({ requests }) => requests.some(({ length }) => length > 1));
+    if (hasChoice && pod.spec.nodeName) demand.held = held;
     for (const { key, source } of named) {
       const leader = cached(leaders, key, () => pod);
       demand.pod = leader === pod ? labelled(demand.pod, source) : following(demand.pod, source);
       if (leader !== pod) demand.follows = `shares its ${source} with pod ${idOf(leader)}`;
     }
-    demand.id = JSON.stringify([demand.sources, demand.follows]) + demand.claims.map(({ id }) => id).join();
+    demand.id =
+      JSON.stringify([demand.sources, demand.follows, demand.held]) + demand.claims.map(({ id }) => id).join();
     return demand;
   };
 }

@@ -73,6 +73,7 @@ const bestFirst = (a: Fit, b: Fit) =>
   a.ranks.map((rank, at) => rank - b.ranks[at]!).find(Boolean) ?? sum(a.takes) - sum(b.takes);
 
 interface Way {
+  ranks: number[];
   takes: Resources;
   /** The resource that stands for it, and how much of that each size has. */
   name: string;
@@ -103,6 +104,7 @@ function waysFor(claims: ClaimRequests[], sizes: Map<InstanceType, Device[]>): W
     return fit ? [{ ...fit, type, place }] : [];
   });
   const ways = [...Map.groupBy(fits.sort(bestFirst), ({ id }) => id).values()].map((alike) => ({
+    ranks: alike[0]!.ranks,
     takes: alike[0]!.takes,
     name: `${PREFIX}like ${digest(
       12,
@@ -110,7 +112,7 @@ function waysFor(claims: ClaimRequests[], sizes: Map<InstanceType, Device[]>): W
     )}`,
     room: new Map(alike.map(({ type, copies }) => [type, copies])),
   }));
-  return ways.length > 0 ? ways : [{ takes: {}, name: `${PREFIX}that no size has`, room: new Map() }];
+  return ways.length > 0 ? ways : [{ ranks: [], takes: {}, name: `${PREFIX}that no size has`, room: new Map() }];
 }
 
 export type NewNodeDevices = ReturnType<typeof newNodeDevices>;
@@ -133,7 +135,11 @@ export function newNodeDevices(cluster: Devices, pools: PlanPool[], groups: Grou
 
     /** What one of the group's pods takes, in each way that it can be met, the best first. */
     takenBy: memoized((group: Group): Resources[] => {
-      const claimed = waysOf(group).map(({ name, takes }) => ({ ...takes, [name]: 1 }));
+      // A pod that is being moved needs no better devices than it has.
+      const isHeld = ({ ranks }: Way) => Number(ranks.join() === group.devices?.held?.join());
+      const claimed = waysOf(group)
+        .toSorted((a, b) => isHeld(b) - isHeld(a))
+        .map(({ name, takes }) => ({ ...takes, [name]: 1 }));
       return (claimed.length > 0 ? claimed : [{}]).map((takes: Resources) =>
         isMixed ? { ...takes, [ANY_GPUS]: (takes[WHOLE_GPUS] ?? 0) + (group.rules.requests[NVIDIA_GPU] ?? 0) } : takes,
       );

@@ -1,12 +1,13 @@
 import { isWholeGpu } from "../../api/devices.ts";
 import type { Pod } from "../../api/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
+import { sumOf } from "../../util/figures.ts";
 import { podRequests } from "../pods/requests.ts";
-import { BoundPods } from "../supply/bound-pods.ts";
 import type { PlanNode } from "../types.ts";
-import { allocate } from "./allocate.ts";
+import { allocate, type Allocation } from "./allocate.ts";
 import { expectedDevices } from "./expected.ts";
-import { claimsOf, type PodClaim } from "./pod-claims.ts";
+import { isServedByClaim } from "./extended-resource.ts";
+import { claimsOf, heldRanks, type PodClaim } from "./pod-claims.ts";
 import type { ClaimRequests } from "./requests.ts";
 import { allocatedDevices, allocatedTo, publishedOn } from "./slices.ts";
 import type { Device, Devices } from "./types.ts";
@@ -35,17 +36,22 @@ export class NodeDevices {
     this.#cluster = cluster;
     this.#all = [...devices, ...expected.filter(({ traits }) => !drivers.has(traits.driver))];
     this.#taken = new Set(devices.filter(({ id }) => allocatedDevices(cluster.claims).has(id)));
-    this.#pluginGpus = BoundPods.of(node.pods).requests()?.all[NVIDIA_GPU] ?? 0;
+    this.#pluginGpus = sumOf(node.pods, (pod) =>
+      pod.spec.nodeName === node.nodeName && isServedByClaim(pod, cluster) ? 0 : pluginGpusOf(pod),
+    );
     // Among its pods are those that are only promised to it.
     for (const pod of node.pods) if (pod.spec.resourceClaims) this.#claim(pod);
   }
 
-  fits(pod: Pod): boolean {
+  /** With `keepsChoice`, no request may be met by a later alternative than meets it now. */
+  fits(pod: Pod, keepsChoice: boolean): boolean {
     const fresh = this.#freshClaimsOf(pod);
-    const id = `${pluginGpusOf(pod)} ${fresh.map(({ wanted }) => wanted.id).join()}`;
+    const worst = keepsChoice ? fresh.flatMap(({ wanted, object }) => heldRanks(wanted, object)) : [];
+    const id = `${pluginGpusOf(pod)} ${worst.join()} ${fresh.map(({ wanted }) => wanted.id).join()}`;
     if (this.#refused.has(id)) return false;
-    const devices = this.#allocate(fresh);
-    if (devices && this.#hasGpus(gpusAmong(devices), pluginGpusOf(pod))) return true;
+    const found = this.#allocate(fresh);
+    const isAsGood = found && worst.every((rank, at) => found.ranks[at]! <= rank);
+    if (isAsGood && this.#hasGpus(gpusAmong(found.devices), pluginGpusOf(pod))) return true;
     this.#refused.add(id);
     return false;
   }
@@ -63,16 +69,16 @@ export class NodeDevices {
 
   #claim(pod: Pod): void {
     const fresh = this.#freshClaimsOf(pod);
-    for (const device of this.#allocate(fresh) ?? []) this.#taken.add(device);
+    for (const device of this.#allocate(fresh)?.devices ?? []) this.#taken.add(device);
     for (const { key } of fresh) this.#planned.add(key);
   }
 
-  #allocate(claims: { wanted: ClaimRequests }[]): Device[] | undefined {
+  #allocate(claims: { wanted: ClaimRequests }[]): Allocation | undefined {
     return allocate(
       claims.map(({ wanted }) => wanted),
       this.#all,
       this.#taken,
-    )?.devices;
+    );
   }
 
   /** Those that have no devices here yet, and need some. */
@@ -87,7 +93,7 @@ export class NodeDevices {
       return !isOfOneNode && (isNamed || !pod.spec.nodeName);
     };
     return claimsOf(pod, this.#cluster).flatMap((claim) =>
-      isServed(claim) || "problem" in claim.wanted ? [] : { key: claim.key, wanted: claim.wanted },
+      isServed(claim) || "problem" in claim.wanted ? [] : { ...claim, wanted: claim.wanted },
     );
   }
 }

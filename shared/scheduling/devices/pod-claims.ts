@@ -63,6 +63,17 @@ export function claimsOf(pod: Pod, devices: Devices): PodClaim[] {
   return claims.length > 1 ? [...new Map(claims.map((claim) => [claim.key, claim])).values()] : claims;
 }
 
+/** For each of a claim's requests, which alternative meets it now. The first, if none does. */
+export function heldRanks(wanted: ClaimRequests, object: ResourceClaim | undefined): number[] {
+  const met = object?.status?.allocation?.devices?.results?.map(({ request }) => request) ?? [];
+  return wanted.requests.map((alternatives) =>
+    Math.max(
+      0,
+      alternatives.findIndex(({ name }) => met.includes(name)),
+    ),
+  );
+}
+
 /** The whole GPUs that a bound pod holds through claims. Pods that share a claim share its GPUs equally. */
 export function claimedGpus(pod: Pod, devices: Devices | undefined): number {
   if (!devices || !pod.spec.resourceClaims) return 0;

@@ -12,6 +12,8 @@ export const MOST_DEVICES = 32;
 
 /** One way to meet a request. */
 export interface Alternative {
+  /** As an allocation names it. */
+  name: string;
   className: string;
   /** The class's, then its own. */
   selectors: Selector[];
@@ -51,7 +53,7 @@ function read(spec: ResourceClaimSpec, devices: Devices): ClaimRequests | Proble
       const alike = constraints.filter(
         ({ requests }) => !requests?.length || requests.some((each) => names.includes(each)),
       );
-      return alternativeOf(request, alike, devices);
+      return alternativeOf({ ...request, name: names[exactly ? 0 : 1] }, alike, devices);
     }),
   );
   if (requests.some(({ length }) => length === 0)) return "has a request with neither exactly nor firstAvailable";
@@ -64,7 +66,7 @@ function read(spec: ResourceClaimSpec, devices: Devices): ClaimRequests | Proble
 }
 
 function alternativeOf(request: DeviceRequest, alike: Alternative["alike"], devices: Devices): Alternative | Problem {
-  const { deviceClassName: className, allocationMode = "ExactCount", count = 1, tolerations } = request;
+  const { name = "", deviceClassName: className, allocationMode = "ExactCount", count = 1, tolerations } = request;
   if (request.adminAccess) return "asks for adminAccess, for which Joinery buys no node";
   if (request.capacity) return "asks for a share of a device's capacity, and Joinery supports only whole devices";
   if (allocationMode !== "ExactCount" && allocationMode !== "All")
@@ -84,6 +86,7 @@ function alternativeOf(request: DeviceRequest, alike: Alternative["alike"], devi
   const amount = allocationMode === "All" ? "All" : count;
   return (
     selectors.find((each) => typeof each === "string") ?? {
+      name,
       className,
       selectors: selectors as Selector[],
       count: amount,

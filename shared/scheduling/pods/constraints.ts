@@ -22,6 +22,8 @@ export interface PodConstraints {
   preferred: Requirement[];
   /** Still keeps away from `PreferNoSchedule` taints. */
   heedsSoftTaints: boolean;
+  /** Still takes no later entry of a `firstAvailable` than it has now. */
+  keepsDeviceChoice: boolean;
   /** Its rules about zones and other domains that are wider than a node. */
   domainRules: TopologyRule[];
   hostRules: HostRule[];
@@ -101,7 +103,8 @@ export function constraintSteps(
 
   /** From every preference down to none. */
   const of = memoized((group: Group) => {
-    const needs = needsOf(group);
+    const ways = needsOf(group).map((need) => ({ need, keepsDeviceChoice: false }));
+    if (group.devices?.held) ways.unshift({ ...ways[0]!, keepsDeviceChoice: true });
     const repelling = counters.daemonsRepelling(group.sample);
     const countedBy = counters.selecting(group.sample);
     let rules = counters.rulesOf(group).filter(({ required }) => required || !ignorePreferences);
@@ -124,8 +127,8 @@ export function constraintSteps(
         hostAffinities: rules.filter(({ counter, kind }) => counter.perHost && kind === "affinity"),
         daemonRules: [...repelling, ...avoided.map(asDaemonRule)],
       };
-      for (const need of needs)
-        for (const term of group.rules.terms) steps.push(...waysToMeet({ ...step, need, terms: [term] }));
+      for (const way of ways)
+        for (const term of group.rules.terms) steps.push(...waysToMeet({ ...step, ...way, terms: [term] }));
 
       const optional = rules.find(({ required }) => !required);
       if (optional && (optional.kind !== "spread" || preferredTerms.length === 0))

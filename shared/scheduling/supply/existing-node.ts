@@ -117,8 +117,8 @@ export class ExistingNode implements NodeWithDaemons {
     return !this.bound.hostRepellers.some(repels);
   }
 
-  canAttach(pod: Pod): boolean {
-    if (this.#devicesFor(pod)?.fits(pod) === false) return false;
+  canAttach(pod: Pod, keepsDeviceChoice = false): boolean {
+    if (this.#devicesFor(pod)?.fits(pod, keepsDeviceChoice) === false) return false;
     if (!pod.spec.volumes?.length) return true;
     const attached = (this.#attached ??= this.#addVolumes(new Map(), [...this.node.pods, ...this.added]));
     return [...this.#addVolumes(new Map(), [pod])].every(([driver, wanted]) => {
