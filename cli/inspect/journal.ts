@@ -15,7 +15,7 @@ function entryLines(entry: Decision): string[] {
     priceChange(pricePerHour),
   ];
   const details = [
-    pods.length > 0 ? `${message}: ${podWords(pods)}` : message,
+    pods.every((pod) => message.includes(`${pod}:`)) ? message : `${message}: ${podWords(pods)}`,
     ...runnersUp.map((other) => `Runner-up: ${runnerUpWords(other)}`),
   ];
   return [head.filter(Boolean).join("  "), ...indented(wrapped(details))];

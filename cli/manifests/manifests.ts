@@ -29,6 +29,7 @@ export interface Workload {
     parallelism?: number;
     completions?: number;
     suspend?: boolean;
+    strategy?: Kinds["Deployment"]["spec"]["strategy"];
     template: PodTemplate;
     volumeClaimTemplates?: ClaimTemplate[];
   };

@@ -3,6 +3,7 @@ import type { PodSpec, PodTemplate, Toleration } from "../../shared/api/kubernet
 import { isLabelValue } from "../../shared/api/labels.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { formatResources } from "../../shared/api/quantity.ts";
+import { optsOutOfSurge, rollsWithSurge } from "../../shared/model/deployments.ts";
 import { GPU, type DemandRow } from "../../shared/report/demand/rows.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { specRequests } from "../../shared/scheduling/pods/requests.ts";
@@ -32,6 +33,13 @@ const hasClaims = ({ spec }: Workload) =>
   spec.volumeClaimTemplates?.length ||
   spec.template.spec.volumes?.some((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
 
+/** Every workload is played as a Deployment with no volumes, so one that could not surge in its cluster opts out. */
+const maySurge = (workload: Workload): boolean =>
+  workload.kind === "Deployment" &&
+  rollsWithSurge(workload.spec.strategy) &&
+  !hasClaims(workload) &&
+  !optsOutOfSurge(workload.spec.template.metadata?.annotations, workload.metadata.annotations);
+
 export function templatesFor(
   demand: DemandRow[],
   objects: Objects,
@@ -57,8 +65,9 @@ export function templatesFor(
       };
     lenders.add(lender);
     const { metadata, spec } = lender.spec.template;
+    const annotations = { ...metadata?.annotations, ...(!maySurge(lender) && { [ANNOTATION.surge]: "false" }) };
     return {
-      metadata: { ...metadata, namespace: namespaceOf(lender) },
+      metadata: { ...metadata, annotations, namespace: namespaceOf(lender) },
       spec: playable(admit(spec, namespaceOf(lender))),
     };
   }

@@ -1,5 +1,6 @@
 import { refOf } from "../../shared/api/kinds.ts";
 import type { Pod, PodTemplate } from "../../shared/api/kubernetes.ts";
+import { LABEL } from "../../shared/api/names.ts";
 import type { DemandRow } from "../../shared/report/demand/rows.ts";
 import { MINUTE, SECOND } from "../simulate/clock.ts";
 import type { Manifest } from "../simulate/cluster.ts";
@@ -20,9 +21,9 @@ export function runDemand({ cluster, clock }: World, demand: DemandRow[], templa
     const suffix = runS ? `j${index}` : `r${serials.get(workload)}`;
     const metadata = { name: `${stem}-${suffix}`, namespace: given.namespace ?? "default" };
     const annotations = { ...given.annotations, [WORKLOAD]: workload, ...(runS && { [RUN_SECONDS]: String(runS) }) };
-    const labels = { ...given.labels, ...(!runS && { "pod-template-hash": suffix }) };
+    const labels = { ...given.labels, ...(!runS && { [LABEL.templateHash]: suffix }) };
     const template = { metadata: { labels, annotations }, spec };
-    if (!runS) return { kind: "Deployment", metadata, spec: { replicas, template } };
+    if (!runS) return { apiVersion: "apps/v1", kind: "Deployment", metadata, spec: { replicas, template } };
     return {
       kind: "Job",
       metadata,

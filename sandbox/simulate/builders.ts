@@ -2,6 +2,7 @@
 import type { DeviceRequest, ResourceClaimSpec } from "../../shared/api/devices.ts";
 import { KINDS, type Kind, type Kinds } from "../../shared/api/kinds.ts";
 import type {
+  Deployment,
   Labels,
   PersistentVolume,
   PodDisruptionBudget,
@@ -16,7 +17,6 @@ import type { AzureScope } from "../azure/types.ts";
 import type { Job } from "./kube/jobs.ts";
 import { RUN_SECONDS } from "./kube/kubelets.ts";
 import { DISK_DRIVER } from "./kube/volumes.ts";
-import type { Deployment } from "./kube/workloads.ts";
 
 /** Whatever is left out gets its default when the object is stored. */
 export const manifest = <K extends Kind>(kind: K, name: string, fields: object = {}, metadata: object = {}) =>
@@ -118,11 +118,24 @@ export function pendingPod(name: string, options: PodOptions = {}) {
   return manifest("Pod", name, { spec }, metadata);
 }
 
+/** Its pods have no template hash, so to Joinery they are a bare ReplicaSet's. */
 export const deployment = (name: string, replicas: number, options: PodOptions = {}): Deployment => ({
+  apiVersion: "apps/v1",
   kind: "Deployment",
   metadata: { name, namespace: options.namespace ?? "default" },
   spec: { replicas, template: templateOf(name, options) },
 });
+
+/** One that Joinery can read, and whose pods can surge. */
+export function rollingDeployment(
+  name: string,
+  replicas: number,
+  options: PodOptions = {},
+  spec: object = {},
+): Deployment {
+  const plain = deployment(name, replicas, { ...options, labels: { ...options.labels, [LABEL.templateHash]: "1" } });
+  return { ...plain, spec: { ...plain.spec, selector: { matchLabels: { app: name } }, ...spec } };
+}
 
 interface JobOptions extends PodOptions, Partial<Omit<Job["spec"], "template">> {}
 

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { refOf, type Kind, type Kinds } from "../../shared/api/kinds.ts";
-import type { Event, Node, Pod } from "../../shared/api/kubernetes.ts";
+import type { Deployment, Event, Node, Pod } from "../../shared/api/kubernetes.ts";
 import type { NodeClaim } from "../../shared/api/node-claim.ts";
 import { manifest } from "./builders.ts";
 import { SECOND, type Clock } from "./clock.ts";
@@ -14,10 +14,10 @@ import { Kubelets } from "./kube/kubelets.ts";
 import { Scheduler } from "./kube/scheduler/scheduler.ts";
 import { ApiServer, type Stored } from "./kube/server.ts";
 import { runAttacher } from "./kube/volumes.ts";
-import { Deployments, runDaemonSets, type Deployment } from "./kube/workloads.ts";
+import { Deployments, runDaemonSets } from "./kube/workloads.ts";
 import type { Random } from "./random.ts";
 
-export type Manifest = Stored | Deployment | Job;
+export type Manifest = Stored | Job;
 
 export interface Backup {
   objects: AnyObject[];

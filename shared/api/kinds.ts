@@ -10,7 +10,7 @@ export interface Kinds {
   Pod: Core.Pod;
   Node: Core.Node;
   DaemonSet: Core.DaemonSet;
-  Deployment: Core.Scalable<"Deployment">;
+  Deployment: Core.Deployment;
   StatefulSet: Core.Scalable<"StatefulSet">;
   ReplicaSet: Core.Scalable<"ReplicaSet">;
   PodTemplate: Core.StoredPodTemplate;

@@ -221,6 +221,17 @@ export interface Scalable<Kind> extends KubernetesObject<"apps/v1", Kind> {
   spec: { replicas?: number; template: PodTemplate };
 }
 
+export interface Deployment extends KubernetesObject<"apps/v1", "Deployment"> {
+  spec: {
+    replicas: number;
+    selector?: LabelSelector;
+    strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string } };
+    minReadySeconds?: number;
+    progressDeadlineSeconds?: number;
+    template: PodTemplate;
+  };
+}
+
 export interface PriorityClass extends KubernetesObject<"scheduling.k8s.io/v1", "PriorityClass"> {
   value: number;
   globalDefault?: boolean;
@@ -253,7 +264,7 @@ export interface PersistentVolume extends KubernetesObject<"v1", "PersistentVolu
 }
 
 export interface PersistentVolumeClaim extends KubernetesObject<"v1", "PersistentVolumeClaim"> {
-  spec: { volumeName?: string; storageClassName?: string; resources?: ResourceRequirements };
+  spec: { volumeName?: string; accessModes?: string[]; storageClassName?: string; resources?: ResourceRequirements };
   status?: { phase?: string };
 }
 

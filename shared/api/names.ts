@@ -24,6 +24,9 @@ export const LABEL = {
   agentPool: "kubernetes.azure.com/agentpool",
   nodeImage: "kubernetes.azure.com/node-image-version",
   kata: "kubernetes.azure.com/kata-vm-isolation",
+  templateHash: "pod-template-hash",
+  /** On a pod that waits for its successor: the template hash that was taken from it. */
+  releasedFrom: "joinery.dev/released-from",
   kaitoWorkspace: "kaito.sh/workspace",
   kaitoRagEngine: "kaito.sh/ragengine",
 } as const;
@@ -51,6 +54,8 @@ export const ANNOTATION = {
   minimumSaving: "joinery.dev/minimum-saving",
   /** On a pool: what an eviction is taken to cost, as a time for which its average pod could run. */
   evictionPrice: "joinery.dev/eviction-price",
+  /** On a Deployment, its pod template or a pool: `false` lets a lone replica go before its successor is Ready. */
+  surge: "joinery.dev/surge",
   /** On a claim: the kubelet settings that it was planned with, whatever is edited later. */
   kubelet: "joinery.dev/kubelet",
   /** On a claim: its machine, so that the ledger can be rebuilt. */

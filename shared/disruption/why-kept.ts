@@ -2,9 +2,11 @@
 import { conditionOf, timestampOf } from "../api/conditions.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import { isInitialized, isOurs, isStandaloneKaito, poolOf } from "../model/claims.ts";
+import { releasedAmong } from "../model/deployments.ts";
 import { inform, record, requeueAt, warn, type Effect } from "../model/effects.ts";
 import type { Facts, Workloads } from "../model/facts.ts";
-import { isDeleting } from "../model/objects.ts";
+import { isDeleting, uidOf } from "../model/objects.ts";
+import { podName } from "../model/pods.ts";
 import { counted } from "../util/figures.ts";
 import { consolidatableAtMs } from "./candidates/activity.ts";
 import { blockerOf, lastingBlocker, podBudgetRefusal } from "./candidates/blockers.ts";
@@ -41,6 +43,13 @@ function whatIsUnderWay(facts: Facts, claim: NodeClaim): Blocker | undefined {
     return why("Terminating", ["It is being removed", ...causes].join(". "));
   }
   const command = Object.values(facts.ledger.commands).find(({ claims }) => Object.hasOwn(claims, name));
+  const [released] = releasedAmong(disruptableNode(facts, name)?.pods ?? []);
+  if (command && released) {
+    const untilMs = facts.ledger.surges[uidOf(released)]?.untilMs;
+    const wait = `It is drained once pod ${podName(released)} has a Ready successor`;
+    const limit = untilMs ? `, and kept if that is not so by ${timestampOf(untilMs)}` : "";
+    return why("Surging", `${command.summary} (${command.reason}). ${wait}${limit}`);
+  }
   if (command) {
     const wait = command.replacements.length > 0 ? `once ${command.replacements.join(", ")} can take its pods` : "next";
     const turn = command.queued ? ", when the pods moved before are Ready and the budget allows" : "";

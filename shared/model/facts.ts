@@ -1,5 +1,13 @@
 import type { Cluster, Region } from "../api/cluster.ts";
-import type { DaemonSet, Namespace, Node, Pod, PodDisruptionBudget, VolumeAttachment } from "../api/kubernetes.ts";
+import type {
+  DaemonSet,
+  Deployment,
+  Namespace,
+  Node,
+  Pod,
+  PodDisruptionBudget,
+  VolumeAttachment,
+} from "../api/kubernetes.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodeClass } from "../api/node-class.ts";
 import type { NodeOverlay } from "../api/node-overlay.ts";
@@ -45,6 +53,8 @@ export type Facts = Readonly<{
   evictedFrom?: Set<string | undefined>;
   /** Read only while a node is being drained. */
   volumes?: Volumes;
+  /** Read only for pods that may need a successor before they move. */
+  surging?: Surging;
   /** Read only while a new Node has yet to open. */
   daemonSets?: DaemonSet[];
   /** By key. Read after the launches for real pods, and undefined where there are none. */
@@ -83,6 +93,13 @@ export interface Workloads {
   namespaces: Namespace[];
   storage: Storage;
   budgets: PodDisruptionBudget[];
+}
+
+interface Surging {
+  /** By `NAMESPACE/NAME`. */
+  deployments: Map<string, Deployment | "absent" | "forbidden">;
+  budgets: PodDisruptionBudget[];
+  volumeClaims: Storage["claims"];
 }
 
 interface Volumes {

@@ -1,6 +1,6 @@
-// The two changes that Joinery makes to pods. The chart's admission policy allows no others.
+// The changes that Joinery makes to pods. The chart's admission policy allows no others.
 import type { Pod, Taint, Toleration } from "../api/kubernetes.ts";
-import { ANNOTATION, TAINT } from "../api/names.ts";
+import { ANNOTATION, LABEL, TAINT } from "../api/names.ts";
 import type { Effect } from "./effects.ts";
 
 export const nominationTaint = (claim: string): Taint => ({ ...TAINT.nominated, value: claim });
@@ -34,4 +34,21 @@ export function setDeletionCost(pod: Pod, cost: number | undefined): Effect[] {
     return [];
   const annotations = { [ANNOTATION.podDeletionCost]: value, [ANNOTATION.ourDeletionCost]: value };
   return [{ kind: "patchPod", pod, patch: { metadata: { annotations } } }];
+}
+
+/**
+ * The ReplicaSet selects by the template hash, and Services and budgets do not. It stays an owner, so that the pod goes
+ * with its Deployment, and no GitOps tool takes the pod for a stray.
+ */
+export const releasePod = (pod: Pod): Effect => moveHash(pod, LABEL.templateHash, LABEL.releasedFrom, false);
+
+/** The ReplicaSet then has a pod too many, and deletes the one that is least ready. */
+export const returnPod = (pod: Pod): Effect => moveHash(pod, LABEL.releasedFrom, LABEL.templateHash, true);
+
+function moveHash(pod: Pod, from: string, to: string, controller: boolean): Effect {
+  const labels = { [from]: null, [to]: pod.metadata.labels?.[from] };
+  const ownerReferences = pod.metadata.ownerReferences?.map((owner) =>
+    owner.kind === "ReplicaSet" ? { ...owner, controller } : owner,
+  );
+  return { kind: "patch", object: pod, patch: { metadata: { labels, ownerReferences } } };
 }

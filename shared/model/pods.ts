@@ -1,5 +1,5 @@
 import type { Pod, PodDisruptionBudget } from "../api/kubernetes.ts";
-import { ANNOTATION } from "../api/names.ts";
+import { ANNOTATION, LABEL } from "../api/names.ts";
 import { matchesSelector } from "../scheduling/matching/selectors.ts";
 import { podRequests } from "../scheduling/pods/requests.ts";
 import { parseDuration } from "../util/duration.ts";
@@ -52,8 +52,12 @@ export const controllerOf = (pod: Pod): string | undefined =>
 export const isReplica = (pod: Pod): boolean =>
   controllerOf(pod) !== undefined && !isOwnedBy(pod, "Job") && (pod.spec.restartPolicy ?? "Always") === "Always";
 
+/** Whether Joinery has taken the pod out of its ReplicaSet, which has made a successor that stands for it. */
+export const isReleased = (pod: Pod): boolean => pod.metadata.labels?.[LABEL.releasedFrom] !== undefined;
+
 /** Whether the pod will need room elsewhere when its node goes. A StatefulSet's pod comes back only once it has ended. */
-export const isMovable = (pod: Pod): boolean => isWorkload(pod) && (!isDeleting(pod) || isOwnedBy(pod, "StatefulSet"));
+export const isMovable = (pod: Pod): boolean =>
+  isWorkload(pod) && !isReleased(pod) && (!isDeleting(pod) || isOwnedBy(pod, "StatefulSet"));
 
 /** One figure for how hard a pod is to fit, in CPUs. 4 GiB count as one, as on a general-purpose VM. */
 export function sizeInCpus(pod: Pod): number {
@@ -96,6 +100,7 @@ export const isIrreplaceable = (pod: Pod): boolean =>
   isWorkload(pod) &&
   !isDeleting(pod) &&
   !isReplica(pod) &&
+  !isReleased(pod) &&
   pod.metadata.annotations?.[ANNOTATION.safeToEvict] !== "true";
 
 export const irreplaceableWords = (pod: Pod): string =>
@@ -130,13 +135,16 @@ export function budgetRefusal(pod: Pod, budgets: PodDisruptionBudget[]): string 
   return `PodDisruptionBudget ${name} allows no eviction of pod ${podName(pod)}`;
 }
 
+/** Whether no number of replicas would let a pod go. */
+export const forbidsEviction = ({ spec }: PodDisruptionBudget): boolean =>
+  [0, "0%"].includes(spec.maxUnavailable ?? "") || spec.minAvailable === "100%";
+
 /** Whether waiting cannot help: its budgets would refuse even with every pod healthy. */
 export function isNeverEvictable(pod: Pod, budgets: PodDisruptionBudget[]): boolean {
   const [budget, second] = budgetsOver(pod, budgets);
   if (!budget || second) return second !== undefined;
-  const { maxUnavailable = "", minAvailable } = budget.spec;
   const { desiredHealthy = 0, expectedPods } = budget.status ?? {};
-  return [0, "0%"].includes(maxUnavailable) || minAvailable === "100%" || desiredHealthy >= (expectedPods || Infinity);
+  return forbidsEviction(budget) || desiredHealthy >= (expectedPods || Infinity);
 }
 
 /** Why the pod cannot be evicted now. */

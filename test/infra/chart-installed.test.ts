@@ -10,13 +10,19 @@ import { makeCertificates } from "../../sandbox/certificates.ts";
 import { kubeconfigFor, startControlPlane } from "../../sandbox/control-plane.ts";
 import { ensureBuilt } from "../../scripts/bundles.ts";
 import { refOf } from "../../shared/api/kinds.ts";
-import { ANNOTATION } from "../../shared/api/names.ts";
+import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { tokenSecret, tokenSecretRef } from "../../shared/bootstrap/token.ts";
 import { KubeClient } from "../../shared/kube/client.ts";
 import { kubeOver } from "../../shared/kube/kube.ts";
 import { relayVerifier } from "../../shared/kube/relay-token.ts";
 import { isHeld, openingPatch } from "../../shared/model/held-nodes.ts";
-import { nominationTaint, setDeletionCost, tolerateNomination } from "../../shared/model/pod-patches.ts";
+import {
+  nominationTaint,
+  releasePod,
+  returnPod,
+  setDeletionCost,
+  tolerateNomination,
+} from "../../shared/model/pod-patches.ts";
 import { podSlimmer } from "../../shared/reconcile/read/slim-pods.ts";
 import { BUNDLE, CHART, helm, set } from "./helm.ts";
 
@@ -137,6 +143,38 @@ test("the app can give a pod its own toleration and deletion cost, and change no
 
   const earlier = { metadata: { uid: "an-earlier-pod" } };
   await expect(app.patch(ref, earlier)).rejects.toMatchObject({ message: expect.stringMatching(/ 409 |metadata.uid/) });
+  await app.delete(ref, 0);
+});
+
+test("the app can release a pod from its ReplicaSet and return it, and relabel it no other way", async () => {
+  const denied = { status: 403, message: expect.stringContaining("joinery-pod-patches") };
+  const owner = {
+    apiVersion: "apps/v1",
+    kind: "ReplicaSet",
+    name: "lone-1",
+    uid: "1",
+    controller: true,
+    blockOwnerDeletion: true,
+  };
+  const ref = refOf(await createPod("lone"));
+  const metadata = { labels: { app: "lone", [LABEL.templateHash]: "1" }, ownerReferences: [owner] };
+  const pod = await kubeOver(admin).patch(ref, { metadata });
+
+  const { labels } = releasePod(pod).patch.metadata;
+  const others = [
+    { labels: { [LABEL.templateHash]: null } },
+    { labels: { [LABEL.templateHash]: "2" } },
+    { labels: { ...labels, [LABEL.releasedFrom]: "2" } },
+    { labels: { ...labels, app: "other" } },
+    { ownerReferences: [{ ...owner, controller: false }] },
+    { labels, ownerReferences: null },
+    { labels, ownerReferences: [{ ...owner, controller: false, blockOwnerDeletion: false, uid: "2" }] },
+  ];
+  for (const each of others) await expect(app.patch(ref, { metadata: each })).rejects.toMatchObject(denied);
+
+  const released = await app.patch(ref, releasePod(pod).patch);
+  expect(released.metadata.labels).toEqual({ app: "lone", [LABEL.releasedFrom]: "1" });
+  expect((await app.patch(ref, returnPod(released).patch)).metadata).toMatchObject(metadata);
   await app.delete(ref, 0);
 });
 

@@ -1,9 +1,18 @@
 // Short stories with no fault but one crash, which comes at each of their side effects in turn.
-import { aksClass, azureClass, deployment, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
+import {
+  aksClass,
+  azureClass,
+  deployment,
+  onDemandPool,
+  onePerNode,
+  disruptionBudget,
+  rollingDeployment,
+} from "../../sandbox/simulate/builders.ts";
 import type { PoolOptions } from "../../sandbox/simulate/builders.ts";
 import type { CallRecord } from "../../sandbox/simulate/calls.ts";
-import { MINUTE } from "../../sandbox/simulate/clock.ts";
-import type { ClusterSettings } from "../../sandbox/simulate/cluster.ts";
+import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import type { ClusterSettings, Manifest } from "../../sandbox/simulate/cluster.ts";
+import { READY_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { isBookkeeping } from "../../sandbox/simulate/story.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
@@ -18,6 +27,8 @@ const QUIET_MS = 2 * MINUTE;
 interface Story {
   pool?: PoolOptions;
   settings?: ClusterSettings;
+  /** In place of a `web` that cannot surge. */
+  web?: Manifest[];
   /** Whether `web` already has its node when the story starts. */
   isServing: boolean;
   act(stage: Stage): void;
@@ -26,6 +37,17 @@ interface Story {
   /** What AKS does differently in it, other stories cover. */
   isVmOnly?: boolean;
 }
+
+const drift = ({ cluster }: Stage) =>
+  cluster.patch(cluster.list("NodePool")[0], { spec: { template: { metadata: { labels: { edition: "2" } } } } });
+
+const surgingWeb = (readySeconds: number) =>
+  rollingDeployment(
+    "web",
+    1,
+    { annotations: { [READY_SECONDS]: String(readySeconds) } },
+    { progressDeadlineSeconds: 3 },
+  );
 
 const STORIES: Record<string, Story> = {
   launch: { isServing: false, act: () => undefined, path: "register" },
@@ -78,11 +100,26 @@ const STORIES: Record<string, Story> = {
   },
   termination: { isServing: true, act: ({ cluster }) => cluster.delete(cluster.claims()[0]), path: "ClaimDeleted" },
   collection: { isServing: true, act: ({ cluster }) => cluster.forceDelete(cluster.claims()[0]), path: "Orphaned" },
-  replacement: {
+  replacement: { isServing: true, act: drift, path: "Drifted" },
+  surge: {
+    web: [surgingWeb(0), disruptionBudget("web", { minAvailable: 1 })],
     isServing: true,
-    act: ({ cluster }) =>
-      cluster.patch(cluster.list("NodePool")[0], { spec: { template: { metadata: { labels: { edition: "2" } } } } }),
-    path: "Drifted",
+    act: drift,
+    path: "SurgeStarted",
+    isVmOnly: true,
+  },
+  "failed surge": {
+    web: [surgingWeb(0)],
+    isServing: true,
+    act(stage) {
+      const { cluster, world } = stage;
+      cluster.add(surgingWeb(1e6));
+      drift(stage);
+      // Its user gives up too.
+      world.clock.after(1.5 * MINUTE, () => cluster.scale("web", 0));
+    },
+    path: "SurgeFailed",
+    isVmOnly: true,
   },
 };
 
@@ -114,7 +151,7 @@ function pointsIn(effects: CallRecord[]): CrashPoint[] {
 /** With no point, it plays the story undisturbed and gives all the points at which it can crash. */
 export async function playCrash(name: string, point: CrashPoint | undefined, wantsStory: boolean) {
   const [title, kind] = name.split("/");
-  const { pool, settings, isServing, act, path } = STORIES[title];
+  const { pool, settings, web, isServing, act, path } = STORIES[title];
   const stage = new Stage(1, { ...settings, ...(kind === "aks-machine" && { aksNodes: "machines" }) });
   const { world, cluster } = stage;
   let points: CrashPoint[] = [];
@@ -123,7 +160,7 @@ export async function playCrash(name: string, point: CrashPoint | undefined, wan
     const nodeClass = kind === "vm" ? azureClass() : aksClass();
     const disruption = { consolidateAfter: "1m", budgets: [{ nodes: "1" }] };
     cluster.add(nodeClass, onDemandPool({ classKind: nodeClass.kind, disruption, ...pool }));
-    cluster.add(deployment("web", 1, onePerNode("web")));
+    cluster.add(...(web ?? [deployment("web", 1, onePerNode("web"))]));
     if (isServing) await world.runUntil(() => cluster.running("web") === 1);
 
     const first = world.calls.log.length;
@@ -141,7 +178,12 @@ export async function playCrash(name: string, point: CrashPoint | undefined, wan
     const isDecided = world.host.logs.some(({ fields }) => fields?.action === path || fields?.reason === path);
     if (!isDecided && world.calls.made(path).length === 0)
       throw new Violation("no errors", `The story never came to ${path}.`);
-    points = pointsIn(world.calls.log.slice(first).filter((call) => isEffect(call) && call.atMs <= world.changedAtMs));
+    const effects = world.calls.log.slice(first).filter((call) => isEffect(call) && call.atMs <= world.changedAtMs);
+    // Other stories cover the launch before a surge, and the removal after it.
+    const onPods = effects.filter(({ name }) => name.endsWith(".Pod"));
+    const isInSurge = ({ atMs }: CallRecord) =>
+      atMs >= onPods[0].atMs - SECOND && atMs <= onPods.at(-1)!.atMs + 6 * SECOND;
+    points = pointsIn(effects).filter(({ index }) => !web || isInSurge(effects[index]));
   }
 
   const outcome: Outcome = await play(stage, story, wantsStory);

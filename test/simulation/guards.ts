@@ -175,6 +175,26 @@ export const GUARDS = [
     "isDaemonPod(pod) && tolerates(",
     "tolerates(",
   ),
+  guard(
+    "a released pod waits for its successor",
+    "no gap",
+    "lifecycle/remove/surge.ts",
+    "(isReplaced && ",
+    "(true && ",
+  ),
+  guard(
+    "a lone replica's move waits for its surge",
+    "no gap",
+    "lifecycle/remove/lone-replicas.ts",
+    "!facts.ledger.surges[uidOf(pod)]?.isWaived",
+  ),
+  guard(
+    "a released pod is followed up",
+    "no extra pod",
+    "lifecycle/remove/surge.ts",
+    "[...releasedPods(facts), ...firsts]",
+    "firsts",
+  ),
 ];
 
 /** The product's source with a guard cut out. It throws if the guard's text has changed. */

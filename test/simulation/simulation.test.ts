@@ -29,6 +29,7 @@ test(
     const rest = [
       "collect (Orphaned)",
       "rollBack",
+      "surge (Evicted)",
       "a stray attempt",
       "plan (StaticReplicas)",
       "agent pools made",
@@ -47,12 +48,12 @@ test(
 );
 
 test(
-  "a crash at any side effect of launch, landing, either time-out, renewal, a reservation, termination, collection or replacement breaks none",
+  "a crash at any side effect of launch, landing, either time-out, renewal, a reservation, termination, collection, replacement or a surge breaks none",
   () => {
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(20);
+    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(22);
     expect(stdout).not.toContain("further off");
   },
   LONG_MS,

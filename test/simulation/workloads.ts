@@ -17,6 +17,7 @@ import {
   onePerNode,
   pendingPod,
   resourceClaim,
+  rollingDeployment,
 } from "../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
 import type { Manifest } from "../../sandbox/simulate/cluster.ts";
@@ -62,6 +63,14 @@ function tolerant(random: Random): Manifest[] {
   ];
 }
 
+function lone(random: Random): Manifest[] {
+  const annotations = { [READY_SECONDS]: String(random.pick([0, 20, 90])) };
+  return [
+    rollingDeployment("lone", 1, { tolerations, annotations, cpu: "400m" }),
+    ...(random.chance(0.5) ? [disruptionBudget("lone", { minAvailable: random.pick([1, "50%"]) })] : []),
+  ];
+}
+
 const protection = (random: Random) =>
   random.pick([{ [ANNOTATION.doNotDisrupt]: "true" }, { [SAFE_TO_EVICT]: "false" }]);
 
@@ -90,6 +99,7 @@ const WORKLOADS: [share: number, (random: Random) => Manifest[]][] = [
   [0.1, report],
   [0.08, () => [pendingPod("bare", { tolerations, cpu: "200m" })]],
   [0.04, (random) => [pendingPod("huge", random.pick([{ cpu: "1e1002" }, { cpu: "9e15" }, { memory: "8Ei" }]))]],
+  [0.4, lone],
 ];
 
 export const drawWorkloads = (random: Random): Manifest[] =>

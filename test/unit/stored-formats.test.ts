@@ -16,11 +16,12 @@ import { isMarked } from "../../shared/disruption/emptying/deletion-candidates.t
 import { tagsHash } from "../../shared/lifecycle/launch/attempts.ts";
 import { editionOf } from "../../shared/lifecycle/provision/new-claim.ts";
 import { isOurs, annotatedAttempt } from "../../shared/model/claims.ts";
+import { deploymentKeyOf, optsOutOfSurge } from "../../shared/model/deployments.ts";
 import { cordonedSinceMs, heldUntilMs } from "../../shared/model/held-nodes.ts";
 import { VM } from "../../shared/model/kinds/vm.ts";
 import { TAG } from "../../shared/model/machines.ts";
 import { keptTags, ownedBy, tokenId } from "../../shared/model/ownership.ts";
-import { hasUsersDeletionCost } from "../../shared/model/pod-patches.ts";
+import { hasUsersDeletionCost, returnPod } from "../../shared/model/pod-patches.ts";
 import { packPods, podSlimmer, unpackPods } from "../../shared/reconcile/read/slim-pods.ts";
 import { DOCUMENT_KINDS, readDocument } from "../../shared/reconcile/store/documents.ts";
 import { readHints } from "../../shared/reconcile/store/hints.ts";
@@ -119,7 +120,10 @@ describe("nodes", () => {
 
   test("every tag, taint and annotation of ours is in a fixture", () => {
     const annotations = sources.flatMap(({ text }) => text.match(/"joinery\.dev\/[\w-]+"/g) ?? []);
-    const all = JSON.stringify([nodes, ...["converted", "pods", "held-nodes", "consolidation"].map(fixtures)]);
+    const all = JSON.stringify([
+      nodes,
+      ...["converted", "pods", "held-nodes", "surges", "consolidation"].map(fixtures),
+    ]);
     const names = [...annotations, ...Object.values(TAG).map((tag) => `"${tag}"`)];
     expect(names.filter((name) => !all.includes(name))).toEqual([]);
   });
@@ -171,6 +175,15 @@ test.each(fixtures("pods"))("$name keeps our patches in the index, and the shape
   expect(patched.spec).toBe(plain.spec);
   expect(patched).toMatchObject({ metadata: pod.metadata, toleratedClaims: ["general-abc1234"] });
   expect(hasUsersDeletionCost(patched)).toBe(false);
+});
+
+test.each(fixtures("surges"))("$name can still be returned to its ReplicaSet", ({ pod, deployment }) => {
+  expect(deploymentKeyOf(podSlimmer()(pod))).toBe("default/web");
+  expect(returnPod(pod).patch.metadata).toMatchObject({
+    labels: { "pod-template-hash": "7d9c5" },
+    ownerReferences: [{ controller: true }],
+  });
+  expect(optsOutOfSurge(deployment.metadata.annotations)).toBe(true);
 });
 
 test.each(fixtures("converted"))("$name converts back to what was written", ({ written, converted }) => {

@@ -31,7 +31,7 @@ rules:
     resources: [nodes, namespaces, persistentvolumes, persistentvolumeclaims]
     verbs: [get, list]
   - apiGroups: [apps]
-    resources: [daemonsets]
+    resources: [daemonsets, deployments]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, volumeattachments]
@@ -80,7 +80,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
-  # An admission policy narrows patches to Joinery's own toleration and deletion cost.
+  # An admission policy narrows patches to Joinery's own toleration and deletion cost, and to releasing a pod for a surge.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch, delete]

@@ -1,17 +1,19 @@
 import { refOf } from "../../../shared/api/kinds.ts";
-import type { DaemonSet, Node, OwnerReference, Pod, PodSpec, PodTemplate } from "../../../shared/api/kubernetes.ts";
+import type {
+  DaemonSet,
+  Deployment,
+  Node,
+  OwnerReference,
+  Pod,
+  PodSpec,
+  PodTemplate,
+} from "../../../shared/api/kubernetes.ts";
+import { LABEL } from "../../../shared/api/names.ts";
 import type { Clock } from "../clock.ts";
 import { pinnedNodeOf, toleratesNode, wantsNode } from "./fit.ts";
 import { frozen } from "./json.ts";
 import { inOrderOfScaleDown } from "./scale-down.ts";
 import { hasFinished, type ApiServer } from "./server.ts";
-
-/** Joinery never lists or changes Deployments, so they live beside the API server and only their pods are in it. */
-export interface Deployment {
-  kind: "Deployment";
-  metadata: { name: string; namespace: string };
-  spec: { replicas: number; template: PodTemplate };
-}
 
 export const CONTROLLER_DELAY_MS = 100;
 
@@ -24,7 +26,12 @@ export const podFrom = ({ metadata }: PodTemplate, spec: PodSpec, owner: OwnerRe
 
 const ownerUidOf = ({ metadata }: Deployment) => `replicaset-${metadata.namespace}-${metadata.name}`;
 
-/** Keeps each Deployment at its number of pods. A changed template applies only to pods made afterwards. */
+const hashOf = ({ metadata }: PodTemplate) => metadata?.labels?.[LABEL.templateHash];
+
+/**
+ * Keeps each Deployment at its number of pods. A changed template applies only to pods made afterwards.
+ * One whose template has no hash stands for a bare ReplicaSet, and only its pods are in the API server.
+ */
 export class Deployments {
   private readonly api: ApiServer;
   private readonly clock: Clock;
@@ -37,7 +44,8 @@ export class Deployments {
       const { metadata } = (after ?? before)!;
       const entry = this.byOwnerUid.get(metadata.ownerReferences?.[0]?.uid ?? "");
       if (!entry) return;
-      if (after && !metadata.deletionTimestamp && !hasFinished(after)) entry.pods.set(metadata.uid!, after);
+      const isSelected = after && hashOf(after) === hashOf(entry.deployment.spec.template);
+      if (isSelected && !metadata.deletionTimestamp && !hasFinished(after)) entry.pods.set(metadata.uid!, after);
       else entry.pods.delete(metadata.uid!);
       if (entry.pods.size !== entry.deployment.spec.replicas) entry.wake();
     });
@@ -52,7 +60,8 @@ export class Deployments {
   }
 
   ownerOf(pod: Pod): Deployment | undefined {
-    return this.byOwnerUid.get(pod.metadata.ownerReferences?.[0]?.uid ?? "")?.deployment;
+    return this.byOwnerUid.get(pod.metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? "")
+      ?.deployment;
   }
 
   apply(input: Deployment): void {
@@ -61,12 +70,17 @@ export class Deployments {
     const entry = { pods: new Map<string, Pod>(), wake, ...this.byOwnerUid.get(uid), deployment };
     this.byOwnerUid.set(uid, entry);
     entry.wake();
+    if (!hashOf(deployment.spec.template)) return;
+    const stored = this.api.get("Deployment", deployment.metadata.name, deployment.metadata.namespace);
+    if (stored) this.api.amend(stored, { metadata: deployment.metadata, spec: deployment.spec });
+    else this.api.create(deployment);
   }
 
   private sync(uid: string): void {
     const { deployment, pods } = this.byOwnerUid.get(uid)!;
     const { metadata, spec } = deployment;
-    const owner = frozen({ apiVersion: "apps/v1", kind: "ReplicaSet", name: metadata.name, uid, controller: true });
+    const name = [metadata.name, hashOf(spec.template) ?? []].flat().join("-");
+    const owner = frozen({ apiVersion: "apps/v1", kind: "ReplicaSet", name, uid, controller: true });
     for (let missing = spec.replicas - pods.size; missing > 0; missing--) {
       this.api.create(podFrom(spec.template, spec.template.spec, owner, metadata.namespace));
     }

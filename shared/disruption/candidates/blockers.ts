@@ -1,12 +1,16 @@
 // What keeps a node that a method would otherwise remove.
 import { timestampOf } from "../../api/conditions.ts";
+import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
 import { leavingNodes } from "../../lifecycle/machine-reads.ts";
 import { podsToDrain } from "../../lifecycle/remove/drain.ts";
+import { lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
+import { releasedAmong } from "../../model/deployments.ts";
 import { perFacts, podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/local-volumes.ts";
 import { protectionOf } from "../../model/node-protection.ts";
 import { isNodeReady } from "../../model/nodes.ts";
+import { uidOf } from "../../model/objects.ts";
 import {
   budgetRefusal,
   irreplaceableWords,
@@ -49,8 +53,19 @@ export const contentsBlocker: Check = (facts, candidate, method) => {
     return { reason: "DoNotDisrupt", message: `${message}, until ${timestampOf(untilMs)}`, untilMs };
   }
   const [unique] = method.evictsIrreplaceablePods ? [] : candidate.irreplaceable;
-  return unique && { reason: "IrreplaceablePod", message: irreplaceableWords(unique) };
+  return unique ? { reason: "IrreplaceablePod", message: irreplaceableWords(unique) } : failedSurge(facts, candidate);
 };
+
+function failedSurge(facts: Facts, { node, pods }: DisruptableNode): Blocker | undefined {
+  for (const [uid, { node: name, failure, atMs, untilMs }] of Object.entries(facts.ledger.surges)) {
+    if (name !== node.metadata.name || !failure || facts.nowMs < atMs + UNDO_MS || facts.nowMs >= untilMs) continue;
+    const pod = pods.find((each) => uidOf(each) === uid);
+    if (!pod) continue;
+    const message = `Pod ${podName(pod)} cannot be spared, and ${failure}. The next try is at ${timestampOf(untilMs)}`;
+    return { reason: "SurgeFailed", message, untilMs };
+  }
+  return undefined;
+}
 
 export function preemptionBlocker(facts: Facts, { node }: DisruptableNode): Blocker | undefined {
   const [pod] = expectedOn(facts, node);
@@ -112,6 +127,8 @@ export const blockerOf: Check = (facts, candidate, method) => {
     return { reason: "Nominated", message: "Pods of a node that is being replaced are to move here" };
   const lasting = lastingBlocker(facts, candidate, method);
   if (lasting) return lasting;
+  const [released] = releasedAmong(candidate.pods);
+  if (released) return { reason: "Surging", message: `Pod ${podName(released)} is going back to its ReplicaSet` };
   // It may only be cut off, and repair knows how to tell.
   if (!isNodeReady(node)) return { reason: "Unhealthy", message: "Its Node is not Ready" };
   const untilMs = nominatedUntilMs(facts, name);
@@ -123,10 +140,19 @@ export const blockerOf: Check = (facts, candidate, method) => {
   );
 };
 
+/** A budget that lacks only a spare replica keeps no pod whose successor can start first. */
+function lastingRefusal(facts: Facts, pod: Pod, budgets: PodDisruptionBudget[]): string | undefined {
+  const refusal = budgetRefusal(pod, budgets);
+  if (!refusal || !lacksSpare(facts, pod)) return refusal;
+  if (willSurge(facts, pod)) return undefined;
+  const obstacle = surgeObstacle(facts, pod);
+  return obstacle ? `${refusal}, and no successor can start first, as ${obstacle}` : refusal;
+}
+
 export function podBudgetRefusal(facts: Facts, { budgets }: Workloads, candidate: DisruptableNode, method: Method) {
   if (budgets.length === 0 || method.ignoresPods?.(candidate)) return undefined;
   const detail = podsToDrain(facts, candidate.node)
-    .map((pod) => budgetRefusal(pod, budgets))
+    .map((pod) => lastingRefusal(facts, pod, budgets))
     .find(Boolean);
   return detail ? { reason: "PodDisruptionBudget", detail } : undefined;
 }

@@ -1,12 +1,13 @@
 // A command's life: it is stored, waits for its replacements, and is then committed or rolled back.
 import { conditionOf } from "../../api/conditions.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/kubernetes.ts";
 import { TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { registrationTtlMs } from "../../lifecycle/launch/launch.ts";
 import { leavingNodes } from "../../lifecycle/machine-reads.ts";
 import { NOMINATION_MS } from "../../lifecycle/provision/nominations.ts";
 import { taintDisrupted } from "../../lifecycle/remove/drain.ts";
+import { holdsMove } from "../../lifecycle/remove/lone-replicas.ts";
 import { isTurnOf, longestWaitMs, spareReplicas } from "../../lifecycle/remove/rolling-drain.ts";
 import { deleteClaim, isInitialized, isRegistered, journalFields, nodeOf } from "../../model/claims.ts";
 import { forget, inform, note, record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
@@ -27,6 +28,7 @@ import {
   disruptableNodes,
   informBoth,
   isStatic,
+  nodeNamesOf,
   uidsByClaim,
   type DisruptableNode,
 } from "../candidates/disruptable-nodes.ts";
@@ -94,7 +96,11 @@ function progressOf(facts: Facts, id: string, command: Command) {
     (claim) => registrationTtlMs(facts, claim) + (isRegistered(claim) ? initializationMs : 0),
   );
   const turnMs = awaited.length === 0 && (command.queued || hasGracePeriod) ? longestWaitMs(facts, pods) : 0;
-  const deadlineMs = command.startedAtMs + Math.max(SHORTEST_TIMEOUT_MS, ...ttls) + turnMs;
+  // A surge has a deadline of its own, and the move must outlast it.
+  const surgeEnds = Object.values(facts.ledger.surges)
+    .filter(({ node, atMs }) => atMs >= command.startedAtMs && nodeNamesOf(candidates).includes(node))
+    .map(({ untilMs }) => untilMs + SHORTEST_TIMEOUT_MS);
+  const deadlineMs = Math.max(command.startedAtMs + Math.max(SHORTEST_TIMEOUT_MS, ...ttls) + turnMs, ...surgeEnds);
   return { id, command, method: methodOf(command), candidates, pods, awaited, hasGracePeriod, deadlineMs };
 }
 type Progress = ReturnType<typeof progressOf>;
@@ -281,10 +287,15 @@ const preparedCommands = (facts: Facts): Progress[] =>
     ({ command, candidates }) => !command.queued && candidates.every(({ node }) => findTaint(node, TAINT.disrupted)),
   );
 
-/** Commands whose nodes are tainted, and that need not wait for the pods that were moved before. */
+/** The nodes whose pods have somewhere to go, and cannot come back. */
+export const preparedNodes = (facts: Facts): Node[] =>
+  preparedCommands(facts).flatMap(({ candidates }) => candidates.map(({ node }) => node));
+
+/** Commands whose nodes are tainted, and that need not wait for a successor, or for the pods that were moved before. */
 export function readyCommands(facts: Facts): Progress[] {
   const ahead: Pod[] = [];
-  return preparedCommands(facts).filter(({ pods, hasGracePeriod, deadlineMs }) => {
+  return preparedCommands(facts).filter(({ candidates, pods, hasGracePeriod, deadlineMs }) => {
+    if (candidates.some((candidate) => candidate.pods.some((pod) => holdsMove(facts, pod)))) return false;
     const mustWait =
       hasGracePeriod && facts.nowMs < deadlineMs - SHORTEST_TIMEOUT_MS / 2 && !isTurnOf(facts, pods, ahead);
     if (!mustWait) ahead.push(...pods);

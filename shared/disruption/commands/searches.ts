@@ -3,6 +3,7 @@ import type { PodDisruptionBudget } from "../../api/kubernetes.ts";
 import type { Catalog } from "../../catalog/types.ts";
 import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import { trendOf } from "../../lifecycle/pools/trend.ts";
+import { isJustMet } from "../../lifecycle/remove/lone-replicas.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
@@ -31,6 +32,8 @@ const REST_MS_PER_WORK = 3;
 const LONGEST_REST_MS = 10 * MINUTE;
 /** A rest ends once the waste has grown by this share of the nodes' price. */
 const NEW_WASTE = 0.007;
+/** Nothing reports an edit to a Deployment that lets its pod surge past a budget. */
+const SURGE_RECHECK_MS = 5 * MINUTE;
 
 type Rest = NonNullable<Facts["ledger"]["searches"][string]["rest"]>;
 
@@ -65,10 +68,11 @@ function fingerprintOf(facts: Facts, method: Method, candidates: DisruptableNode
   );
 }
 
-const podBudgetsDigest = (budgets: PodDisruptionBudget[]): string =>
+const podBudgetsDigest = (facts: Facts, budgets: PodDisruptionBudget[]): string =>
   digest(
     12,
     budgets.map(({ metadata, status }) => [metadata.uid, metadata.generation, Boolean(status?.disruptionsAllowed)]),
+    budgets.map((budget) => isJustMet(budget) && Math.floor(facts.nowMs / SURGE_RECHECK_MS)),
   );
 
 /** In a busy cluster something has always changed, but seldom enough to make a move pay. */
@@ -96,7 +100,7 @@ export function dueSearch(
   if (facts.nowMs < notBeforeMs) return [requeueAt(notBeforeMs)];
   if (last?.rest && isResting(facts, last.rest, candidates)) return [];
   const fingerprint = fingerprintOf(facts, method, candidates);
-  const isSame = last?.fingerprint === fingerprint && last.podBudgets === (budgets && podBudgetsDigest(budgets));
+  const isSame = last?.fingerprint === fingerprint && last.podBudgets === (budgets && podBudgetsDigest(facts, budgets));
   if (isSame && last.isComplete) return [];
   const nextMs = (last?.atMs ?? 0) + durationMs(facts.cluster.validationPeriod);
   if (facts.nowMs < nextMs) return [requeueAt(nextMs)];
@@ -141,7 +145,7 @@ export function concludeSearch(
   const isBlocked = candidates.some(
     ({ name }) => (refusals.get(name) ?? searchResultOn(facts, method, name))?.reason === "PodDisruptionBudget",
   );
-  const podBudgets = isBlocked ? podBudgetsDigest(budgets) : undefined;
+  const podBudgets = isBlocked ? podBudgetsDigest(facts, budgets) : undefined;
   const rest = isComplete && work ? restAfter(facts, candidates, work) : undefined;
   return [
     ...results,

@@ -2,6 +2,8 @@ import type { Pod } from "../../api/kubernetes.ts";
 import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { planContextFor, type PlanContext } from "../../lifecycle/provision/plan-context.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
+import { lacksSpare, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
+import { repelsSuccessor, withOverlap } from "../../lifecycle/remove/overlap.ts";
 import { occupiedNodes } from "../../lifecycle/room/occupied-nodes.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/pods.ts";
@@ -82,7 +84,18 @@ export function withMoreRoom(trial: TrialCluster, move: Move, spareShare: number
   return isRefusal(planned) ? planned : { candidates: move.candidates, replacements: planned.claims, placements };
 }
 
+/** A pod that will surge is planned beside itself. If that leaves it no place, it goes first, unless its budget says no. */
 function planOn(trial: TrialCluster, going: DisruptableNode[], nodes: PlanNode[], pods: Pod[]): Plan | Refusal {
+  const { facts } = trial;
+  const overlapping = facts.surging ? pods.filter((pod) => repelsSuccessor(pod) && willSurge(facts, pod)) : [];
+  if (overlapping.length > 0) {
+    const beside = planAsGiven(trial, going, withOverlap(nodes, overlapping), pods);
+    if (!isRefusal(beside) || overlapping.some((pod) => lacksSpare(facts, pod))) return beside;
+  }
+  return planAsGiven(trial, going, nodes, pods);
+}
+
+function planAsGiven(trial: TrialCluster, going: DisruptableNode[], nodes: PlanNode[], pods: Pod[]): Plan | Refusal {
   const { context } = trial;
   const commitments = commitmentsWithout(
     trial.facts,

@@ -17,6 +17,7 @@ import {
 } from "../../model/pods.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
+import { awaitsSuccessor } from "./lone-replicas.ts";
 import { cameAfterEmptying, hasReturned, markEmptied, staysUntilMs } from "./returning-pods.ts";
 import { awaitingTurn, timeToReadyMs } from "./rolling-drain.ts";
 
@@ -100,9 +101,11 @@ export function decideDrain(facts: Facts, node: Node, deadlineMs = Infinity): Dr
 
   const names = firstTier(pods).map(podName);
   const isTakingTurns = pods.some((pod) => awaitingTurn(facts).has(pod));
+  const lone = pods.find((pod) => awaitsSuccessor(facts, pod));
   const message =
     `Waiting for ${names.slice(0, 3).join(", ")}${pods.length > 3 ? " and others" : ""} to go` +
-    (isTakingTurns ? ", in turn with the other replicas" : "");
+    (isTakingTurns ? ", in turn with the other replicas" : "") +
+    (lone ? `. Pod ${podName(lone)} goes once it has a Ready successor` : "");
   // Nothing reports a pod that turns Ready.
   const nextTurn = requeueAt(nowMs + Math.max(SETTLE_MS, (nowMs - sinceMs) / 30));
   const slow = nowMs - sinceMs > MINUTE ? [warn(node, "FailedDraining", message)] : [];
@@ -123,7 +126,8 @@ function removePods(facts: Facts, node: Node, pods: Pod[], sinceMs: number, dead
     timeToReadyMs(left) < SETTLE_MS;
   const decisions = pods.map((pod) => {
     const untilMs = staysUntilMs(pod, sinceMs);
-    const isItsTurn = first.has(pod) && untilMs <= nowMs && (endsTurns || !awaitingTurn(facts).has(pod));
+    const mustWait = (!endsTurns && awaitingTurn(facts).has(pod)) || awaitsSuccessor(facts, pod);
+    const isItsTurn = first.has(pod) && untilMs <= nowMs && !mustWait;
     return [...(untilMs > nowMs ? [requeueAt(untilMs)] : []), ...removePod(pod, isItsTurn, deadlineMs, nowMs)];
   });
   const evicted = new Set(decisions.flat().flatMap((effect) => (effect.kind === "evict" ? effect.pod : [])));

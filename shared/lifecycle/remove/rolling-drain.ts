@@ -43,7 +43,7 @@ export const timeToReadyMs = perObject((pods: Pod[]): number => {
   return known.reduce((most, ms) => Math.max(most, ms), 0);
 });
 
-const isServing = (facts: Facts, pod: Pod): boolean =>
+export const isServing = (facts: Facts, pod: Pod): boolean =>
   isPodReady(pod) && !isDeleting(pod) && !facts.evictedPods?.has(pod.metadata.uid);
 
 /** How the pods of one controller take turns. */
@@ -89,12 +89,19 @@ export const spareReplicas = (facts: Facts, pod: Pod): number => paceOf(facts, p
 export const longestWaitMs = (facts: Facts, pods: Pod[]): number =>
   Math.max(0, ...pods.map((pod) => paceOf(facts, pod).rollMs));
 
-/** The pods of a deleted claim that still take turns. None do if it goes for its health, or at someone's word. */
+/** As opposed to a claim that goes for its health, or at someone's word. */
+const goesByChoice = ({ nowMs }: Facts, claim: NodeClaim): boolean =>
+  createdAtMs(claim, nowMs) + durationMs(claim.spec.expireAfter) <= nowMs || !!conditionOf(claim, "DisruptionReason");
+
+export const drainedByChoice = perFacts((facts) =>
+  claimsIn(facts, "terminating").flatMap((claim) => (goesByChoice(facts, claim) && nodeOf(facts, claim)) || []),
+);
+
+/** The pods of a deleted claim that still take turns. */
 function rollingPodsOf(facts: Facts, claim: NodeClaim): Pod[] {
   const { nowMs } = facts;
   const lifeMs = durationMs(claim.spec.expireAfter);
-  const isExpired = createdAtMs(claim, nowMs) + lifeMs <= nowMs;
-  if (!isExpired && !conditionOf(claim, "DisruptionReason")) return [];
+  if (!goesByChoice(facts, claim)) return [];
   const leastMs = Math.min(PATIENCE_MS, Math.max(LEAST_PATIENCE_MS, lifeMs));
   return podsOn(facts, nodeOf(facts, claim))
     .filter((pod) => {

@@ -24,6 +24,19 @@ export const commandSchema = z.object({
   summary: z.string(),
 });
 
+/** A pod's wait for its successor, stored before the pod is released. After a failure, the wait for the next try. */
+export const surgeSchema = z.object({
+  node: z.string(),
+  /** How many Ready pods its Deployment must have without it. */
+  ready: z.int(),
+  atMs: z.number(),
+  untilMs: z.number(),
+  failures: z.int(),
+  failure: z.string().optional(),
+  /** It cannot have a successor first, and goes like any other pod. */
+  isWaived: z.literal(true).optional(),
+});
+
 /** A digest of a node's pods, and when it last changed. */
 export const activitySchema = z.object({ pods: z.number(), atMs: z.number() });
 
@@ -64,3 +77,4 @@ export type DisruptionReason = z.infer<typeof disruptionReason>;
 export type Proposal = z.infer<typeof proposalSchema>;
 export type Command = z.infer<typeof commandSchema>;
 export type LastMove = z.infer<typeof lastMoveSchema>;
+export type Surge = z.infer<typeof surgeSchema>;

@@ -11,6 +11,7 @@ import {
   proposalSchema,
   searchResultSchema,
   searchSchema,
+  surgeSchema,
 } from "./disruption.ts";
 import { aksSchema, machineDriftSchema, rolloutSchema, upgradeSchema } from "./versions.ts";
 
@@ -221,6 +222,8 @@ export const ledgerSchema = z.object({
   proposals: section(proposalSchema),
   /** By a random ID. */
   commands: section(commandSchema),
+  /** By pod UID. */
+  surges: section(surgeSchema),
   /** By claim. */
   activity: section(activitySchema),
   /** By claim for consolidation, and by `CLAIM/Drifted` for drift. */

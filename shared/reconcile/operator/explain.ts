@@ -13,6 +13,7 @@ import { sentence, someOf } from "../../report/words.ts";
 import { MINUTE } from "../../util/time.ts";
 import { update, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
+import { workloadsToMove } from "../read/deployments.ts";
 import { inspect } from "../read/inspect.ts";
 import { readQuota } from "../read/quota.ts";
 import { noticeRivals } from "../steps/rivals.ts";
@@ -89,7 +90,7 @@ async function aboutNode(pass: Pass, kind: Subject, name: string, claims: Facts[
     const former = found.journal.find((entry) => entry.claim)?.claim ?? name;
     return former === name ? found : gone(pass, kind, name, (entry) => entry.claim === former);
   }
-  const [workloads, journal] = await Promise.all([pass.workloads(), journalOf(pass, node)]);
+  const [workloads, journal] = await Promise.all([workloadsToMove(pass), journalOf(pass, node)]);
   return { name, ...explainNode(pass.facts, workloads, node, journal), journal };
 }
 

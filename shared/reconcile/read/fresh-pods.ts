@@ -6,7 +6,7 @@ import { listPods, UNFINISHED } from "./pod-index.ts";
 import { podSlimmer } from "./slim-pods.ts";
 
 /** Past this many small reads, one large read is cheaper. */
-const MOST_SMALL_READS = 16;
+export const MOST_SMALL_READS = 16;
 
 /** Reads these Nodes' pods directly, once in a pass. */
 export async function refreshPods(pass: Pass, nodeNames: string[]): Promise<void> {

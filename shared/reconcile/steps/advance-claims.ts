@@ -15,6 +15,7 @@ import { apply } from "../apply/apply.ts";
 import { update, wakeBy, warnAndContinue, warning, type Pass } from "../pass-state.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
 import { movedHint, removeHint } from "../store/hints.ts";
+import { surge } from "./surge.ts";
 
 const READ_EMPTIED = "read/emptiedNodes";
 const MOST_ROUNDS = 12;
@@ -24,6 +25,7 @@ const SETTLE_FOR_MS = 15 * SECOND;
 /** Takes every claim and removal as far as it can go without waiting. */
 export async function advanceClaims(pass: Pass): Promise<void> {
   const untilMs = pass.ports.nowMs() + SETTLE_FOR_MS;
+  await surge(pass);
   for (let round = 0; round < MOST_ROUNDS && pass.ports.nowMs() < untilMs; round++) {
     const nextReads = await readMachines(pass);
     await takeMoves(pass);

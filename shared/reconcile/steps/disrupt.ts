@@ -31,12 +31,14 @@ import { isDeleting } from "../../model/objects.ts";
 import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
+import { workloadsToMove } from "../read/deployments.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
 import { readQuota } from "../read/quota.ts";
 import { advanceClaims } from "./advance-claims.ts";
 import { agreeOn } from "./commitments.ts";
 import { launch } from "./launch.ts";
 import { provision } from "./provision.ts";
+import { surge } from "./surge.ts";
 
 /** Each command is planned on top of the last, so a large roll is started over several passes. */
 const MOST_SEARCHES = 10;
@@ -121,6 +123,7 @@ async function followUp(pass: Pass): Promise<void> {
     for (let round = 0; round < MOST_ROUNDS; round++) if (!(await apply(pass, followCommands(pass.facts)))) return;
   };
   await follow();
+  await surge(pass);
   const names = readyCommands(pass.facts).flatMap(({ candidates }) => nodeNamesOf(candidates));
   if (names.length === 0) return;
   // A read from before the taint could miss a pod that must not be disrupted.
@@ -136,7 +139,7 @@ async function actOnProposals(pass: Pass): Promise<void> {
   if (due.length > 0) {
     const mayBuy = due.some(([, proposal]) => methodOf(proposal).validation?.findMove !== undefined);
     const names = due.flatMap(([, { claims }]) => nodeNamesOf(disruptableAmong(pass.facts, claims)));
-    const [workloads] = await Promise.all([pass.workloads(), refreshPods(pass, names), mayBuy && readQuota(pass)]);
+    const [workloads] = await Promise.all([workloadsToMove(pass), refreshPods(pass, names), mayBuy && readQuota(pass)]);
     await readLocalVolumes(pass);
     await apply(pass, [noticePodEvents(pass.facts)]);
     const id = pass.ports.randomText(8);
@@ -166,7 +169,7 @@ async function startCommands(pass: Pass, method: Method): Promise<void> {
   for (let round = 0; round < MOST_SEARCHES; round++) {
     const search = await searchFor(pass, method);
     if (!search) return;
-    const [workloads] = await Promise.all([pass.workloads(), readQuota(pass)]);
+    const [workloads] = await Promise.all([workloadsToMove(pass), readQuota(pass)]);
     const id = pass.ports.randomText(8);
     const outcome = method.findCommand!(pass.facts, workloads, search, id);
     await apply(pass, [concludeSearch(pass.facts, workloads, search, outcome)]);
@@ -182,5 +185,7 @@ async function startCommands(pass: Pass, method: Method): Promise<void> {
 async function searchAndPropose(pass: Pass, method: Method): Promise<void> {
   await followUp(pass);
   const search = await searchFor(pass, method);
-  if (search) await apply(pass, [proposeMove(pass.facts, await pass.workloads(), search)]);
+  if (!search) return;
+  const workloads = await workloadsToMove(pass);
+  await apply(pass, [proposeMove(pass.facts, workloads, search)]);
 }

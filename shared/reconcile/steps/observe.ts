@@ -18,6 +18,7 @@ import { sumOf } from "../../util/figures.ts";
 import { HOUR } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
+import { workloadsToMove } from "../read/deployments.ts";
 import { readQuota } from "../read/quota.ts";
 import { defineDocument, readDocument, writeDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
@@ -98,10 +99,10 @@ async function removalsAndCost(pass: Pass, last: Observed, notes: Note[]): Promi
   const basis = basisOf(facts, (await pass.kube.list("PodDisruptionBudget")).items);
   if (basis === last.basis && ageMs < HOUR) return {};
 
-  const workloads = await pass.workloads();
+  const workloads = await workloadsToMove(pass);
   const told = last.nodes.filter((name) => facts.nodes.has(name));
-  const fresh = spareNodeNotes(facts, workloads).filter(({ node = "" }) => !told.includes(node));
+  const fresh = spareNodeNotes(pass.facts, workloads).filter(({ node = "" }) => !told.includes(node));
   notes.push(...fresh);
-  const estimate = estimateCost(facts, workloads);
+  const estimate = estimateCost(pass.facts, workloads);
   return { basis, estimate, nodes: [...told, ...fresh.flatMap(({ node }) => node ?? [])] };
 }

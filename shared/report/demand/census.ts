@@ -1,7 +1,8 @@
 // How many pods each workload has now.
 import type { Pod } from "../../api/kubernetes.ts";
+import { LABEL } from "../../api/names.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isReplica, isWorkload } from "../../model/pods.ts";
+import { isReleased, isReplica, isWorkload } from "../../model/pods.ts";
 import { namespaceOf } from "../../scheduling/pods/pod-terms.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
 import { perObject } from "../../util/memo.ts";
@@ -15,12 +16,13 @@ export type Census = Map<WorkloadKey, number>;
 /** A Deployment's revisions are told apart, since during a rollout both need room. */
 function nameOf({ metadata }: Pod): string {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller);
-  const hash = metadata.labels?.["pod-template-hash"];
+  const hash = metadata.labels?.[LABEL.templateHash];
   if (!owner) return metadata.name;
   return hash && owner.name.endsWith(`-${hash}`) ? `${owner.name.slice(0, -hash.length - 1)}@${hash}` : owner.name;
 }
 
 const keyOf = perObject((pod: Pod): WorkloadKey | undefined => {
+  if (isReleased(pod)) return undefined;
   const isJob = !isReplica(pod);
   // A job's time counts from when it is bound, so that this cluster's waits are no part of it.
   if (!isWorkload(pod) || isDeleting(pod) || (isJob && !pod.spec.nodeName) || pod.spec.schedulingGates?.length)

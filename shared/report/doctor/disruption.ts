@@ -9,8 +9,8 @@ import { awaitingTurn } from "../../lifecycle/remove/rolling-drain.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { nodeOf, ourClaims, ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
-import { isDeleting } from "../../model/objects.ts";
-import { evictionBlocker, isNeverEvictable, podName } from "../../model/pods.ts";
+import { isDeleting, uidOf } from "../../model/objects.ts";
+import { evictionBlocker, isNeverEvictable, isReleased, podName } from "../../model/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import { namesOf, someOf, span } from "../words.ts";
 import { failed, warning, type CheckResult } from "./checks.ts";
@@ -25,13 +25,16 @@ function blockedDrains(facts: Facts, budgets: PodDisruptionBudget[]): CheckResul
   return leavingNodes(facts).flatMap((node) => {
     const forMs = blockedForMs(facts, node);
     const pods = podsToDrain(facts, node).filter((pod) => !isDeleting(pod));
-    const hopeless = pods.find((pod) => isNeverEvictable(pod, budgets));
+    const hopeless = pods.find((pod) => isNeverEvictable(pod, budgets) && !isReleased(pod));
     const blocker = (hopeless ? [hopeless] : pods)
       .map((pod) => evictionBlocker(pod, budgets, facts.nowMs))
       .find(Boolean);
     if (forMs === 0 || (!hopeless && forMs < (blocker ? MINUTE : SLOW_AFTER_MS))) return [];
     if (!blocker && pods.some((pod) => awaitingTurn(facts).has(pod))) return [];
-    const cause = blocker ?? `It waits for ${someOf(pods.map(podName))}`;
+    const stuck = pods.find((pod) => facts.ledger.surges[uidOf(pod)]?.failure);
+    const failure =
+      stuck && `Pod ${podName(stuck)} cannot be spared, and ${facts.ledger.surges[uidOf(stuck)]!.failure}`;
+    const cause = failure ?? blocker ?? `It waits for ${someOf(pods.map(podName))}`;
     return (hopeless && !bounded.has(node) ? failed : warning)(
       `The drain of node ${node.metadata.name} has been blocked for ${span(forMs)}, and its machine still bills. ${cause}`,
       "Relax that protection, add a replica, or delete the pod. A terminationGracePeriod on the pool bounds later drains.",

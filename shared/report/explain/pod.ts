@@ -1,7 +1,7 @@
 import type { Pod } from "../../api/kubernetes.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isFinished } from "../../model/pods.ts";
+import { isFinished, isReleased } from "../../model/pods.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { groupPods } from "../../scheduling/pods/groups.ts";
@@ -77,6 +77,8 @@ export function explainPod(facts: Facts, workloads: Workloads, pod: Pod): Findin
   let summary = `It runs on ${nodeName}.`;
   if (!node) summary = `It is bound to ${nodeName}, which no longer exists. Kubernetes will delete it shortly.`;
   else if (pod.metadata.deletionTimestamp) summary = `It is being stopped on ${nodeName}.`;
+  else if (isReleased(pod))
+    summary = `It runs on ${nodeName}, which is to go. It is evicted once its successor is Ready.`;
   else if (pod.status?.phase !== "Running")
     summary = `It is bound to ${nodeName}, and has not started. kubectl describe pod says why.`;
   return { state: "bound", summary, requests, node };

@@ -1,6 +1,7 @@
 import { INSTALLATION } from "../../../sandbox/simulate/host.ts";
 import { cloudPort, kubePort } from "../../../sandbox/simulate/ports.ts";
 import type { World } from "../../../sandbox/simulate/world.ts";
+import { workloadsToMove } from "../../../shared/reconcile/read/deployments.ts";
 import { inspect } from "../../../shared/reconcile/read/inspect.ts";
 import { readCluster } from "../../../shared/reconcile/store/registry.ts";
 
@@ -19,5 +20,6 @@ export async function factsOf(world: World) {
     cache: new Map(),
   };
   const pass = await inspect(ports, await readCluster(blobs, world.cluster.name));
-  return { facts: pass.facts, workloads: await pass.workloads() };
+  const workloads = await workloadsToMove(pass);
+  return { facts: pass.facts, workloads };
 }

@@ -6,6 +6,7 @@ import { checkLimits, checkRegistration, checkStrays } from "./launches.ts";
 import { checkOpenings } from "./openings.ts";
 import { checkScopes } from "./scopes.ts";
 import { checkSpend } from "./spend.ts";
+import { checkSurges } from "./surges.ts";
 import { checkWaits } from "./waits.ts";
 import { checkIdleMachines, checkPurchases } from "./waste.ts";
 import { Witness } from "./witness.ts";
@@ -25,6 +26,7 @@ const CHECKS = [
   checkPurchases,
   checkWaits,
   checkOpenings,
+  checkSurges,
 ];
 
 export interface Outcome {

@@ -20,6 +20,11 @@ function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
     for (const { metadata } of cluster.list(kind))
       if (metadata.deletionTimestamp) yield [rule, `a finalizer on ${kind} ${metadata.name}`];
   }
+  for (const { metadata, spec } of cluster.deployments.all()) {
+    const pods = cluster.pods(metadata.name).filter((pod) => !hasFinished(pod));
+    if (pods.length > spec.replicas || pods.some((pod) => pod.metadata.labels?.[LABEL.releasedFrom]))
+      yield ["no extra pod", `${metadata.name} has a released pod, or more than its ${spec.replicas}`];
+  }
   const running = new Set(world.azure.machines().map(({ name, state }) => state === "running" && name));
   for (const claim of cluster.claims()) {
     const nodeName = claim.status?.nodeName ?? "";

@@ -143,7 +143,9 @@ function checkPod(witness: Witness, pod: Pod): void {
   const machine = witness.machineBehind(nodeName);
   if (!machine || !isOurs(machine)) return stage.violate("only ours", `Pod ${name} was taken from Node ${nodeName}`);
   if (machine.state !== "running" || isGoing(pod)) return;
-  if (witness.isWanted(machine) && witness.nodeOf(machine)?.metadata.labels?.[LABEL.registered])
+  // A surge ends before its claim is deleted, so that the node can still be kept. "no gap" judges its eviction.
+  const isSurge = pod.metadata.labels?.[LABEL.releasedFrom] !== undefined;
+  if (!isSurge && witness.isWanted(machine) && witness.nodeOf(machine)?.metadata.labels?.[LABEL.registered])
     return stage.violate("only unwanted", `Pod ${name} was taken from ${nodeName}, which is staying`);
   checkOrphan(witness, machine);
 
