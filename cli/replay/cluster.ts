@@ -15,6 +15,7 @@ import type { CatalogRows } from "../manifests/catalog-files.ts";
 import { imageOf } from "../manifests/images.ts";
 import { withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
 import { admissionBy } from "../plan/admission.ts";
+import { hasClaims } from "../plan/devices.ts";
 import { poolsFrom, pricedCatalog } from "../plan/pools.ts";
 import { playable } from "./templates.ts";
 
@@ -31,6 +32,8 @@ export interface PreparedCluster {
 
 export function clusterFrom({ objects, images, notes: earlier }: Manifests, rows: CatalogRows): PreparedCluster {
   const notes = [...earlier];
+  if (hasClaims(objects))
+    notes.push("A replay leaves out resourceClaims. Give such pods' GPUs in the gpus column of --demand.");
   const { sizes } = pricedCatalog(rows, notes);
   const learnt = Object.fromEntries(sizes.map(({ name, memoryMiB }) => [name, { memory: visibleMemory(memoryMiB) }]));
   const asDynamic = objects.NodePool.map((pool) => ({ ...pool, spec: { ...pool.spec, replicas: undefined } }));

@@ -1,7 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { azureClass, onDemandPool, onePerNode, overlay, oneOf, spotPool } from "../../sandbox/simulate/builders.ts";
+import {
+  azureClass,
+  claiming,
+  claimTemplate,
+  GPU_CLASS,
+  gpuRequest,
+  onDemandPool,
+  onePerNode,
+  overlay,
+  oneOf,
+  resourceClaim,
+  spotPool,
+} from "../../sandbox/simulate/builders.ts";
 import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
 import { parseResources } from "../../shared/api/quantity.ts";
@@ -184,4 +196,28 @@ test("a node has its size's disk limit, a slow pod is Running before it is Ready
   await kube.evict({ kind: "Pod", ...pod.metadata });
   expect([await outcomeOf("slow"), await outcomeOf("brief")]).toEqual(["Failed", "Complete"]);
   await kubectl(["delete", "jobs", "--all"]);
+});
+
+test("kube-scheduler finds the devices that claims were planned to have, shared ones too", async () => {
+  const volta = "device.attributes['gpu.nvidia.com'].cudaComputeCapability == semver('7.0.0')";
+  const [own, shared] = [
+    claimTemplate("own", gpuRequest(8), gpuRequest(2, volta)),
+    resourceClaim("shared", gpuRequest(2)),
+  ];
+  await world.apply(GPU_CLASS, own, shared);
+  await world.deploy("own", 1, claiming(own));
+  await world.deploy("shared", 3, claiming(shared));
+  await waitFor("every pod exists", async () => (await world.list("Pod")).length === 4);
+  await world.apply(azureClass("default", { imageFamily: "Ubuntu" }), onDemandPool());
+
+  await Promise.all([world.running("own", 1), world.running("shared", 3)]);
+
+  for (const { metadata } of await world.readyClaims())
+    expect(metadata.annotations[ANNOTATION.requestedDrivers]).toBe("gpu.nvidia.com");
+  expect(
+    world
+      .made()
+      .map(({ size }) => size.name)
+      .sort(),
+  ).toEqual(["Standard_NC12s_v3", "Standard_NC64as_T4_v3"]);
 });

@@ -10,6 +10,8 @@ import type { Device, Devices, Selector } from "./types.ts";
 /** The most devices that Kubernetes gives one claim. */
 export const MOST_DEVICES = 32;
 
+const MOST_SELECTORS = 64;
+
 /** One way to meet a request. */
 export interface Alternative {
   /** As an allocation names it. */
@@ -46,6 +48,11 @@ function read(spec: ResourceClaimSpec, devices: Devices): ClaimRequests | Proble
   }));
   if (constraints.some(({ attribute }) => !attribute))
     return "has a constraint other than matchAttribute, which Joinery does not support; remove it";
+  const selectors = (spec.devices?.requests ?? [])
+    .flatMap(({ exactly, firstAvailable = [] }) => exactly ?? firstAvailable)
+    .flatMap((each) => each.selectors ?? []);
+  if (selectors.length > MOST_SELECTORS)
+    return `has ${selectors.length} selectors, and the limit is ${MOST_SELECTORS}; use fewer`;
 
   const requests = (spec.devices?.requests ?? []).map(({ name, exactly, firstAvailable }) =>
     (exactly ? [exactly] : (firstAvailable ?? [])).map((request) => {
