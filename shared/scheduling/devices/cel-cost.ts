@@ -9,7 +9,7 @@ const PRODUCTS = ["join", "matchesRe2"];
 
 /** An upper estimate of both the steps that an expression takes and the size of its value. */
 export function costOf(node: ASTNode, variables = new Map<string, number>()): number {
-  if (node.op === "value") return 1 + String(node.args as string).length;
+  if (node.op === "value") return 1 + String(node.args).length;
   if (node.op === "id") return variables.get(node.args) ?? DEVICE;
   const sum = (nodes: ASTNode[], scope = variables) => nodes.reduce((total, each) => total + costOf(each, scope), 1);
   if (node.op !== "rcall") return sum(([node.args].flat(2) as unknown[]).filter(isNode));
