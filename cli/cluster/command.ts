@@ -90,11 +90,13 @@ async function add(name: string, options: Options): Promise<void> {
   if (chosen) cluster.aksNodes = chosen.aksNodes;
   const { helm, text } = await helmFor(cluster, deployment);
   await addCluster(deployment.blobs, cluster);
+  // `print` would join its lines, and two of them are commands to copy.
+  const note = chosen?.note.split("\n").map(plain).join("\n");
   print(
     options.output,
-    { cluster, helm, note: chosen?.note },
+    { cluster, helm, note },
     (shown) =>
-      `Added ${name}, at ${shown.cluster.server}.${shown.note ? `\n${shown.note}\n\n` : " "}Now install the chart there:\n\n${text}`,
+      `Added ${name}, at ${shown.cluster.server}.${note ? `\n${note}\n\n` : " "}Now install the chart there:\n\n${text}`,
   );
 }
 

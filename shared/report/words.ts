@@ -79,4 +79,4 @@ export function estimateWords({ pods, present, joinery }: Estimate): string {
 export const agentPoolWords = ({ used, limit }: { used: number; limit: number }): string =>
   `${Math.max(0, limit - used)} of the cluster's ${limit} agent pools ${limit - used === 1 ? "is" : "are"} left, and each new node takes one.`;
 
-export const MORE_THAN_POOLS = "AKS machines have no such limit: see --aks-nodes in docs/clusters.md.";
+export const MORE_THAN_POOLS = "AKS machines have no such limit: see docs/aks.md.";
