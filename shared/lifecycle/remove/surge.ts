@@ -14,7 +14,7 @@ import { formatDuration } from "../../util/duration.ts";
 import { HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { leavingNodes } from "../machine-reads.ts";
 import { planContextFor } from "../provision/plan-context.ts";
-import { isSurging, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";
+import { drainedInHaste, isSurging, lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";
 import { repelsSuccessor, withOverlap } from "./overlap.ts";
 import { awaitingTurn, spareReplicas, timeToReadyMs } from "./rolling-drain.ts";
 
@@ -32,8 +32,9 @@ const isBackingOff = (facts: Facts, surge: Surge | undefined): boolean =>
 
 /** The pods that are released, and for each other Deployment on these nodes, the one whose turn has come. */
 export function dueSurges(facts: Facts, moving: Node[]): Pod[] {
+  const hasty = new Set(drainedInHaste(facts));
   const due = moving
-    .flatMap((node) => podsOn(facts, node))
+    .flatMap((node) => podsOn(facts, node).filter((pod) => !hasty.has(node) || lacksSpare(facts, pod)))
     .filter((pod) => willSurge(facts, pod) && !isSurging(facts, pod))
     .filter((pod) => spareReplicas(facts, pod) > 0 && !awaitingTurn(facts).has(pod))
     .filter((pod) => !isBackingOff(facts, facts.ledger.surges[uidOf(pod)]));

@@ -1,6 +1,6 @@
 import type { Node, Pod } from "../../api/kubernetes.ts";
 import { preparedNodes } from "../../disruption/commands/commands.ts";
-import { awaitsSuccessor, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
+import { awaitsSuccessor, drainedInHaste, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
 import { drainedByChoice } from "../../lifecycle/remove/rolling-drain.ts";
 import { decideSurge, dueSurges, podOfSurge, tidySurges } from "../../lifecycle/remove/surge.ts";
 import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/deployments.ts";
@@ -30,23 +30,24 @@ export async function surge(pass: Pass): Promise<void> {
 }
 
 async function readAndDecide(pass: Pass): Promise<Effect[][]> {
-  const moving = [...preparedNodes(pass.facts), ...drainedByChoice(pass.facts)];
-  await readDeploymentsOn(pass, moving);
+  const chosen = [...preparedNodes(pass.facts), ...drainedByChoice(pass.facts)];
+  const moving = [...chosen, ...drainedInHaste(pass.facts)];
+  await readDeploymentsOn(pass, chosen, moving);
   const due = dueSurges(pass.facts, moving);
   const steps = await mapConcurrent(due, (pod) => nextStep(pass, pod));
   return [tidySurges(pass.facts, moving, due), ...steps];
 }
 
-async function readDeploymentsOn(pass: Pass, moving: Node[]): Promise<void> {
+async function readDeploymentsOn(pass: Pass, chosen: Node[], moving: Node[]): Promise<void> {
   const { facts, wake } = pass;
-  const replicas = moving
-    .flatMap((node) => podsOn(facts, node))
-    .filter((pod) => deploymentKeyOf(pod) && !isDeleting(pod));
+  const replicasOn = (nodes: Node[]) =>
+    nodes.flatMap((node) => podsOn(facts, node)).filter((pod) => deploymentKeyOf(pod) && !isDeleting(pod));
+  const replicas = replicasOn(moving);
   // A back-off ends early if its Deployment opts out, which the timer's pass is soon enough to see.
   const backedOff = Object.entries(wake.inline ? {} : facts.ledger.surges).flatMap(
     ([uid, each]) => (facts.nowMs < each.untilMs && podOfSurge(facts, uid, each)) || [],
   );
-  const lone = replicas.filter((pod) => isLastServing(facts, pod) || awaitsSuccessor(facts, pod));
+  const lone = replicasOn(chosen).filter((pod) => isLastServing(facts, pod) || awaitsSuccessor(facts, pod));
   const wanted = [...releasedPods(facts), ...lone, ...backedOff];
   if (wanted.length + replicas.length > 0) await readDeployments(pass, wanted, replicas);
 }

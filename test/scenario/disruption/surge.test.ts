@@ -59,6 +59,7 @@ describe("a lone replica moves with no gap", () => {
     ["renewal, under minAvailable: 1", expire, [atLeast(1)]],
     ["expiry with no time to renew", expireNow, []],
     ["expiry with no time to renew, under minAvailable: 1", expireNow, [atLeast(1)]],
+    ["a claim's deletion, under minAvailable: 1", ({ cluster }) => cluster.delete(...cluster.claims()), [atLeast(1)]],
   ])("on %s", async (_, act, budgets) => {
     const { world, cluster, hasMoved, ready } = await serving([app(), ...budgets]);
     act(world);
