@@ -37,7 +37,7 @@ export const CHOICES = {
 };
 
 /** One node that the real pass has launched, copied a thousand times. The pool may buy any size. */
-export async function largeCluster({ load, rules, hasBudgets = false }, azure) {
+export async function largeCluster({ load, rules, hasBudgets = false, nodes: count = NODES }, azure) {
   const world = simulate({ azure, nodePools: [onDemandPool({ disruption: {} })] });
   world.cluster.add(daemonSet("agent"), deployment("seed", 1, { cpu: "14", memory: "56Gi" }));
   await world.runFor(5 * MINUTE);
@@ -58,7 +58,7 @@ export async function largeCluster({ load, rules, hasBudgets = false }, azure) {
 
   const slim = podSlimmer();
   const [claims, nodes, podsByNode] = [new Map(), new Map(), new Map()];
-  for (let index = 0; index < NODES; index++) {
+  for (let index = 0; index < count; index++) {
     const { name } = claim.metadata;
     const zone = node.metadata.labels[LABEL.zone];
     const copy = (object) =>

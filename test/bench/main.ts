@@ -7,6 +7,7 @@ const SUITES = {
   commitments: () => import("./commitments.ts"),
   days: () => import("./days.ts"),
   report: () => import("./report.ts"),
+  spend: () => import("./spend.ts"),
   realised: () => import("./realised.ts"),
   small: () => import("./scale/small.ts"),
   calls: () => import("./scale/calls.ts"),

@@ -4,11 +4,19 @@ import { ANNOTATION, capacityTypeOf, LABEL } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { closedBudgetBlocker, contentsBlocker } from "../../disruption/candidates/blockers.ts";
 import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
-import { isRefusal, movablePodsOf, priceOfAll, savingOf, uidsByNode } from "../../disruption/commands/moves.ts";
+import {
+  invoiceSavingOf,
+  isRefusal,
+  movablePodsOf,
+  priceOfAll,
+  uidsByNode,
+  type Move,
+} from "../../disruption/commands/moves.ts";
 import { without } from "../../disruption/commands/trial-cluster.ts";
 import { consolidationOf, mostWastefulFirst, wasteOn } from "../../disruption/consolidation/consolidate.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
 import { whyNoMethod } from "../../disruption/why-kept.ts";
+import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { presentCover, sizeIn } from "../../model/commitments.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
@@ -87,7 +95,7 @@ function obstaclesOn(facts: Facts, { budgets }: Workloads, candidate: Disruptabl
 /** What consolidation itself would do with these nodes: each move planned, priced and rehearsed on top of the last. */
 function consolidated(facts: Facts, workloads: Workloads, held: DisruptableNode[]): { nodes: number; perHour: number } {
   const empty = held.filter(({ isEmpty }) => isEmpty);
-  const total = { nodes: empty.length, perHour: priceOfAll(facts, empty) };
+  const all: Move = { candidates: [...empty], replacements: [], placements: [] };
   const trial = consolidationTrial(facts, workloads);
   trial.nodes = without(trial.nodes, empty);
   let left = mostWastefulFirst(
@@ -102,8 +110,8 @@ function consolidated(facts: Facts, workloads: Workloads, held: DisruptableNode[
       size = some.length > 4 ? Math.ceil(some.length / 2) : Math.max(1, some.length - 1);
       continue;
     }
-    total.nodes += some.length;
-    total.perHour += savingOf(facts, move);
+    all.candidates.push(...some);
+    all.replacements.push(...move.replacements);
     const filled = uidsByNode(move.placements);
     trial.nodes = reserveRoom(
       without(trial.nodes, some),
@@ -112,7 +120,8 @@ function consolidated(facts: Facts, workloads: Workloads, held: DisruptableNode[
     );
     left = left.slice(some.length).filter(({ name }) => !Object.hasOwn(filled, name));
   }
-  return total;
+  // As one, since the moves may count on the same commitment.
+  return { nodes: all.candidates.length, perHour: invoiceSavingOf(facts, all) };
 }
 
 function heldNodes(
@@ -141,42 +150,36 @@ function heldNodes(
 
 type Input = Omit<PlanInput, "pods">;
 
-/** Plans from nothing for these nodes' pods, as the estimate of observe mode does. Infinity if one has no place. */
-function pricePlanned(input: Input, nodes: DisruptableNode[], pods = movablePodsOf(nodes)): number {
+/** What a plan from nothing for these nodes' pods would save, as in the estimate of observe mode. */
+function savedAfresh(facts: Facts, input: Input, nodes: DisruptableNode[], pods = movablePodsOf(nodes)): number {
+  const names = nodes.map(({ name }) => name);
   const { claims, unschedulable } = planAfresh(
-    input,
-    nodes.map(({ name }) => name),
+    { ...input, commitments: commitmentsWithout(facts, names) },
+    names,
     pods,
   );
-  return unschedulable.length > 0 ? Infinity : sumOf(claims, ({ offering }) => offering.price);
+  return unschedulable.length > 0
+    ? 0
+    : invoiceSavingOf(facts, { candidates: nodes, replacements: claims, placements: [] });
 }
 
 const isSizeKey = (key: string) => key === LABEL.instanceType || key.includes("/sku-");
 
-/** The pool with one kind of requirement lifted. Architecture and zones stay, since images and volumes rest on them. */
-function relaxations(given: PlanPool, nodes: DisruptableNode[]): { words: string; pool: PlanPool }[] {
-  const { pool, instanceTypes } = given;
+/** The pool with any ordinary size. It keeps the architecture in use, since the pods' images rest on it. */
+function withAnySize(given: PlanPool, nodes: DisruptableNode[]): PlanPool {
+  const { pool } = given;
   const { template } = pool.spec;
-  const { requirements } = template.spec;
-  const withRequirements = (next: typeof requirements): PlanPool => ({
-    ...given,
-    pool: {
-      ...pool,
-      spec: { ...pool.spec, template: { ...template, spec: { ...template.spec, requirements: next } } },
-    },
-  });
-  const inUse = (key: string) => [...new Set(nodes.flatMap(({ claim }) => claim.metadata.labels?.[key] ?? []))];
-  const oneOf = (key: string, values: string[]) => ({ key, operator: "In" as const, values });
-
-  const sizeKeys = [...new Set(requirements.map(({ key }) => key).filter(isSizeKey))];
-  const anySize = [
-    ...requirements.filter(({ key }) => !isSizeKey(key)),
-    oneOf(SIZE_LABEL.family, [...new Set([...ORDINARY_FAMILIES, ...inUse(SIZE_LABEL.family)])]),
-    oneOf(LABEL.arch, inUse(LABEL.arch)),
+  const inUseOr = (key: string, more: string[] = []) => {
+    const values = [...new Set([...more, ...nodes.flatMap(({ claim }) => claim.metadata.labels?.[key] ?? [])])];
+    return values.length > 0 ? [{ key, operator: "In" as const, values }] : [];
+  };
+  const requirements = [
+    ...template.spec.requirements.filter(({ key }) => !isSizeKey(key)),
+    ...inUseOr(SIZE_LABEL.family, ORDINARY_FAMILIES),
+    ...inUseOr(LABEL.arch),
   ];
-  return sizeKeys.length > 0 && instanceTypes.length > 0
-    ? [{ words: someOf(sizeKeys), pool: withRequirements(anySize) }]
-    : [];
+  const spec = { ...pool.spec, template: { ...template, spec: { ...template.spec, requirements } } };
+  return { ...given, pool: { ...pool, spec } };
 }
 
 function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
@@ -184,12 +187,11 @@ function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
   return nodes.filter(({ movable }) => (pods += movable.length) <= MOST.pods);
 }
 
-/** The gain over the better of the nodes as they are, and a fresh plan with the obstacle still there. */
-function gain(facts: Facts, input: Input, nodes: DisruptableNode[], lifted: number): number {
-  const present = priceOfAll(facts, nodes);
-  if (!(present - lifted >= LEAST_SHARE * present)) return 0;
-  const saving = Math.min(present, pricePlanned(input, nodes)) - lifted;
-  return saving >= LEAST_SHARE * present ? saving : 0;
+/** Of what is saved with the obstacle lifted, the part that a fresh plan would not save anyway. */
+function gain(facts: Facts, input: Input, nodes: DisruptableNode[], saved: number): number {
+  const least = LEAST_SHARE * priceOfAll(facts, nodes);
+  const gained = saved > least ? saved - Math.max(0, savedAfresh(facts, input, nodes)) : 0;
+  return gained > least ? gained : 0;
 }
 
 function poolRequirements(facts: Facts, input: Input, free: DisruptableNode[]): Found[] {
@@ -198,13 +200,13 @@ function poolRequirements(facts: Facts, input: Input, free: DisruptableNode[]): 
   );
   return byPool.slice(0, MOST.pools).flatMap(([name, all]) => {
     const given = input.pools.find(({ pool }) => pool.metadata.name === name);
+    const keys = [...new Set(given?.pool.spec.template.spec.requirements.map(({ key }) => key).filter(isSizeKey))];
+    if (keys.length === 0) return [];
     const nodes = withinPodLimit(all);
-    return (given ? relaxations(given, nodes) : []).map(({ words, pool }): Found => {
-      const pools = input.pools.map((each) => (each === given ? pool : each));
-      const perHour = gain(facts, input, nodes, pricePlanned({ ...input, pools }, nodes));
-      const obstacle = `pool ${name}'s requirements on ${words} keep the pods of ${counted(nodes.length, "node")} from cheaper sizes`;
-      return { kind: "poolRequirements", nodes: nodes.length, perHour, obstacle };
-    });
+    const pools = input.pools.map((each) => (each === given ? withAnySize(each, nodes) : each));
+    const perHour = gain(facts, input, nodes, savedAfresh(facts, { ...input, pools }, nodes));
+    const obstacle = `pool ${name}'s requirements on ${someOf(keys)} keep the pods of ${counted(nodes.length, "node")} from cheaper sizes`;
+    return { kind: "poolRequirements" as const, nodes: nodes.length, perHour, obstacle };
   });
 }
 
@@ -239,7 +241,7 @@ function spotTolerations(facts: Facts, input: Input, free: DisruptableNode[]): F
   const added = taints.map(({ key }) => ({ key, operator: "Exists" as const }));
   const tolerant = memoized((spec: Pod["spec"]) => ({ ...spec, tolerations: [...(spec.tolerations ?? []), ...added] }));
   const pods = movablePodsOf(nodes).map((pod) => (lacksToleration(pod) ? { ...pod, spec: tolerant(pod.spec) } : pod));
-  const perHour = gain(facts, input, nodes, pricePlanned(input, nodes, pods));
+  const perHour = gain(facts, input, nodes, savedAfresh(facts, input, nodes, pods));
 
   const lacking = Map.groupBy(movablePodsOf(nodes).filter(lacksToleration), workloadName);
   const names = [...lacking].sort(([, a], [, b]) => sumOf(b, sizeInCpus) - sumOf(a, sizeInCpus)).map(([name]) => name);

@@ -6,7 +6,7 @@ import { result } from "../sandbox.ts";
 const HOURS = 730;
 const INSTANCE_GB = 2;
 /** Dollars, as docs/cost.md gives them. */
-const PRICE = {
+export const PRICE = {
   gbSecond: 0.000026,
   run: 0.4e-6,
   blobWrite: 0.055e-4,

@@ -102,3 +102,20 @@ test("a held node that its pods need is no saving", async () => {
   await world.runUntilQuiet();
   expect(await savingsOf(world)).toEqual([]);
 });
+
+test("a held node that a reservation pays for is no saving, and what is unused is listed once for the fleet", async () => {
+  const world = await leftBehind(held);
+  world.addCluster({ name: "other" });
+  world.applyCommitments([{ kind: "reservation", name: "big", size: LARGE, location: "southcentralus", quantity: 3 }]);
+  await world.runUntilQuiet();
+  expect(await savingsOf(world)).toEqual([
+    {
+      kind: "unusedCommitment",
+      nodes: 0,
+      dollarsPerMonth: expect.closeTo(2 * (await monthly(world))),
+      obstacle: `reservation big has 2 of its 3 ${LARGE} unused, valued at list price`,
+    },
+  ]);
+  const { total, net } = (await get(world, "/spend?since=5m")).body;
+  expect([total > 0, net.total]).toEqual([true, 0]);
+});
