@@ -65,14 +65,16 @@ function metering(facts) {
 
 async function recording() {
   const facts = await labelledCluster(5000);
-  const advance = metering(facts);
+  let advance = metering(facts);
   let [meter, text] = [newMeter(facts.nowMs), ""];
   const write = (changes) =>
     cpuMs(() => (text = JSON.stringify((meter = advance(meter, Math.max(facts.nowMs, meter.atMs) + MINUTE, changes)))));
   const firstMs = await write(0);
+  advance = metering(await labelledCluster(5000));
+  const coldMs = await write(0);
   const laterMs = [];
   for (let round = 0; round < 9; round++) laterMs.push(await write(100));
-  const figure = `${firstMs} ms on a new instance, then ${median(laterMs)} ms with 100 nodes' pods changed`;
+  const figure = `${firstMs} ms the first time, ${coldMs} ms on a new instance, then ${median(laterMs)} ms with 100 nodes' pods changed`;
   result("Recording 5,000 nodes and 155,000 pods", `${figure}; the meter is ${(text.length / 1e6).toFixed(1)} MB`);
 }
 

@@ -18,7 +18,7 @@ const STORE_EVERY_MS = MINUTE;
 const INLINE_STORE_EVERY_MS = 4 * MINUTE;
 
 /** Longer than spend goes unrecorded. */
-const ENDED_KEPT_MS = 2 * MINUTE;
+const ENDED_KEPT_MS = 4 * MINUTE;
 
 export const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 

@@ -1,4 +1,6 @@
 // Keeps the meter, from what the pass has read anyway. It never fails a pass.
+import { attemptOf, isRegistered } from "../../model/claims.ts";
+import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { unaccountedFor, type Evidence, type Sighting } from "../../report/spend/lives.ts";
 import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
@@ -15,13 +17,14 @@ import { endedPods } from "../read/pod-index.ts";
 import { filePeriods, readEnds, readMeter, writeMeter } from "../store/spend.ts";
 
 /** A large cluster changes with every pass. Changes carry their own times, so waiting loses none. */
-const REST = { beyondNodes: 100, perNodeMs: 20, mostMs: 50 * SECOND };
+const REST = { beyondNodes: 100, perNodeMs: 20, mostMs: 50 * SECOND, inlineMs: 3 * MINUTE };
 /** A write shows whether an instance's copy is the latest. Without one, the copy is trusted for this long. */
 const TRUSTED_FOR_MS = 10 * MINUTE;
 const MOST_READS = 16;
 
 /** What an instance keeps between passes. */
 interface Memory {
+  sinceMs: number;
   rates: Rates;
   copy?: { meter: Meter; etag: string; checkedAtMs: number };
 }
@@ -30,7 +33,10 @@ interface Memory {
 export function meterSpend(pass: Pass): () => Promise<void> {
   const { ports, cluster, facts: opened } = pass;
   const { cloud, blobs } = ports;
-  const memory = cached(ports.cache, `spend:${cluster.name}`, () => ({ rates: new Rates() })) as Memory;
+  const memory = cached(ports.cache, `spend:${cluster.name}`, () => ({
+    sinceMs: opened.nowMs,
+    rates: new Rates(),
+  })) as Memory;
   const news: PodNews = { atMs: opened.nowMs, byNode: opened.podsByNode, ...endedPods(ports, cluster) };
   const sightings = new Map<string, Sighting>();
   const hinted = new Set(pass.hints);
@@ -83,19 +89,34 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   /** Once a stray or a leak is deleted, nothing says what it was. So it is recorded first. */
   const remove: Cloud["delete"] = async (id) => {
     const key = keyOf(id);
-    if (sightings.has(key)) await inTurn(async () => hasFailed || memory.copy?.meter.lives[key] || record());
+    if (sightings.has(key) && !isLongKnown(pass.facts, key))
+      await inTurn(async () => hasFailed || memory.copy?.meter.lives[key] || record());
     return cloud.delete(id);
   };
   pass.ports = { ...ports, cloud: { ...cloud, machine, delete: remove } };
 
   return () =>
     inTurn(async () => {
-      const restMs = Math.min(REST.mostMs, (opened.nodes.size - REST.beyondNodes) * REST.perNodeMs);
-      if (Math.abs(ports.nowMs() - (memory.copy?.meter.atMs ?? 0)) >= restMs) await record();
+      if (!isResting(pass, memory)) await record();
       // Nobody waits for the timer's pass.
       if (memory.copy && !pass.wake.inline)
         await store(pass, memory, await filePeriods(blobs, cluster.name, memory.copy.meter));
     });
+}
+
+/** In a large cluster the timer's pass records. One that someone waits for only stands in for it. */
+function isResting({ ports, facts, wake }: Pass, { copy, sinceMs }: Memory): boolean {
+  const restMs = Math.min(REST.mostMs, (facts.nodes.size - REST.beyondNodes) * REST.perNodeMs);
+  if (restMs <= 0) return false;
+  const ageMs = Math.abs(ports.nowMs() - (copy?.meter.atMs ?? (wake.inline ? sinceMs : 0)));
+  return ageMs < (wake.inline ? REST.inlineMs : restMs);
+}
+
+/** Whether the machine that is being removed has served its claim for so long that some pass has recorded it. */
+function isLongKnown(facts: Facts, key: string): boolean {
+  const claim = facts.claims.get(facts.ledger.removals[key]?.claim ?? "");
+  const attempt = claim && isRegistered(claim) ? attemptOf(facts, claim) : undefined;
+  return !!attempt && keyOf(attempt.machineId) === key && attempt.recordedAtMs < facts.nowMs - TRUSTED_FOR_MS;
 }
 
 async function readCopy({ ports, cluster, startedAtMs }: Pass): Promise<NonNullable<Memory["copy"]>> {

@@ -202,8 +202,8 @@ function foundGoneAtMs({ facts, sightings }: Evidence, key: string, life: Life, 
   const goneAtMs = absentAtMs ?? (found ? undefined : removal?.goneAtMs);
   // A name can be found free just before a machine takes it.
   if (goneAtMs === undefined || goneAtMs <= life.fromMs) {
-    const isGivenAway = found ? !ownedBy(facts, found.tags) : !mayReach(facts.cluster, key);
-    return isGivenAway && !claim ? facts.nowMs : undefined;
+    const isGivenAway = !claim && (found ? !ownedBy(facts, found.tags) : !mayReach(facts.cluster, key));
+    return isGivenAway ? facts.nowMs : undefined;
   }
   const sentAtMs = removal?.deleteSentAtMs;
   if (sentAtMs !== undefined) return sentAtMs + Math.min(goneAtMs - sentAtMs, DELETED_WITHIN_MS) / 2;

@@ -238,3 +238,17 @@ test("a name that looks like a formula stays text in CSV", () => {
     `workload,dollars,net\n'=1+1,10,0\n"'@a,b",10,0\n'-x,10,0\nplain,10,0\n(idle),0.0000001,0\n`,
   );
 });
+
+test("a large cluster is recorded about once a minute, and no less exactly", async () => {
+  const world = scene({ nodePools: [medium({ disruption: { consolidateAfter: "0s" } })] });
+  const taints = [{ key: "full", effect: "NoSchedule" }];
+  for (let index = 0; index < 300; index++) addStrangeNode(world, `own-${index}`, 2, { size: "unpriced", taints });
+  world.cluster.add(job("report", 20, { completions: 3, parallelism: 3, cpu: "3" }));
+  await world.runFor(3 * MINUTE + 5 * SECOND);
+  expect(world.azure.machines()).toEqual([]);
+  await expectTheBill(world);
+  expect((await spendOf(world)).of.default).toBeGreaterThan(0);
+  expect(
+    world.calls.made(({ name, target }) => name === "blob.write" && target.endsWith("meter.json")).length,
+  ).toBeLessThan(10);
+});
