@@ -33,11 +33,11 @@ export async function busyFleet(): Promise<World> {
       deployment("reports", 0, { cpu: "3", memory: "6Gi", nodeSelector: { [LABEL.capacityType]: "spot" } }),
     ],
   });
-  world.addCluster({
+  const staging = world.addCluster({
     name: "staging",
     nodePools: [onDemandPool()],
     nodeClasses: [azureClass()],
-    objects: [deployment("api", 3)],
+    objects: [deployment("api", 12)],
   });
   const trial = world.addCluster({ name: "trial", nodeClasses: [], settings: { mode: "observe" } });
   for (const index of [0, 1, 2, 3]) addStrangeNode(world, `aks-workers-1843-vmss00000${index}`, 8, {}, trial);
@@ -56,6 +56,7 @@ export async function busyFleet(): Promise<World> {
     world.cluster.scale("checkout", checkout);
     world.cluster.scale("reports", reports);
   }
+  staging.scale("api", 3);
   world.cluster.add(pendingPod("trainer", { cpu: "24", memory: "64Gi" }));
   await world.runFor(4 * MINUTE);
   world.cluster.scale("search", 6);
