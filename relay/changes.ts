@@ -131,6 +131,8 @@ const USER_ANNOTATIONS = [
   ANNOTATION.registrationTtl,
   ANNOTATION.minimumSaving,
   ANNOTATION.evictionPrice,
+  ANNOTATION.headroomWaits,
+  ANNOTATION.headroomBudget,
   ANNOTATION.kubeletCompatibility,
 ];
 

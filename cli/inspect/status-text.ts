@@ -76,6 +76,12 @@ const pendingLines = (groups: PendingGroup[]) =>
     ...indented(wrapped(reason, 4)),
   ]);
 
+const roomLines = (rows: NonNullable<Report["room"]>) =>
+  rows.flatMap(({ source, pricePerHour, message }) => [
+    `${source}: ${dollars(pricePerHour)} an hour`,
+    ...indented(wrapped(message, 4)),
+  ]);
+
 const quotaLines = (regions: RegionQuota[]) =>
   regions.flatMap(({ region, buckets, problem }) => [
     region,
@@ -137,6 +143,7 @@ function clusterText(cluster: ClusterStatus, nowMs: number, everyNode: boolean):
       "Nodes",
       everyNode ? nodeLines(nodes, nowMs) : firstOf(nodes, (shown) => nodeLines(shown, nowMs), "--cluster"),
     ),
+    ...section("Spare room", firstOf(cluster.room ?? [], roomLines)),
     ...section("Launches in flight", firstOf(launches, launchLines)),
     ...section("Pending pods", firstOf(pending, pendingLines)),
     ...section("Blocked offerings", firstOf(blocked, blockLines)),

@@ -1,3 +1,4 @@
+import { capacityBufferSchema } from "../../shared/api/capacity-buffer.ts";
 import { KINDS, type Kinds } from "../../shared/api/kinds.ts";
 import type {
   LimitRange,
@@ -42,6 +43,7 @@ const SCHEMAS = {
   NodeOverlay: nodeOverlaySchema,
   AzureNodeClass: azureNodeClassSchema,
   AKSNodeClass: aksNodeClassSchema,
+  CapacityBuffer: capacityBufferSchema,
 };
 type ReadKind = keyof typeof SCHEMAS;
 

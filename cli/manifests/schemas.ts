@@ -142,6 +142,7 @@ export const BUILT_IN_SCHEMAS = {
   StatefulSet: workload({ replicas: count, volumeClaimTemplates: z.array(claim).max(64) }),
   Job: workload({ parallelism: count, completions: count, suspend: z.boolean() }),
   DaemonSet: workload(),
+  PodTemplate: kindWith({ template }),
   Node: kindWith({
     spec: object({}, { taints }).default({}),
     status: object({}, { allocatable: resourceList, capacity: resourceList, conditions }).refine(

@@ -1,9 +1,10 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
+import type { Pod } from "../../shared/api/kubernetes.ts";
 import type { Resources } from "../../shared/api/quantity.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { coverEach } from "../../shared/commitments/cover.ts";
 import type { CompileSelector } from "../../shared/scheduling/devices/types.ts";
-import { plan } from "../../shared/scheduling/plan.ts";
+import { isVirtual } from "../../shared/model/room.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { uncoveredPrices, vmOfPlanned } from "../../shared/scheduling/supply/prepaid.ts";
 import type { PlanCommitments, PlanInput, PlannedClaim } from "../../shared/scheduling/types.ts";
@@ -12,6 +13,7 @@ import { lazy } from "../../shared/util/memo.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import type { Manifests } from "../manifests/manifests.ts";
 import { agentPoolNotes, preferredVcpusFor } from "./agent-pools.ts";
+import { buffersIn, planWithBuffers, type BufferResult } from "./buffers.ts";
 import { planCommitments } from "./commitments.ts";
 import { devicesFrom } from "./devices.ts";
 import { clusterFrom } from "./pods.ts";
@@ -32,8 +34,11 @@ export interface PlanResult {
     claimed?: PlannedClaim["claimed"];
     allocatable: Resources;
     pods: string[];
+    /** The virtual pods of buffers. `requests` includes them. */
+    room?: string[];
   }[];
-  existingNodes: { name: string; pods: string[] }[];
+  existingNodes: { name: string; pods: string[]; room?: string[] }[];
+  buffers?: BufferResult[];
   unschedulable: { pod: string; reason: string }[];
   pricePerHour: number;
   /** With commitments: the part of that price which they do not pay for, and what the plan leaves of each. */
@@ -70,6 +75,11 @@ function usesOf(commitments: PlanCommitments, claims: PlannedClaim[]): PlanResul
   }));
 }
 
+const namesOf = (pods: Pod[]) =>
+  pods.some(isVirtual)
+    ? { pods: pods.filter((pod) => !isVirtual(pod)).map(idOf), room: pods.filter(isVirtual).map(idOf) }
+    : { pods: pods.map(idOf) };
+
 /** Everything between parsed input and the finished plan, all of which `solveMs` covers. */
 export function planManifests(
   manifests: Manifests,
@@ -80,12 +90,19 @@ export function planManifests(
   const notes = [...manifests.notes];
   const { objects, images } = manifests;
   const cluster = clusterFrom(objects, notes);
-  cluster.devices = devicesFrom(objects, cluster.pods, compileSelector, notes);
+  const sources = buffersIn(objects);
+  cluster.devices = devicesFrom(
+    objects,
+    cluster.pods.concat(...sources.map(({ pods }) => pods)),
+    compileSelector,
+    notes,
+  );
   const preferredVcpus = aksNodes === "machines" ? undefined : lazy(() => preferredVcpusFor(objects, cluster));
   const { catalog, ...pools } = poolsFrom(objects, rows, nodeCost, notes, { aksNodes, images, preferredVcpus });
   const commitments =
     given && planCommitments(given, { objects, pools: pools.pools, catalog, nowMs: Date.now() }, notes);
-  const { claims, placements, unschedulable, leftOut = [] } = plan({ ...policies, commitments, ...pools, ...cluster });
+  const { planned, buffers } = planWithBuffers({ ...policies, commitments, ...pools, ...cluster }, sources);
+  const { claims, placements, unschedulable, leftOut = [] } = planned;
   notes.push(...leftOut.map(({ reason }) => reason));
   if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, objects));
   const uncovered = commitments && uncoveredPrices(commitments, claims);
@@ -101,9 +118,10 @@ export function planManifests(
       requests,
       claimed,
       allocatable: instanceType.allocatable,
-      pods: pods.map(idOf),
+      ...namesOf(pods),
     })),
-    existingNodes: placements.map(({ node, pods }) => ({ name: node, pods: pods.map(idOf) })),
+    existingNodes: placements.map(({ node, pods }) => ({ name: node, ...namesOf(pods) })),
+    ...(buffers.length > 0 && { buffers }),
     unschedulable: unschedulable.map(({ pod, reason }) => ({ pod: idOf(pod), reason })),
     pricePerHour: rounded(claims.reduce((sum, claim) => sum + claim.offering.price, 0)),
     uncoveredPerHour: uncovered && rounded(sumOf(uncovered, Number)),

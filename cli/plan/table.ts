@@ -1,7 +1,7 @@
 import { REGIONAL_ZONE } from "../../shared/api/names.ts";
 import { amountOf } from "../../shared/commitments/commitment.ts";
 import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
-import { counted, dollars, someOf } from "../../shared/report/words.ts";
+import { counted, dollars, figure, someOf } from "../../shared/report/words.ts";
 import { framedTable } from "../terminal.ts";
 import type { PlanResult } from "./result.ts";
 
@@ -12,7 +12,12 @@ const sum = <T>(items: T[], value: (item: T) => number) => items.reduce((total, 
 const podCount = (nodes: { pods: string[] }[]) => sum(nodes, (node) => node.pods.length);
 
 export function planTable(result: PlanResult): string {
-  const sections = [result.nodeClaims.length > 0 ? nodeTable(result.nodeClaims) : "", summary(result), leftOut(result)];
+  const sections = [
+    result.nodeClaims.length > 0 ? nodeTable(result.nodeClaims) : "",
+    summary(result),
+    bufferLines(result),
+    leftOut(result),
+  ];
   const skipped = Object.entries(result.skipped).map(([kind, count]) => `${count} ${kind}`);
   const notes = skipped.length > 0 ? [...result.notes, `Skipped: ${skipped.join(", ")}.`] : result.notes;
   return [...sections, notes.join("\n")].filter(Boolean).join("\n\n");
@@ -50,7 +55,7 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
     const nodes = `${counted(nodeClaims.length, "new node")} in ${region} for ${counted(podCount(nodeClaims), "pod")}`;
     lines.push(
       `${nodes}: ${cost(result.pricePerHour)}.`,
-      `Pods request ${fullness(nodeClaims, "cpu")} of the allocatable CPU and ${fullness(nodeClaims, "memory")} of the memory.`,
+      `Pods ${result.buffers ? "and buffers " : ""}request ${fullness(nodeClaims, "cpu")} of the allocatable CPU and ${fullness(nodeClaims, "memory")} of the memory.`,
     );
   }
   if (result.uncoveredPerHour !== undefined && nodeClaims.length > 0) {
@@ -60,7 +65,7 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
   }
   if (result.nodeCostPerHour > 0)
     lines.push(`With the cost per node: ${cost(result.pricePerHour + result.nodeCostPerHour)}.`);
-  if (existingNodes.length > 0) {
+  if (podCount(existingNodes) > 0) {
     lines.push(
       `Room for ${counted(podCount(existingNodes), "pod")} on ${counted(existingNodes.length, "existing node")}.`,
     );
@@ -69,6 +74,14 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
     return "No pods to place: the input has no unbound Pod and no workload with replicas.";
   return lines.join("\n");
 }
+
+const bufferLines = ({ buffers = [] }: PlanResult): string =>
+  buffers
+    .map(({ name, replicas, placed, reason }) => {
+      const room = `CapacityBuffer ${name}: room for ${figure(placed)} of ${counted(replicas, "pod")}.`;
+      return reason ? `${room}\n    ${reason}` : room;
+    })
+    .join("\n");
 
 function leftOut({ unschedulable }: PlanResult): string {
   if (unschedulable.length === 0) return "";

@@ -13,7 +13,7 @@ export const PERIOD_S = 120;
 /** Only a pod that has to wait for a machine takes longer. */
 export const LONG_WAIT_S = 20;
 /** The first pods fill an empty cluster, so their waits say nothing about a running one. */
-const COLD_START_S = 60;
+export const COLD_START_S = 60;
 /** Any machine has booted by then. */
 const STUCK_S = 300;
 const SPOT_NOTE = "Azure takes back no spot machine in a replay, so real ones would be interrupted more.";

@@ -15,6 +15,9 @@ import { admissionBy } from "../plan/admission.ts";
 
 const NAME = /^(?:([a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?)\/)?([^@]*)/;
 
+/** Without its namespace and revision. */
+export const workloadNameOf = (workload: string): string | undefined => NAME.exec(workload)?.[2];
+
 /** Nothing in a replay would attach a volume, allocate a device, lift a gate or be another scheduler. */
 export function playable(given: PodSpec): PodSpec {
   const { volumes, resourceClaims, schedulingGates, schedulerName, nodeName, ...spec } = given;

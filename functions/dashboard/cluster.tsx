@@ -12,7 +12,7 @@ import {
   span,
 } from "../../shared/report/words.ts";
 import { History } from "./charts.tsx";
-import { Blocked, Journal, Launches, Pending, Pools, Quota } from "./lists.tsx";
+import { Blocked, Journal, Launches, Pending, Pools, Quota, Room } from "./lists.tsx";
 import { Nodes } from "./nodes.tsx";
 import { Badge, Bar, Card, Notice, Now, Tile } from "./parts.tsx";
 
@@ -81,6 +81,7 @@ export function ClusterView({ cluster, nowMs }: { cluster: ClusterStatus; nowMs:
               <Pending groups={pending} count={totals.pendingPods} />
               {launches.length > 0 && <Launches launches={launches} />}
               <Pools pools={pools} />
+              {cluster.room && <Room rows={cluster.room} />}
               {blocked.length > 0 && <Blocked blocks={blocked} nowMs={nowMs} />}
               <Quota regions={quota} />
             </div>

@@ -54,6 +54,22 @@ export const Launches = ({ launches }: Pick<Report, "launches">) => (
   </Card>
 );
 
+export const Room = ({ rows }: { rows: NonNullable<Report["room"]> }) => (
+  <Card title="Spare room">
+    <List items={rows}>
+      {({ source, pricePerHour, message }) => (
+        <li key={source}>
+          <p class="chips">
+            <strong>{source}</strong>
+            <span class="quiet">{dollars(pricePerHour)} an hour</span>
+          </p>
+          <p>{message}</p>
+        </li>
+      )}
+    </List>
+  </Card>
+);
+
 export const Pools = ({ pools }: { pools: PoolRow[] }) => (
   <Card title="Pools">
     {pools.length === 0 ? (

@@ -11,7 +11,7 @@ import { isReady } from "../simulate/kube/conditions.ts";
 import { simulate, type World } from "../simulate/world.ts";
 import { DAY_S, type DemandRow } from "../../shared/report/demand/rows.ts";
 import { machinesOf, recordPods, recordRefusals, type MachineRecord, type PodRecord } from "./records.ts";
-import { runDemand } from "./workloads.ts";
+import { runDemand, type Follower } from "./workloads.ts";
 
 /** A Monday's midnight, which matters only to disruption budgets with a schedule. */
 const START_MS = Date.parse("2026-03-02T00:00:00Z");
@@ -25,6 +25,7 @@ export interface Day {
   demand: DemandRow[];
   /** For each workload of the demand. */
   templates: Map<string, PodTemplate>;
+  followers?: Follower[];
   catalog: { location: string; skus: unknown[]; prices: unknown[] };
   /** The definitions of the classes' images. */
   images?: ControlOf<"image">[];
@@ -67,7 +68,7 @@ export async function playDay(day: Day, look?: Onlooker): Promise<Played> {
   if (day.commitments) world.applyCommitments(day.commitments);
   world.cluster.add(...day.objects);
   liftStartupTaints(world);
-  const workloadOf = runDemand(world, day.demand, day.templates);
+  const workloadOf = runDemand(world, day.demand, day.templates, day.followers);
   const [pods, refusals] = [recordPods(world, workloadOf), recordRefusals(world, workloadOf)];
   const problems = new Map<string, string>();
 

@@ -56,6 +56,10 @@ export const ANNOTATION = {
   evictionPrice: "joinery.dev/eviction-price",
   /** On a Deployment, its pod template or a pool: `false` lets a lone replica go before its successor is Ready. */
   surge: "joinery.dev/surge",
+  /** On a pool: the share of its new pods that may wait for a boot. It turns headroom on. */
+  headroomWaits: "joinery.dev/headroom-waits",
+  /** On a pool: the most that its headroom may cost. */
+  headroomBudget: "joinery.dev/headroom-budget",
   /** On a claim: the kubelet settings that it was planned with, whatever is edited later. */
   kubelet: "joinery.dev/kubelet",
   /** On a claim: its machine, so that the ledger can be rebuilt. */

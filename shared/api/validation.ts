@@ -1,5 +1,6 @@
 // Checks on a NodePool that its CRD cannot make.
 import { parseDuration } from "../util/duration.ts";
+import { parseHeadroom } from "./headroom.ts";
 import { parseKubeletAnnotation } from "./kubelet.ts";
 import { isLabelKey, isLabelValue } from "./labels.ts";
 import { ANNOTATION, LABEL } from "./names.ts";
@@ -94,6 +95,8 @@ function annotationProblems(annotations: Record<string, string>): string[] {
       `annotation ${ANNOTATION.evictionPrice} must be a duration, such as 15m: the time for which the pool's average pod could run at that price`,
     );
   }
+  const headroom = parseHeadroom(annotations);
+  if (headroom && "problem" in headroom) problems.push(headroom.problem);
   const kubelet = annotations[ANNOTATION.kubeletCompatibility];
   const parsed = kubelet ? parseKubeletAnnotation(ANNOTATION.kubeletCompatibility, kubelet) : undefined;
   if (parsed && "problem" in parsed) problems.push(parsed.problem);

@@ -7,6 +7,7 @@ import { inform, record, requeueAt, warn, type Effect } from "../model/effects.t
 import type { Facts, Workloads } from "../model/facts.ts";
 import { isDeleting, uidOf } from "../model/objects.ts";
 import { podName } from "../model/pods.ts";
+import { sourceKeysOn } from "../model/room.ts";
 import { counted } from "../util/figures.ts";
 import { consolidatableAtMs } from "./candidates/activity.ts";
 import { blockerOf, lastingBlocker, podBudgetRefusal } from "./candidates/blockers.ts";
@@ -80,7 +81,11 @@ export function whyNoMethod(facts: Facts, candidate: DisruptableNode): Blocker {
   const atMs = consolidatableAtMs(facts, candidate);
   if (atMs === Infinity) return why("ConsolidationOff", `${name} has consolidateAfter: Never`);
   if (!isEmpty && consolidationPolicy === "WhenEmpty") {
-    return why("NotEmpty", `${name} removes only empty nodes, and this one runs ${counted(movable.length, "pod")}`);
+    const use =
+      movable.length > 0
+        ? `runs ${counted(movable.length, "pod")}`
+        : `holds room for ${sourceKeysOn(facts, candidate.name)[0]}`;
+    return why("NotEmpty", `${name} removes only empty nodes, and this one ${use}`);
   }
   return why(
     "TooYoung",

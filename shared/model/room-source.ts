@@ -16,6 +16,12 @@ export interface RoomSource<Facts> {
   isAtomic?: boolean;
   /** Its nodes are not disrupted by choice, and its room is neither moved nor given up for real pods. */
   holdsNodes?: boolean;
+  /** The most, in dollars an hour, that the nodes which hold nothing but its room may cost. */
+  mostForOwnNodes?(facts: Facts): number;
+  /** The share of its room that may be missing before any is bought, so that it is not refilled by tiny nodes. */
+  mayLack?: number;
+  /** For `status`. */
+  remark?: string;
   /** Why it has no pods. */
   problem?: string;
   /** Tells the owner how it stands, in every pass. See `standingOf`. */

@@ -6,6 +6,7 @@ const SUITES = {
   consolidation: () => import("./consolidation.ts"),
   commitments: () => import("./commitments.ts"),
   days: () => import("./days.ts"),
+  headroom: () => import("./headroom.ts"),
   report: () => import("./report.ts"),
   spend: () => import("./spend.ts"),
   realised: () => import("./realised.ts"),

@@ -10,6 +10,7 @@ import {
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { conditionOf } from "../../shared/api/conditions.ts";
 import { consolidating, driftPool, evictionsIn, LARGE, quiet, whyOf } from "./disruption/support.ts";
+import { explain, statusOf } from "./operate/support.ts";
 import { expectInStep, MEDIUM, saidOf, scene, sizesIn, SMALL, warningsIn } from "./support.ts";
 
 const bought = (world) => world.azure.vmsEverCreated().length;
@@ -48,6 +49,17 @@ test("room is bought, kept, taken with no wait, refilled at once, and given up w
   await quiet(world);
   expectInStep(world, 1);
   expect([evictionsIn(world), warningsIn(world)]).toEqual([[], ""]);
+});
+
+test("status and explain say whose room a node holds, and what it costs", async () => {
+  const world = await filled(3);
+  const { room, nodes } = await statusOf(world);
+  const source = "CapacityBuffer/default/spare";
+  expect(room).toMatchObject([{ source, wanted: 3, ready: 3, pricePerHour: nodes[0].pricePerHour }]);
+  const { text } = await explain(world, "node", nodes[0].name);
+  expect(text).toContain(`Room for 3 pods of ${source}: 3 CPU`);
+  expect(text).toContain(`Planned ${MEDIUM} for room for 3 pods of ${source}`);
+  expect(text).toContain("its spare room");
 });
 
 test("an idle pass does not plan, and without a buffer it seldom looks for one", async () => {

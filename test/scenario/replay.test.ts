@@ -13,6 +13,7 @@ import {
   daemonSet,
   deployment,
   disruptionBudget,
+  manifest,
   onDemandPool,
   onePerNode,
   oneOf,
@@ -49,6 +50,13 @@ test("a job is billed from its machine's create to its delete, and bounded by th
   expect(lowerBound).toBeCloseTo((retailPrice / 2) * (600 / 3600), 3);
   expect(timeline.reduce((sum, { pricePerHour }) => sum + pricePerHour / 30, 0)).toBeCloseTo(bill, 3);
   expect(waits).toMatchObject({ pods: 1, over20s: 1 });
+});
+
+test("a buffer follows its workload's replicas through the day, so that it grows with no wait", async () => {
+  const spec = { scalableRef: { kind: "Deployment", name: "web" }, percentage: 100 };
+  const day = "0,web,1500,512,0,2,\n600,web,1500,512,0,4,\n1200,web,1500,512,0,8,";
+  const { waits, compared } = await play(day, [pool()], [pool(), manifest("CapacityBuffer", "spare", { spec })]);
+  expect([waits.over20s, compared.waits.over20s, compared.machines.length]).toEqual([6, 0, 8]);
 });
 
 test("two sets are played alike, and differ only by what their manifests say", async () => {

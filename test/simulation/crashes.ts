@@ -18,6 +18,7 @@ import { isBookkeeping } from "../../sandbox/simulate/story.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
+import { spareRoom } from "./checks/room.ts";
 import { HOME, Stage, Violation } from "./stage.ts";
 import { withClaims } from "./workloads.ts";
 
@@ -82,6 +83,7 @@ const STORIES: Record<string, Story> = {
     path: "kube.list.ResourceSlice",
     isVmOnly: true,
   },
+  buffer: { isServing: true, act: ({ cluster }) => cluster.add(...spareRoom(2)), path: "SpareRoom", isVmOnly: true },
   renewal: {
     isServing: true,
     // On the claim alone, so that its successor stays.

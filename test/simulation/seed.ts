@@ -16,6 +16,7 @@ import type { Node } from "../../shared/api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
+import { spareRoom } from "./checks/room.ts";
 import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
 import { playLasting } from "./lasting.ts";
 import { AWAY, HOME, SIZES, Stage } from "./stage.ts";
@@ -26,6 +27,8 @@ const QUIET_MS = 6 * MINUTE;
 /** These seeds are long, and have a fault that is never lifted. */
 const LASTING_EVERY = 5;
 const COMMITTED_EVERY = 7;
+/** These have a buffer, and half of them learnt headroom too. */
+const ROOM_EVERY = 11;
 
 function drawPools(random: Random): Stored[] {
   const usesAks = random.chance(0.3);
@@ -108,6 +111,11 @@ function nowOrMidPass(stage: Stage, act: () => void): void {
   });
 }
 
+const askForHeadroom = ({ cluster }: Stage, pool: Stored, waits: string | null, budget: string | null) =>
+  cluster.patch(pool, {
+    metadata: { annotations: { [ANNOTATION.headroomWaits]: waits, [ANNOTATION.headroomBudget]: budget } },
+  });
+
 /** Users apply again what a restore lost, and take away what would rightly keep pods waiting or nodes turning over for ever. */
 function makePeace(stage: Stage, pools: Stored[]): void {
   const { cluster, world } = stage;
@@ -115,6 +123,7 @@ function makePeace(stage: Stage, pools: Stored[]): void {
   endAwkwardWork(stage);
   for (const pool of cluster.list("NodePool")) {
     const limits = pool.metadata.name === "general" ? null : undefined;
+    askForHeadroom(stage, pool, null, null);
     if (pool.metadata.name === "away" && stage.awayRetiredAtMs < Infinity) cluster.delete(pool);
     else cluster.patch(pool, { spec: { limits, template: { spec: { expireAfter: "Never" } } } });
   }
@@ -150,6 +159,13 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
         pools.push(...stored);
         cluster.add(...stored, workload);
         stage.count("user: claims devices");
+      }
+      if (seed % ROOM_EVERY === 3) {
+        const room = spareRoom(1 + (seed % 4));
+        pools.push(...room);
+        cluster.add(...room);
+        if (seed % 2 === 0) askForHeadroom(stage, cluster.get("NodePool", "general"), "0%", "100%");
+        stage.count("user: keeps spare room");
       }
       cluster.kubelets.start(SYSTEM_NODE);
       if (seed % COMMITTED_EVERY === 0) world.applyCommitments(drawCommitments(new Random(seed), world.nowMs));

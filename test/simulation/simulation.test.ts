@@ -32,6 +32,7 @@ test(
       "surge (Evicted)",
       "a stray attempt",
       "plan (StaticReplicas)",
+      "plan (SpareRoom)",
       "agent pools made",
       "AKS machines made",
     ];

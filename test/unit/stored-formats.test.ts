@@ -9,6 +9,7 @@ import { simulate } from "../../sandbox/simulate/world.ts";
 import { ROOT } from "../../scripts/paths.js";
 import { toV1, toV1beta1 } from "../../shared/api/conversion/convert.ts";
 import { nodeClassHashAnnotations, poolHash } from "../../shared/api/hash.ts";
+import { parseHeadroom } from "../../shared/api/headroom.ts";
 import { kubeletSettingsFor } from "../../shared/api/kubelet.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { parseEvictionPrice } from "../../shared/api/validation.ts";
@@ -82,7 +83,8 @@ describe("blobs", () => {
   });
 
   test("the app uses the fixtures' paths, and no others", async () => {
-    const world = simulate({ nodePools: [onDemandPool()], objects: [deployment("web", 1)] });
+    const annotations = { [ANNOTATION.headroomWaits]: "1%" };
+    const world = simulate({ nodePools: [onDemandPool({ annotations })], objects: [deployment("web", 1)] });
     world.applyCommitments([]);
     await world.runFor(3 * MINUTE);
     world.configure({ mode: "observe" });
@@ -122,7 +124,7 @@ describe("nodes", () => {
     const annotations = sources.flatMap(({ text }) => text.match(/"joinery\.dev\/[\w-]+"/g) ?? []);
     const all = JSON.stringify([
       nodes,
-      ...["converted", "pods", "held-nodes", "surges", "consolidation"].map(fixtures),
+      ...["converted", "pods", "held-nodes", "surges", "consolidation", "headroom"].map(fixtures),
     ]);
     const names = [...annotations, ...Object.values(TAG).map((tag) => `"${tag}"`)];
     expect(names.filter((name) => !all.includes(name))).toEqual([]);
@@ -131,6 +133,10 @@ describe("nodes", () => {
   test.each(fixtures("consolidation"))("$name keeps its taint and its price", ({ pool, node, evictionPriceMs }) => {
     expect(isMarked({ node })).toBe(true);
     expect(parseEvictionPrice(pool.metadata.annotations[ANNOTATION.evictionPrice])).toBe(evictionPriceMs);
+  });
+
+  test.each(fixtures("headroom"))("$name keeps its target and its budget", ({ pool, settings }) => {
+    expect(parseHeadroom(pool.metadata.annotations)).toEqual(settings);
   });
 
   test.each(nodes)("$name is still ours, and has not drifted", ({ owner, pool, nodeClass, claim, node, machine }) => {

@@ -81,9 +81,17 @@ function optionFrom(trial: TrialCluster, tightest: Move, step: number): Option |
   return { move, tightest, step, score: savingOf(trial.facts, move) ** 2 / costOfAll(move.candidates) };
 }
 
+const inWordsFor = ({ room }: DisruptableNode, refusal: Refusal): Refusal =>
+  refusal.reason === "NoCheaperWay" && room.length > 0
+    ? {
+        ...refusal,
+        detail: "Its pods and its spare room do not fit on the other nodes, and no cheaper node would hold them",
+      }
+    : refusal;
+
 /** A node's own refusal comes first. But "no cheaper way" is untrue of it once a group that it is in has one. */
 function refuse(refusals: Map<string, Refusal>, candidates: DisruptableNode[], refusal: Refusal): void {
-  if (candidates.length === 1) return void refusals.set(candidates[0]!.name, refusal);
+  if (candidates.length === 1) return void refusals.set(candidates[0]!.name, inWordsFor(candidates[0]!, refusal));
   if (["NoCheaperWay", "PodsWouldNotFit"].includes(refusal.reason)) return;
   const detail = `It could go only together with ${counted(candidates.length - 1, "other node")}. ${sentenceFor(refusal)}`;
   for (const { name } of candidates)

@@ -8,6 +8,7 @@ import { holdsRoom } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
 import { MINUTE } from "../../util/time.ts";
+import { standingOf } from "./standing.ts";
 
 /** For what the facts do not show: quota, prices, and DaemonSets that have no pod yet. */
 const PLAN_AGAIN_MS = { unplaced: 5 * MINUTE, placed: 30 * MINUTE };
@@ -18,20 +19,22 @@ export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
   const claimOf = new Map(ourClaims(facts).map((claim) => [nodeOf(facts, claim), claim]));
   const nodes = [...facts.nodes.values()].map((node) => ({ node, name: (claimOf.get(node) ?? node).metadata.name }));
   const holding = nodes.filter(({ name }) => holdsRoom(facts, name));
-  const isUnplaced = Object.values(ledger.room).some(({ reason, unfit }) => reason ?? unfit);
+  const sources = [...(facts.roomSources?.values() ?? [])];
+  const isUnplaced = sources.some((source) => ledger.room[source.key]?.unfit ?? standingOf(facts, source).missing);
   // Room that keeps no node alive has nothing to gain from changes elsewhere.
   const isSettled = !isUnplaced && holding.every(({ node }) => runsWorkloads(facts, node));
   const isLive = ({ untilMs }: { untilMs: number }) => untilMs > nowMs;
   return digest(
     16,
     Math.floor(nowMs / (isUnplaced || stranded.length > 0 ? PLAN_AGAIN_MS.unplaced : PLAN_AGAIN_MS.placed)),
-    [...(facts.roomSources?.values() ?? [])].map(({ key, edition, pods }) => [key, edition, pods.length]),
+    sources.map(({ key, edition, pods }) => [key, edition, pods.length]),
     [ledger.room, ledger.yields, ledger.commands, Object.values(ledger.backoffs).filter(isLive)],
     Object.entries(ledger.nominations).map(([name, { pods }]) => [name, pods]),
     [facts.pendingPods.map(uidOf), stranded.map(uidOf)],
     [...facts.pools.values(), ...facts.classes.values(), ...facts.overlays].map(({ metadata, status }) => [
       metadata.uid,
       metadata.generation,
+      metadata.annotations,
       status?.conditions?.map((condition) => condition.status),
     ]),
     [facts.cluster.caps, [...facts.regions.values()].map(({ blocks }) => blocks.filter(isLive).length)],

@@ -6,11 +6,11 @@ import { record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { sameTaint } from "../../model/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable, sizeInCpus } from "../../model/pods.ts";
 import { isVirtualUid, type RoomSource } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput, PlanNode } from "../../scheduling/types.ts";
-import { counted } from "../../util/figures.ts";
+import { counted, sumOf } from "../../util/figures.ts";
 import { compareText } from "../../util/text.ts";
 import { withSmallProbes } from "../breaker/probes.ts";
 import { withLastingSizes } from "../provision/lasting-sizes.ts";
@@ -19,10 +19,11 @@ import { planContextFor } from "../provision/plan-context.ts";
 import { createClaim } from "../provision/provision.ts";
 import { withRoomToGrow } from "../provision/room-to-grow.ts";
 import { occupiedNodes } from "./occupied-nodes.ts";
+import { withinBudget } from "./own-nodes.ts";
 import { mustSuitItsRoom } from "./unfit-nodes.ts";
 
 /** Of each kind of source. */
-export const ORDER = { buffer: 1 };
+export const ORDER = { buffer: 1, headroom: 2 };
 
 const LONGEST_REASON = 600;
 
@@ -40,7 +41,11 @@ export function turnsOf(facts: Facts): RoomSource[][] {
       compareText(a.owner.metadata.creationTimestamp ?? "", b.owner.metadata.creationTimestamp ?? "") ||
       compareText(a.key, b.key),
   );
-  return [...Map.groupBy(sources, (each) => (each.isAtomic || each.holdsNodes ? each.key : each.order)).values()];
+  return [
+    ...Map.groupBy(sources, (each) =>
+      each.isAtomic || each.holdsNodes || each.mostForOwnNodes ? each.key : each.order,
+    ).values(),
+  ];
 }
 
 /** One turn. `earlier` are the sources whose turns have been recorded. `planId` is random. */
@@ -62,7 +67,12 @@ export function placeRoom(
     order: orderOf(facts, node, pinned.has(node.name)),
   }));
   const limits = Object.keys(yields).length > 0 ? [WHILE_YIELDING, ...context.input.limits] : context.input.limits;
-  const input = { ...context.input, nodes, limits, pods: sources.flatMap(({ pods }) => pods) };
+  const input = affordable(facts, sources[0]!, {
+    ...context.input,
+    nodes,
+    limits,
+    pods: sources.flatMap(({ pods }) => pods),
+  });
 
   const first = plan(input);
   const unfit = unfitPlaces(facts, sources, input, first);
@@ -100,6 +110,19 @@ export function placeRoom(
   });
   const retries = reasons.size > 0 ? [requeueAt(context.retryAtMs)] : [];
   return { buys: created.length > 0, decisions: [records, ...purchases, retries] };
+}
+
+function affordable(facts: Facts, source: RoomSource, input: PlanInput): PlanInput {
+  if (!source.mostForOwnNodes) return input;
+  const among = (place: number) => input.nodes.filter(({ order }) => order === place);
+  const { barred, limit } = withinBudget(
+    facts,
+    source.mostForOwnNodes(facts),
+    among(PLACE.heldByRoom),
+    among(PLACE.empty),
+  );
+  const nodes = input.nodes.map((node) => (barred.has(node.name) ? { ...node, closed: true, plannedPods: [] } : node));
+  return { ...input, nodes, limits: [...input.limits, limit] };
 }
 
 /** By node, the UIDs of the pods that were put there, or that a command is taking there. */
@@ -140,14 +163,31 @@ function unfitPlaces(facts: Facts, sources: RoomSource[], input: PlanInput, plan
   });
 }
 
-function finished(facts: Facts, { isAtomic, holdsNodes }: RoomSource, input: PlanInput, planned: Plan): Plan {
+function finished(facts: Facts, { isAtomic, holdsNodes, mayLack }: RoomSource, input: PlanInput, planned: Plan): Plan {
   const [refused] = planned.unschedulable;
   if (isAtomic && refused)
     return { claims: [], placements: [], unschedulable: input.pods.map((pod) => ({ ...refused, pod })) };
   if (isAtomic || holdsNodes) return planned;
   if (planned.claims.length === 0) return compacted(input, planned);
+  const waiting = mayLack ? withNoPurchase(input, planned, mayLack) : undefined;
+  if (waiting) return waiting;
   return withSmallProbes(facts, input, planned) ?? withLastingSizes(input, withRoomToGrow(facts, input, planned));
 }
+
+/** The plan on the nodes that there are, if little is missing. Placed afresh, it is the small pods that lack room. */
+function withNoPurchase(input: PlanInput, planned: Plan, mayLack: number): Plan | undefined {
+  const fresh = plan({ ...unpinned(input), pools: [] });
+  const refused = new Set(planned.unschedulable.map(({ pod }) => pod));
+  const lacking = fresh.unschedulable.map(({ pod }) => pod).filter((pod) => !refused.has(pod));
+  if (sumOf(lacking, sizeInCpus) > mayLack * sumOf(input.pods, sizeInCpus)) return undefined;
+  return { ...fresh, unschedulable: planned.unschedulable };
+}
+
+const unpinned = (input: PlanInput): PlanInput => ({
+  ...input,
+  nodes: input.nodes.map((node) => ({ ...node, plannedPods: [] })),
+  effort: "quick",
+});
 
 /** The pods placed afresh, if that frees a node which could go. Otherwise they stay, since a fresh fit may be worse. */
 function compacted(input: PlanInput, planned: Plan): Plan {
@@ -157,7 +197,7 @@ function compacted(input: PlanInput, planned: Plan): Plan {
     (kept(each, PLACE.heldByRoom).length + kept(each, PLACE.empty).length) * input.nodes.length +
     kept(each, PLACE.emptying).length;
   if (weigh(planned) === 0) return planned;
-  const fresh = plan({ ...input, nodes: input.nodes.map((node) => ({ ...node, plannedPods: [] })), effort: "quick" });
+  const fresh = plan(unpinned(input));
   const isWhole = fresh.claims.length === 0 && fresh.unschedulable.length <= planned.unschedulable.length;
   return isWhole && weigh(fresh) < weigh(planned) ? fresh : planned;
 }

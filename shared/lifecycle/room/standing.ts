@@ -31,6 +31,8 @@ export function standingWords({ wanted, ready, coming, missing, reason }: Standi
   return [
     `There is room for ${ready} of ${wanted} ${wanted === 1 ? "pod" : "pods"}`,
     ...(coming > 0 ? [`Nodes for ${coming} are on their way`] : []),
-    ...(missing > 0 ? [`${missing} cannot be placed${reason ? `: ${reason}` : ""}`] : []),
+    ...(missing > 0
+      ? [reason ? `${missing} cannot be placed: ${reason}` : `No node is bought yet for ${missing}`]
+      : []),
   ].join(". ");
 }

@@ -5,10 +5,11 @@ import { sourceKeyOf, type RoomSource } from "../../model/room.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { readDevices } from "./devices.ts";
+import { readHeadroom } from "./headroom.ts";
 import { listOptional, tolerantly } from "./optional-kinds.ts";
 
 /** Gives each source of one kind, or only its key if it could not be read. */
-type Reader = (pass: Pass) => Promise<(RoomSource | string)[]>;
+type Reader = (pass: Pass, mayWrite: boolean) => Promise<(RoomSource | string)[]>;
 
 const knownKeys = ({ facts }: Pass, kind: string) =>
   Object.keys(facts.ledger.room).filter((key) => key.startsWith(`${kind}/`));
@@ -30,14 +31,14 @@ const readBuffers: Reader = async (pass) => {
   );
 };
 
-const READERS = [readBuffers];
+const READERS = [readBuffers, readHeadroom];
 
 const hasClaims = (source: RoomSource | string): source is RoomSource =>
   typeof source !== "string" && source.pods.some(({ spec }) => spec.resourceClaims?.length);
 
 /** Puts the sources in the facts, and gives the keys of those that could not be read. */
-export async function readRoomSources(pass: Pass): Promise<Set<string>> {
-  const read = (await Promise.all(READERS.map((reader) => reader(pass)))).flat();
+export async function readRoomSources(pass: Pass, mayWrite = false): Promise<Set<string>> {
+  const read = (await Promise.all(READERS.map((reader) => reader(pass, mayWrite)))).flat();
   await readDevices(pass, read.some(hasClaims));
   // Room that is held stays so while its pods' claims cannot be read.
   const isHeld = ({ key }: RoomSource) => Object.keys(pass.facts.ledger.room[key]?.nodes ?? {}).length > 0;

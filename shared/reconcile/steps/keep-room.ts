@@ -12,7 +12,7 @@ import { launchUncontested } from "./rivals.ts";
 
 /** Keeps room for pods that do not exist yet. It follows the launches for real pods, so it never delays or outbids them. */
 export async function keepRoom(pass: Pass): Promise<void> {
-  const unread = await readRoomSources(pass);
+  const unread = await readRoomSources(pass, true);
   const { ledger, roomSources } = pass.facts;
   await apply(pass, [
     forgetWhere(ledger, "room", (_, key) => !roomSources?.has(key) && !unread.has(key)),

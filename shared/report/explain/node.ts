@@ -13,6 +13,7 @@ import type { Decision, Finding } from "../answers.ts";
 import { whetherSpare } from "../observe/spare-nodes.ts";
 import { nodeRows } from "../status/node-rows.ts";
 import { launchStage } from "../status/report.ts";
+import { withRoom } from "../status/room.ts";
 import type { NodeRow } from "../status/stored.ts";
 import { sentence, span } from "../words.ts";
 import { originOf } from "./origin.ts";
@@ -101,7 +102,7 @@ export function explainNode(facts: Facts, workloads: Workloads, node: NodeRow, j
   return {
     state: node.state,
     summary: node.managed ? summary : `${summary} Joinery did not make it.`,
-    node,
+    node: withRoom(facts, node),
     origin: originOf(facts, node, journal),
     ...removalOfNode(facts, workloads, node, journal),
   };

@@ -1,7 +1,7 @@
 import { priceWords, type RunnerUp } from "../../model/quotes.ts";
 import type { Decision, Explanation } from "../answers.ts";
 import type { Amounts, NodeRow } from "../status/stored.ts";
-import { amount, counted, dollars, monthly, offeringWords, percentUsed, priceChange, span } from "../words.ts";
+import { amount, counted, dollars, monthly, offeringWords, percentUsed, priceChange, someOf, span } from "../words.ts";
 
 export interface Section {
   title: string;
@@ -18,7 +18,7 @@ export const requestWords = ({ cpu, memory, gpus }: Amounts): string =>
 export const runnerUpWords = (other: RunnerUp): string => `${offeringWords(other)} at ${priceWords(other)}`;
 
 function nodeLines(node: NodeRow, nowMs: number): string[] {
-  const { pricePerHour: price, requested, allocatable, createdAtMs } = node;
+  const { pricePerHour: price, requested, allocatable, createdAtMs, room } = node;
   const share = (resource: keyof Amounts, name: string) =>
     `${amount(resource, requested[resource])} of ${amount(resource, allocatable[resource])} ${name} (${percentUsed(node, resource)}%)`;
   const names = [
@@ -34,6 +34,9 @@ function nodeLines(node: NodeRow, nowMs: number): string[] {
       ? [offeringWords(node) + (price ? `: ${dollars(price)} an hour, ${monthly(price)} a month` : "")]
       : []),
     ...(node.state === "launching" ? [] : [`${counted(requested.pods, "pod")}, requesting ${shares.join(", ")}`]),
+    ...(room
+      ? [`Room for ${counted(room.requests.pods, "pod")} of ${someOf(room.sources)}: ${requestWords(room.requests)}`]
+      : []),
   ];
 }
 

@@ -17,13 +17,14 @@ import { parseTime } from "../../util/time.ts";
 import { counted, offeringWords, sentence } from "../words.ts";
 import { nodeRows, usageOf } from "./node-rows.ts";
 import { pendingGroups } from "./pending.ts";
+import { roomRows, withRoom } from "./room.ts";
 import type { Estimate, NodeRow, PoolRow, Report } from "./stored.ts";
 
 const MOST_WARNINGS = 20;
 
 /** Holds nothing that moves with the clock, so the same cluster gives the same report. */
 export function buildReport(facts: Facts, plan: Plan | undefined, estimate?: Estimate): Report {
-  const nodes = nodeRows(facts);
+  const nodes = nodeRows(facts).map((row) => withRoom(facts, row));
   const regions = [...facts.regions.values()].sort((a, b) => compareText(regionKey(a.region), regionKey(b.region)));
   const launches = ourClaims(facts)
     .filter((claim) => !isInitialized(claim) && !isDeleting(claim))
@@ -54,6 +55,7 @@ export function buildReport(facts: Facts, plan: Plan | undefined, estimate?: Est
           untilMs,
         })),
     ),
+    room: roomRows(facts),
     warnings: warnings(facts).slice(0, MOST_WARNINGS),
     regions: regions.map(({ region: { subscriptionID, location } }) => ({ subscriptionID, location })),
     agentPools: agentPoolUse(facts),

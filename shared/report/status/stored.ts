@@ -22,6 +22,8 @@ const nodeRow = z.object({
   createdAtMs: z.number().optional(),
   requested: amounts,
   allocatable: amounts,
+  /** What it keeps free, beyond `requested`, and for whom. */
+  room: z.object({ sources: z.array(z.string()), requests: amounts }).optional(),
 });
 
 const poolRow = usage.extend({
@@ -41,6 +43,16 @@ const pendingGroup = z.object({
   count: z.int(),
   pods: z.array(z.string()),
   sinceMs: z.number().optional(),
+});
+
+/** For how many pods a buffer or a pool wants room, and has it. `source` is `KIND/NAME` or `KIND/NAMESPACE/NAME`. */
+const roomRow = z.object({
+  source: z.string(),
+  wanted: z.int(),
+  ready: z.int(),
+  coming: z.int(),
+  pricePerHour: z.number(),
+  message: z.string(),
 });
 
 const block = z.object({ region: z.string(), offerings: z.string(), reason: z.string(), untilMs: z.number() });
@@ -65,6 +77,7 @@ export const reportSchema = z.object({
   launches: z.array(z.object({ claim: z.string(), sinceMs: z.number().optional(), stage: z.string() })),
   pending: z.array(pendingGroup),
   blocked: z.array(block),
+  room: z.array(roomRow).optional(),
   /** What needs a person. */
   warnings: z.array(z.string()),
   regions: z.array(z.object({ subscriptionID: z.string(), location: z.string() })),

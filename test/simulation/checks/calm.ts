@@ -4,6 +4,7 @@ import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
 import { Violation, type Stage } from "../stage.ts";
+import { isNeededForRoom, roomFor, sparePods } from "./room.ts";
 import { isDaemon, isGoing, isOurs, poolNameOf } from "./witness.ts";
 
 /** A size that Azure refused is avoided for an hour, and so is a pool that kept failing. */
@@ -39,7 +40,9 @@ function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
   }
 }
 
-function* unfinished({ cluster }: Stage): Generator<Complaint> {
+function* unfinished(stage: Stage): Generator<Complaint> {
+  const { cluster } = stage;
+  if (sparePods(stage) > 0 && roomFor(stage) < sparePods(stage)) yield ["pools settle", "the buffer lacks room"];
   for (const pod of cluster.list("Pod")) {
     if (!hasFinished(pod) && (pod.status?.phase !== "Running" || isGoing(pod)))
       yield ["pods run", `pod ${pod.metadata.name} does not`];
@@ -51,7 +54,8 @@ function* unfinished({ cluster }: Stage): Generator<Complaint> {
     if (spec.disruption.budgets[0]?.nodes === "0") continue;
     for (const claim of claims) {
       const pods = cluster.api.podsOn(claim.status?.nodeName ?? "none");
-      const isEmpty = pods.every((pod) => isDaemon(pod) || hasFinished(pod));
+      const isEmpty =
+        pods.every((pod) => isDaemon(pod) || hasFinished(pod)) && !isNeededForRoom(stage, claim.status?.nodeName);
       if (isEmpty && spec.replicas === undefined && spec.disruption.consolidateAfter !== "Never")
         yield ["pools settle", `claim ${claim.metadata.name} is empty`];
       if (isTrue(claim, "Drifted")) yield ["pools settle", `claim ${claim.metadata.name} is drifted`];

@@ -5,6 +5,7 @@ import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
+import { isNeededForRoom, sparePods } from "./room.ts";
 import {
   DATA_KEPT_MS,
   DEAD_AFTER_MS,
@@ -49,7 +50,7 @@ export function checkIdleMachines(witness: Witness): void {
     if (isGoing(claim)) return 0;
     const { consolidateAfter, budgets } = pool?.spec.disruption ?? {};
     const isKept = isAskedFor || consolidateAfter === "Never" || budgets?.[0]?.nodes === "0";
-    if (isKept || holdsData) return Infinity;
+    if (isKept || holdsData || isNeededForRoom(stage, machine.name)) return Infinity;
     // A move that buys several nodes goes ahead only once all of them work.
     const awaitsFellow = cluster
       .claims()
@@ -63,7 +64,7 @@ export function checkIdleMachines(witness: Witness): void {
   }
 
   witness.regularly(() => {
-    const isDemand = cluster.list("Pod").some((pod) => !isDaemon(pod) && !hasFinished(pod));
+    const isDemand = sparePods(stage) > 0 || cluster.list("Pod").some((pod) => !isDaemon(pod) && !hasFinished(pod));
     for (const machine of world.azure.machines()) {
       if (machine.state !== "running" || !isOurs(machine) || stage.isOutOfReach(machine)) continue;
       const isExcused = witness.workOn(machine.name).some(isReady) || excusedUntilMs(machine, isDemand) > world.nowMs;
@@ -86,6 +87,7 @@ export function checkPurchases({ stage }: Witness): void {
     return (
       pods.length +
       replicas +
+      sparePods(stage) +
       cluster.claims().filter((claim) => !cluster.api.get("NodePool", poolNameOf(claim))).length
     );
   }

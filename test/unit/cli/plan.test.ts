@@ -66,6 +66,35 @@ test("each kind of workload gives the pods that would run at once", () => {
   expect(result.notes).toContainEqual(expect.stringContaining("No NodePool was given"));
 });
 
+describe("a CapacityBuffer", () => {
+  const buffer = (spec) => ({
+    apiVersion: "autoscaling.x-k8s.io/v1beta1",
+    kind: "CapacityBuffer",
+    metadata: { name: "spare" },
+    spec,
+  });
+  const half = buffer({ scalableRef: { kind: "Deployment", name: "web" }, percentage: 50 });
+
+  test("is bought with the pods, and listed apart from them", () => {
+    const result = planned([workload("Deployment", "web", { replicas: 3 }), half]);
+    expect([sizesOf(result).length, podsOf(result).length]).toEqual([2, 3]);
+    expect(result.nodeClaims.flatMap(({ room = [] }) => room)).toHaveLength(2);
+    expect(planTable(result)).toContain("CapacityBuffer default/spare: room for 2 of 2 pods.");
+  });
+
+  test("gets only what the pods leave of a limit", () => {
+    const large = core("PodTemplate", { name: "large" }, { template: { spec: podSpec({ cpu: "1500m" }) } });
+    const objects = [pool("small", { limits: { cpu: 4 } }), workload("Deployment", "web", { replicas: 2 }), large];
+    const result = planned([...objects, buffer({ podTemplateRef: { name: "large" }, replicas: 2 })]);
+    expect([podsOf(result).length, result.unschedulable]).toEqual([2, []]);
+    expect(result.buffers).toMatchObject([{ replicas: 2, placed: 1, reason: expect.stringContaining("limit") }]);
+  });
+
+  test("says what it lacks", () => {
+    expect(planned([half]).buffers[0].reason).toBe("There is no Deployment web in namespace default");
+  });
+});
+
 test("a dump of a cluster counts each pod once, and fills the Nodes that it has", () => {
   const result = planned([
     node(),
