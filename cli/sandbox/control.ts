@@ -2,6 +2,7 @@ import { Command } from "commander";
 import type { z } from "zod";
 import { sandboxControlSchema } from "../../sandbox/controls.ts";
 import { UsageError } from "../errors.ts";
+import { parseYaml } from "../manifests/yaml.ts";
 import { printJson } from "../terminal.ts";
 import { readSandboxFile, startCure } from "./file.ts";
 
@@ -32,8 +33,9 @@ async function ask(command: Command, control?: object): Promise<object> {
   return answer;
 }
 
-/** Text where the field takes text, else a number or boolean, else a list with commas. */
+/** Text where the field takes text, else a number or boolean, else a list with commas. A list of objects is YAML. */
 function valueFor(field: z.ZodType | undefined, text: string): unknown {
+  if (text.startsWith("[{")) return parseYaml(text, "The list", 1);
   const readings = [
     text,
     text === "" ? NaN : Number(text),

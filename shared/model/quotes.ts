@@ -27,7 +27,8 @@ export function priceWords({ pricePerHour, overlaidPricePerHour: overlaid, diskP
 /** Why a runner-up that looks cheaper lost, as a sentence without its full stop. Undefined if none looks so. */
 export function whyNotCheaper(chosen: Quote, runnersUp: RunnerUp[]): string | undefined {
   const cheaper = runnersUp.find((other) => totalOf(other) < totalOf(chosen));
-  if (cheaper) return `${cheaper.size} costs less, but the plan, a limit, a quota or a recent failure put it behind`;
+  if (cheaper)
+    return `${cheaper.size} costs less, but the plan, a commitment, a limit, a quota or a recent failure put it behind`;
   const rival = runnersUp.find((other) => other.pricePerHour < chosen.pricePerHour || ofVm(other) < ofVm(chosen));
   if (!rival) return undefined;
   const causes = [

@@ -12,6 +12,7 @@ import { leftOutOf } from "./reasons/left-out.ts";
 import { reasonFor } from "./reasons/reasons.ts";
 import { withAskedOptions } from "./supply/asked-options.ts";
 import { podId } from "./supply/existing-node.ts";
+import { addedPriceOfPlan } from "./supply/prepaid.ts";
 import type { Plan, PlanInput } from "./types.ts";
 
 /** The pods of each group that have no place yet. */
@@ -22,6 +23,19 @@ type Waiting = Map<Group, Pod[]>;
  * objects and lists is kept for later calls, so replace them instead of changing them.
  */
 export function plan(input: PlanInput): Plan {
+  const planned = planOnce(input);
+  const { commitments, effort } = input;
+  if (!commitments?.balance.left.some(Boolean) || planned.claims.length === 0) return planned;
+  if (effort === "quick" && planned.unschedulable.length === 0) return planned;
+  // Reserved sizes can use up a limit that other pods need, or leave less room for those of a heavier pool.
+  const ignoring = planOnce({ ...input, commitments: undefined });
+  const lead =
+    ignoring.unschedulable.length - planned.unschedulable.length ||
+    addedPriceOfPlan(commitments, ignoring) - addedPriceOfPlan(commitments, planned);
+  return lead < -1e-9 ? ignoring : planned;
+}
+
+function planOnce(input: PlanInput): Plan {
   if (input.pods.length === 0) return { claims: [], placements: [], unschedulable: [] };
   const { groups, refused } = groupPods(input.pods, input);
   groups.sort(hardestFirst);

@@ -2,8 +2,9 @@
 import { billedVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm, Commitment } from "../../commitments/commitment.ts";
 import { coverEach, drawsOn, type Balance } from "../../commitments/cover.ts";
+import { sumOf } from "../../util/figures.ts";
 import { BoundedMap, cached, memoized, perObject } from "../../util/memo.ts";
-import type { PlanCommitments, PlannedClaim } from "../types.ts";
+import type { Plan, PlanCommitments, PlannedClaim } from "../types.ts";
 import { compareOffers, type Offer, type OfferGroup } from "./offers.ts";
 
 /** Some of a group's offers, best first. */
@@ -59,3 +60,7 @@ export function uncoveredPrices(commitments: PlanCommitments | undefined, claims
   const shares = commitments && coverEach(commitments.balance, vms).uncovered;
   return claims.map(({ offering }, at) => offering.price * (shares?.[at] ?? 1));
 }
+
+/** Per hour, the nodes' own costs included. */
+export const addedPriceOfPlan = (commitments: PlanCommitments, { claims }: Plan): number =>
+  sumOf(uncoveredPrices(commitments, claims), Number) + sumOf(claims, ({ instanceType }) => instanceType.nodeCost);

@@ -1,4 +1,6 @@
 import * as fc from "fast-check";
+import { balanceAt } from "../../../shared/commitments/cover.ts";
+import { addedPriceOfPlan } from "../../../shared/scheduling/supply/prepaid.ts";
 import { plan } from "../../../shared/scheduling/plan.ts";
 import * as make from "./fixtures.ts";
 import { launchable, misfits, topologyProblems, violations } from "./validator.ts";
@@ -169,6 +171,29 @@ test("large plans are valid too, and equal input gives an equal plan", async () 
     const result = plan(input);
     expect(violations(input, result)).toEqual([]);
     expect(outline(plan(structuredClone({ ...input, limits: [] })))).toEqual(outline(plan({ ...input, limits: [] })));
+  });
+});
+
+const commitments = fc
+  .subarray(
+    [
+      { kind: "reservation", name: "a", size: "Standard_E4s_v5", location: "westus2", quantity: 3 },
+      { kind: "reservation", name: "b", size: "Standard_D2s_v5", location: "westus2", quantity: 5 },
+      { kind: "reservation", name: "c", size: "Standard_D4s_v5", location: "westus2", quantity: 1, flexible: true },
+      { kind: "savingsPlan", name: "d", quantity: 0.5, discount: 0.3 },
+    ],
+    { minLength: 1 },
+  )
+  .map((all) => ({ balance: balanceAt(all, 0), placeOf: () => ({ location: "westus2" }) }));
+
+test("with commitments a plan is valid, and no worse than one that ignores them", async () => {
+  await check(fc.tuple(anything({ kinds: 6, replicas: 8 }), commitments), 80, ([ignoring, commitments]) => {
+    const input = { ...ignoring, commitments };
+    const [result, without] = [plan(input), plan(ignoring)];
+    expect(violations(input, result)).toEqual([]);
+    expect(result.unschedulable.length).toBeLessThanOrEqual(without.unschedulable.length);
+    if (input.effort === "full" && result.unschedulable.length === without.unschedulable.length)
+      expect(addedPriceOfPlan(commitments, result)).toBeLessThanOrEqual(addedPriceOfPlan(commitments, without) + 1e-6);
   });
 });
 
