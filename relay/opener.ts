@@ -8,7 +8,7 @@ export const CHECK_EVERY_MS = 5_000;
 const GRACE_MS = 15_000;
 
 export class Opener implements Handlers<Node> {
-  readonly #held = new Map<string, Node>();
+  readonly #held = new Map<string, { node: Node; seenAtMs?: number }>();
   readonly #patch: (name: string, patch: object) => void;
 
   constructor(patch: (name: string, patch: object) => void) {
@@ -16,7 +16,7 @@ export class Opener implements Handlers<Node> {
   }
 
   changed(node: Node): void {
-    if (isHeld(node)) this.#held.set(node.metadata.name, node);
+    if (isHeld(node)) this.#held.set(node.metadata.name, { ...this.#held.get(node.metadata.name), node });
     else this.deleted(node);
   }
 
@@ -29,7 +29,10 @@ export class Opener implements Handlers<Node> {
   }
 
   openOverdue(nowMs: number): void {
-    for (const [name, node] of [...this.#held]) {
+    for (const [name, held] of [...this.#held]) {
+      const { node } = held;
+      // An app whose clock is behind writes a hold that looks overdue at once, before the Node's daemons have landed.
+      if (nowMs < (held.seenAtMs ??= nowMs) + GRACE_MS) continue;
       if (nowMs < heldUntilMs(node) + GRACE_MS) continue;
       const { metadata, spec } = openingPatch(node);
       this.#patch(name, { metadata: { ...metadata, resourceVersion: node.metadata.resourceVersion }, spec });

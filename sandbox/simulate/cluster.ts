@@ -72,7 +72,7 @@ export class SimulatedCluster {
 
   add(...manifests: Manifest[]): void {
     for (const each of manifests) {
-      if (each.kind === "Deployment") this.deployments.apply(each as Deployment);
+      if (each.kind === "Deployment") this.deployments.apply(each);
       else if (each.kind === "Job") this.jobs.add(each);
       else this.api.create(each);
     }
