@@ -88,15 +88,6 @@ export async function run(args) {
   const table = results.map(({ way, bill, pods, machines, cpuS }) => {
     const later = pods.filter(({ createdS }) => createdS > COLD_START_S);
     const late = later.filter(({ createdS, boundS, endedS }) => (boundS ?? endedS ?? lengthS) - createdS > LONG_WAIT_S);
-    if (process.env.LATE)
-      console.error(
-        way,
-        late.map((p) => `${Math.round(p.createdS)}:${p.workload}`).join(" "),
-        "\n",
-        JSON.stringify(
-          Object.entries(Object.groupBy(machines, (m) => m.size.match(/\d+/)[0])).map(([k, v]) => [k, v.length]),
-        ),
-      );
     const more = `${(100 * (bill / results[0].bill - 1)).toFixed(1)}%`;
     const evictions = pods.filter(({ evicted }) => evicted).length;
     return [way, bill.toFixed(2), more, `${late.length} of ${later.length}`, evictions, machines.length, cpuS];

@@ -8,8 +8,8 @@ import {
   podTemplate,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
-import { consolidating, driftPool, evictionsIn, LARGE, quiet, whyOf } from "./disruption/support.ts";
+import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
+import { consolidating, driftPool, evictionsIn, LARGE, quiet, taintedIn, whyOf } from "./disruption/support.ts";
 import { explain, statusOf } from "./operate/support.ts";
 import { expectInStep, MEDIUM, saidOf, scene, sizesIn, SMALL, warningsIn } from "./support.ts";
 
@@ -113,10 +113,12 @@ test.each([
 });
 
 describe("disruption", () => {
-  test("a buffer that shrinks gets a smaller node, once", async () => {
+  test("a buffer that shrinks gets a smaller node, once, and has its room throughout", async () => {
     const world = await filled(7);
     expect(sizesIn(world)).toEqual([LARGE]);
     resize(world, 1);
+    await world.runUntil(() => taintedIn(world).length > 0);
+    expect(world.cluster.claims().filter((claim) => isTrue(claim, "Initialized"))).toHaveLength(2);
     await world.runFor(HOUR);
     expect([sizesIn(world), bought(world), isFull(world)]).toEqual([[SMALL], 2, true]);
   });

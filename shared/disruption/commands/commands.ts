@@ -43,6 +43,9 @@ const KEEPS_BUDGET_MS = 5 * MINUTE;
 /** The record comes first, so that a crash leaves nothing that no command accounts for. */
 export function startCommand(facts: Facts, { reason, queues }: Method, id: string, plan: CommandPlan): Effect[] {
   const { candidates, replacements, destinations, summary, saving, events = [] } = plan;
+  // Nodes that hold only room stay open to pods until their replacements are ready.
+  const isForRoom = candidates.every(({ movable, room }) => movable.length === 0 && room.length > 0);
+  const queued = queues || (isForRoom && replacements.length > 0);
   return [
     record("commands", id, {
       reason,
@@ -50,7 +53,7 @@ export function startCommand(facts: Facts, { reason, queues }: Method, id: strin
       replacements: replacements.map(({ metadata }) => metadata.name),
       destinations,
       state: "replacing",
-      ...(queues && { queued: true }),
+      ...(queued && { queued }),
       startedAtMs: facts.nowMs,
       summary,
     }),

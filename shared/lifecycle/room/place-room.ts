@@ -74,7 +74,7 @@ export function placeRoom(
     pods: sources.flatMap(({ pods }) => pods),
   });
 
-  const first = plan(input);
+  const first = asItIs(input, sources[0]!) ?? plan(input);
   const unfit = unfitPlaces(facts, sources, input, first);
   const held = new Set(unfit.flatMap(({ pods }) => pods));
   const rest = { ...input, pods: input.pods.filter((pod) => !held.has(pod)) };
@@ -169,18 +169,25 @@ function finished(facts: Facts, { isAtomic, holdsNodes, mayLack }: RoomSource, i
     return { claims: [], placements: [], unschedulable: input.pods.map((pod) => ({ ...refused, pod })) };
   if (isAtomic || holdsNodes) return planned;
   if (planned.claims.length === 0) return compacted(input, planned);
-  const waiting = mayLack ? withNoPurchase(input, planned, mayLack) : undefined;
+  const waiting = mayLack ? withNoPurchase(input, planned.unschedulable, mayLack) : undefined;
   if (waiting) return waiting;
   return withSmallProbes(facts, input, planned) ?? withLastingSizes(input, withRoomToGrow(facts, input, planned));
 }
 
+/** Most passes find little missing, which takes no packing to show. */
+function asItIs(input: PlanInput, { mayLack }: RoomSource): Plan | undefined {
+  if (!mayLack) return undefined;
+  const kept = plan({ ...input, pools: [] });
+  return kept.unschedulable.length === 0 ? kept : withNoPurchase(input, [], mayLack);
+}
+
 /** The plan on the nodes that there are, if little is missing. Placed afresh, it is the small pods that lack room. */
-function withNoPurchase(input: PlanInput, planned: Plan, mayLack: number): Plan | undefined {
+function withNoPurchase(input: PlanInput, unschedulable: Plan["unschedulable"], mayLack: number): Plan | undefined {
   const fresh = plan({ ...unpinned(input), pools: [] });
-  const refused = new Set(planned.unschedulable.map(({ pod }) => pod));
+  const refused = new Set(unschedulable.map(({ pod }) => pod));
   const lacking = fresh.unschedulable.map(({ pod }) => pod).filter((pod) => !refused.has(pod));
   if (sumOf(lacking, sizeInCpus) > mayLack * sumOf(input.pods, sizeInCpus)) return undefined;
-  return { ...fresh, unschedulable: planned.unschedulable };
+  return { ...fresh, unschedulable };
 }
 
 const unpinned = (input: PlanInput): PlanInput => ({

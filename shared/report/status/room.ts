@@ -9,7 +9,7 @@ import type { NodeRow, Report } from "./stored.ts";
 
 /** Undefined for a cluster that keeps none. */
 export function roomRows(facts: Facts): Report["room"] {
-  const keys = Object.keys(facts.ledger.room).sort(compareText);
+  const keys = Object.keys(facts.cluster.mode === "manage" ? facts.ledger.room : {}).sort(compareText);
   const rows = keys.map((key) => {
     const source = facts.roomSources?.get(key);
     const { wanted, ready, coming, ...rest } = standingOf(facts, source ?? { key, pods: [] });
