@@ -4,7 +4,8 @@ import { IDLE, rowName } from "../../shared/report/spend/words.ts";
 import { dollars, roundUp, sumOf } from "../../shared/util/figures.ts";
 import { timeOf } from "./parts.tsx";
 
-const HOUR_MS = 3_600_000;
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
 
 /** The rows that are charted by name each have a colour, and the rest share one. */
 export const toneOf = ({ series }: Spend, row: number): string =>
@@ -13,7 +14,9 @@ export const toneOf = ({ series }: Spend, row: number): string =>
 /** Stacked bars of dollars an hour, so that the part-steps at either end compare with the others. */
 export function SpendChart({ spend }: { spend: Spend }) {
   const [pointed, setPointed] = useState<number>();
-  const series = spend.series.slice(spend.series.findIndex(({ total }) => total > 0));
+  const firstAt = spend.series.findIndex(({ total }) => total > 0);
+  // A step that has just begun may have had no pass yet, and would look like a fall.
+  const series = spend.series.slice(firstAt).filter(({ fromMs }, at) => at === 0 || fromMs < spend.toMs - MINUTE_MS);
   const named = spend.rows.slice(0, series[0]!.dollars.length);
   const hasRest = spend.rows.length > named.length;
   const layers = [
