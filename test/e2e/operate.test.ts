@@ -1,9 +1,13 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { clientFor } from "../../sandbox/http.ts";
 import { classIn, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { ROOT } from "../../scripts/paths.js";
+import { buildCatalog } from "../../shared/catalog/catalog.ts";
+import { sumOf } from "../../shared/util/figures.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { sharedSandbox, waitFor } from "./support.ts";
 
 const world = sharedSandbox();
@@ -92,6 +96,30 @@ test("the launch test spends nothing unasked, and then confirms the assumptions 
   const confirmed = checks.filter(({ result }) => result === "ok").map(({ check }) => check);
   expect(confirmed).toEqual(expect.arrayContaining(["image", "join", "create-only", "delete", "parts", "clean-up"]));
   expect([healthy, world.made().length]).toEqual([true, made + 1]);
+});
+
+test("spend is what the stand-in bills for the machines so far, and the rows add up", async () => {
+  await world.apply(classIn("default", world.info.scopes[0]), onDemandPool());
+  await world.deploy("web", 1);
+  await world.running("web", 1);
+  const { total, idle, rows, toMs } = await waitFor("the pod has a share", async () => {
+    await world.control({ kind: "tick" });
+    const spend = await json("spend", "--by", "namespace", "--until", "2s");
+    const { lastPassAtMs } = (await json("status")).clusters[0];
+    return (
+      spend.rows.length > 0 && lastPassAtMs > spend.toMs && json("spend", "--until", new Date(spend.toMs).toISOString())
+    );
+  });
+  const { location } = world.info.scopes[0];
+  const catalog = buildCatalog(location, skusIn(location), pricesIn(location));
+  const bill = sumOf(world.azure.machinesEverMade(), (machine) => {
+    const { prices } = catalog.sizes.find(({ name }) => name === machine.size.name);
+    return (
+      (prices["on-demand"] * Math.max(0, Math.min(machine.deletedAtMs ?? toMs, toMs) - machine.createdAtMs)) / HOUR
+    );
+  });
+  expect(total / bill).toBeCloseTo(1, 2);
+  expect(idle + sumOf(rows, ({ dollars }) => dollars)).toBeCloseTo(total, 9);
 });
 
 test("without the key nothing is told, and the page holds no data", async () => {

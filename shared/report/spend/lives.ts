@@ -91,17 +91,14 @@ const newLife = (fromMs: number, { size, location, capacityType }: Offer, pool =
   net: list,
 });
 
-/** A life that is `replaced` has given its name to a new machine. */
-export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; replaced: Map<string, Life> } {
-  const { facts, launches, sightings } = evidence;
-  const lives = new Map(Object.entries(meter.lives));
-  const replaced = new Map<string, Life>();
-  const begin = (key: string, life: Life) => {
-    const old = meter.lives[key];
-    if (old) replaced.set(key, { ...old, toMs: old.toMs ?? Math.max(old.fromMs, life.fromMs) });
-    lives.set(key, { ...life, fromMs: Math.max(life.fromMs, meter.sinceMs) });
-  };
+/** The lives as they are being brought up to date. */
+interface Book {
+  meter: Meter;
+  lives: Map<string, Life>;
+  begin: (key: string, life: Life) => void;
+}
 
+function beginLaunched({ meter, lives, begin }: Book, { facts, launches }: Evidence): void {
   const believed = [...claimed(facts).values()].flatMap((each) => (isBelieved(meter, each) ? each.attempt : []));
   for (const attempt of [...acceptedAttempts(launches), ...acceptedAttempts(facts.ledger.launches), ...believed]) {
     const key = keyOf(attempt.machineId);
@@ -109,6 +106,10 @@ export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; re
     if (!life || attempt.recordedAtMs > (life.toMs ?? Infinity))
       begin(key, newLife(attempt.recordedAtMs, attempt, undefined, attempt.pricePerHour));
   }
+}
+
+/** A direct read also corrects what a launch had recorded. */
+function beginFound({ meter, lives, begin }: Book, { facts, sightings }: Evidence): void {
   for (const [key, { found }] of sightings) {
     if (!found || !ownedBy(facts, found.tags)) continue;
     const { createdAtMs: madeAtMs, size, location, capacityType } = found;
@@ -120,8 +121,9 @@ export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; re
     const fromMs = Math.min(Math.max(madeAtMs, meter.sinceMs), known.toMs ?? Infinity);
     lives.set(key, { ...known, size, location, capacityType, fromMs, createdAtMs: madeAtMs });
   }
+}
 
-  const nodes = nodesByKey(facts, lives);
+function beginOthers({ meter, lives, begin }: Book, facts: Facts, nodes: Map<string, Node>): void {
   for (const [key, node] of nodes) {
     const life = lives.get(key);
     if (life && !(life.isOthers && life.toMs !== undefined)) continue;
@@ -137,6 +139,24 @@ export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; re
     if (isLinux(node) && sizeIn(facts, offer.location, offer.size))
       begin(key, { ...newLife(fromMs, offer, pool), isOthers: true });
   }
+}
+
+/** A life that is `replaced` has given its name to a new machine. */
+export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; replaced: Map<string, Life> } {
+  const { facts } = evidence;
+  const lives = new Map(Object.entries(meter.lives));
+  const replaced = new Map<string, Life>();
+  const begin = (key: string, life: Life) => {
+    const old = meter.lives[key];
+    if (old) replaced.set(key, { ...old, toMs: old.toMs ?? Math.max(old.fromMs, life.fromMs) });
+    lives.set(key, { ...life, fromMs: Math.max(life.fromMs, meter.sinceMs) });
+  };
+
+  const book = { meter, lives, begin };
+  beginLaunched(book, evidence);
+  beginFound(book, evidence);
+  const nodes = nodesByKey(facts, lives);
+  beginOthers(book, facts, nodes);
 
   const next: Lives = {};
   for (const [key, life] of lives) {
