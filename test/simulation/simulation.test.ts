@@ -54,7 +54,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(22);
+    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(23);
     expect(stdout).not.toContain("further off");
   },
   LONG_MS,
