@@ -200,3 +200,18 @@ test("so is one whose Node goes before the claim could be told of it", async () 
   expect(world.cluster.claimsEverMade()).toHaveLength(2);
   expectInStep(world, 1);
 });
+
+test.each([0, -2 * MINUTE])(
+  "pods that come while a spare node starts leave its daemon room, with the app's clock off by %d ms",
+  async (skewMs) => {
+    const nodePools = [onDemandPool({ sizes: [MEDIUM], replicas: 1 })];
+    const world = scene({ nodePools, objects: [daemonSet("logs", { cpu: "500m" })] });
+    for (const trigger of Object.keys(world.host.skewMs)) world.host.skewMs[trigger] = skewMs;
+    await world.runUntil(() => world.cluster.nodes().some(({ metadata }) => metadata.labels[LABEL.registered]));
+
+    world.cluster.add(deployment("burst", 20, { cpu: "250m" }));
+    await world.runFor(2 * MINUTE);
+
+    expect([world.cluster.running("logs"), world.cluster.running("burst")]).toEqual([1, 13]);
+  },
+);

@@ -32,10 +32,10 @@ const POLL_MS = 2 * SECOND;
 
 const isoTime = (atMs: number) => new Date(atMs).toISOString();
 
-/** The annotations of the cordon that a Node joins under, if it needs one. Someone else's is not ours to lift later. */
-export function cordonFor({ nowMs, cluster, pendingPods }: Facts, node: Node): Record<string, string> | undefined {
+/** The annotations of the cordon that a Node joins under. Someone else's is not ours to lift later. */
+export function cordonFor({ nowMs, cluster }: Facts, node: Node): Record<string, string> | undefined {
   const forMs = Math.min(durationMs(cluster.joinTogetherWait), LONGEST_CORDON_MS);
-  if (forMs === 0 || node.spec.unschedulable || pendingPods.every(isDaemonPod)) return undefined;
+  if (forMs === 0 || node.spec.unschedulable) return undefined;
   return { [ANNOTATION.heldSince]: isoTime(nowMs), [ANNOTATION.heldUntil]: isoTime(nowMs + forMs) };
 }
 
@@ -73,18 +73,18 @@ function decideOpening(facts: Facts, claim: NodeClaim, node: Node, own: Pod[], o
     const isNeeded = pods.length > 0 || (othersWait && (hasLostPod(facts, name) || isAffinityAtStake(facts)));
     return isNeeded && !isOverdue ? [...tolerations, lookAgain(facts, claim, node)] : open(node);
   }
-  const wait = isOverdue ? undefined : waitForDaemons(facts, claim, node, othersWait);
+  const wait = isOverdue ? undefined : waitForDaemons(facts, claim, node, own.length > 0 && !othersWait);
   if (wait) return [wait];
   if (pods.length === 0) return open(node);
   // The pods come first, so that they can run whatever happens next.
   return tolerations.length > 0 && !isOverdue ? tolerations : swapCordonForTaint(facts, name, node);
 }
 
-/** With no other pods waiting, the plan has left the daemons their room. */
-function waitForDaemons(facts: Facts, claim: NodeClaim, node: Node, othersWait: boolean): Effect | undefined {
+/** If only its own pods wait, they need not wait for the daemons, whose room the plan has left. */
+function waitForDaemons(facts: Facts, claim: NodeClaim, node: Node, onlyOwnWait: boolean): Effect | undefined {
   const earliestMs = (cordonedSinceMs(node) ?? 0) + SHORTEST_CORDON_MS;
   if (facts.nowMs < earliestMs) return requeueAt(earliestMs);
-  const isSet = !othersWait || (!whyStarting(facts, claim, node) && hasItsDaemons(facts, claim, node));
+  const isSet = onlyOwnWait || (!whyStarting(facts, claim, node) && hasItsDaemons(facts, claim, node));
   return isSet ? undefined : lookAgain(facts, claim, node);
 }
 

@@ -10,7 +10,7 @@ const ROUNDS = 3;
 export async function openNodes(pass: Pass): Promise<void> {
   const held = [...pass.facts.nodes.values()].filter(isHeld);
   if (held.length === 0) return;
-  if (pass.facts.pendingPods.length > 0 && held.some(isCordonedByUs)) {
+  if (held.some(isCordonedByUs)) {
     await pass
       .workloads()
       .then(({ daemonSets }) => update(pass, { daemonSets }), warning(pass, "Could not read the DaemonSets"));
