@@ -32,7 +32,9 @@ export function usableCommitments(all: Commitment[], setting: Setting, notes: st
   const allowed = pools.flatMap((planPool) => {
     const place = placeOfPool(planPool.pool, objects, location);
     const onDemand = poolOffersOf(planPool).offers.filter(({ offering }) => offering.capacityType !== "spot");
-    return [...new Set(onDemand.map(({ type }) => type.size))].map((size) => billedVm(size, "on-demand", place)!);
+    return [...new Set(onDemand.map(({ type }) => type.size))].map((size) =>
+      billedVm(size, { capacityType: "on-demand" }, place)!,
+    );
   });
 
   function whyUseless(commitment: Commitment): string | undefined {

@@ -37,7 +37,7 @@ export function invoiceByHour(
   return Array.from({ length: Math.ceil(lengthS / HOUR_S) }, (_, hour) => {
     const [fromS, toS] = [hour * HOUR_S, Math.min(lengthS, (hour + 1) * HOUR_S)];
     const running = machines.map(({ size, capacityType, pricePerHour, createdS, deletedS = lengthS }) => ({
-      vm: billedVm(named.get(size)!, capacityType, { location }),
+      vm: billedVm(named.get(size)!, { capacityType }, { location }),
       count: Math.max(0, Math.min(deletedS, toS) - Math.max(createdS, fromS)) / (toS - fromS),
       pricePerHour,
     }));

@@ -26,6 +26,8 @@ export const commitmentSchema = z.discriminatedUnion("kind", [
     size: z.string(),
     location: z.string(),
     flexible: z.boolean().optional(),
+    /** The key of the capacity reservation that it stands for. It covers only the VMs that are in that. */
+    capacityReservation: z.string().optional(),
     /** Azure's, for the sizes of its flexibility group, by lower-case name. */
     ratios: z.record(z.string(), z.number()).optional(),
   }),
@@ -50,7 +52,10 @@ export const billedVmSchema = z.object({
   listPrice: z.number(),
   planRates: z.partialRecord(z.enum(PLAN_TERMS), z.number()).optional(),
 });
-export type BilledVm = z.infer<typeof billedVmSchema>;
+export type BilledVm = z.infer<typeof billedVmSchema> & {
+  /** The key of the one that it is in. Other clusters are not told, since they read that from Azure. */
+  capacityReservation?: string;
+};
 
 export const amountOf = (kind: Commitment["kind"], amount: number): string =>
   kind === "savingsPlan" ? `${dollars(amount)} an hour` : `${figure(amount, 2)} ${amount === 1 ? "VM" : "VMs"}`;
@@ -72,6 +77,7 @@ const reaches = ({ scopes }: Commitment, scope: string | undefined): boolean =>
 export function drawOf(commitment: Commitment, vm: BilledVm): number {
   if (!reaches(commitment, vm.scope)) return 0;
   if (commitment.kind === "savingsPlan") return planRateOf(commitment, vm);
+  if (commitment.capacityReservation) return Number(commitment.capacityReservation === vm.capacityReservation);
   return commitment.location === vm.location ? ratioOf(commitment, vm.size.toLowerCase()) : 0;
 }
 

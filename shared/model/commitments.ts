@@ -14,6 +14,7 @@ import { perFacts, type Facts } from "./facts.ts";
 import { kindOf, launchTemplateOf } from "./kinds/kinds.ts";
 import { VM } from "./kinds/vm.ts";
 import { keyOf, type Attempt } from "./ledger/ledger.ts";
+import { reservationOf } from "./reservation-groups.ts";
 
 const sizesByName = perObject(({ sizes }: Catalog) => new Map(sizes.map((size) => [size.name.toLowerCase(), size])));
 
@@ -44,7 +45,8 @@ export function vmOfAttempt(facts: Facts, attempt: Attempt): BilledVm | undefine
   const scope =
     kindOf(machineId) === VM ? groupOf(machineId) : scopeOf(facts, parseResourceId(machineId)?.subscriptionID ?? "");
   const size = sizeIn(facts, location, name) ?? { name, prices: { "on-demand": pricePerHour } };
-  return billedVm(size, capacityType, { location, scope });
+  const key = reservationOf(attempt);
+  return billedVm(size, { capacityType, reservation: key ? { key } : undefined }, { location, scope });
 }
 
 /** For a Node that is no claim's, such as one of AKS's own pools. */
@@ -57,7 +59,7 @@ export function vmOfNode(
   if (!name || labels[TAINT.aksSpot.key] === "spot") return undefined;
   const location = labels[LABEL.region]?.toLowerCase() ?? defaultLocation;
   const size = sizeOf(location, name) ?? { name, prices: {} };
-  return billedVm(size, capacityTypeOf(labels), { location, scope: id && groupOf(id) });
+  return billedVm(size, { capacityType: capacityTypeOf(labels) }, { location, scope: id && groupOf(id) });
 }
 
 export interface CoveredMachine {

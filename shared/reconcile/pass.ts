@@ -1,5 +1,6 @@
 import type { Cluster } from "../api/cluster.ts";
 import { timeOutUninitialized } from "../lifecycle/join/initialize.ts";
+import { withReservedCapacity } from "../lifecycle/pools/reserved-capacity.ts";
 import { tidyLedger } from "../lifecycle/tidy-ledger.ts";
 import { attemptOf, ourClaims } from "../model/claims.ts";
 import { SECOND } from "../util/time.ts";
@@ -82,6 +83,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
     if (cluster.mode === "manage") await establish(pass);
     await noticeRivals(pass);
     const [overlayStatuses] = await Promise.all([readOfferings(pass, overlays), readCommitments(pass)]);
+    update(pass, { commitments: withReservedCapacity(pass.facts) });
     if (!pass.rivals.karpenter) await apply(pass, overlayStatuses);
     for (const step of STEPS[pass.rivals.karpenter ? "standBy" : cluster.mode]) {
       update(pass);

@@ -25,7 +25,11 @@ export function claimsFor(nodes: NewNode[], state: PlanState, opensZones: boolea
   const order = (choice: Choice) => nodesBeside(choice) || (opensZones ? 0 : Number.MAX_SAFE_INTEGER);
 
   // Nodes that are tied to a zone are counted first, and the free ones then go to the emptiest.
-  const movable = nodes.map((node) => ({ node, choices: inEachZone(node, supply) }));
+  const takesUnit = supply.prepaid?.unitTaker();
+  const movable = nodes.map((node) => ({
+    node,
+    choices: takesUnit?.(node.choice.offer) ? [node.choice] : inEachZone(node, supply),
+  }));
   for (const { node, choices } of movable.sort((a, b) => a.choices.length - b.choices.length)) {
     limits.giveBack(node.choice.offer);
     node.choice = choices.sort((a, b) => order(a) - order(b)).find(({ offer }) => limits.affords(offer)) ?? node.choice;

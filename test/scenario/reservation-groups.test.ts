@@ -49,6 +49,39 @@ test.each([
   );
 });
 
+const CONSOLIDATING = { nodePools: [onDemandPool({ disruption: { consolidateAfter: "30s" } })] };
+const placesIn = (world) =>
+  world.azure
+    .machines()
+    .map(({ size, reservationGroupID }) => (reservationGroupID ? `reserved ${size.name}` : `${size.vcpus} vCPUs`))
+    .sort();
+
+test("free units go before cheaper sizes, and keep their nodes", async () => {
+  const world = reserved({ quantity: 3, usedByOthers: 1 }, CONSOLIDATING);
+
+  world.cluster.add(web(4));
+  await world.runFor(60 * MINUTE);
+
+  expect(placesIn(world)).toEqual(["2 vCPUs", "2 vCPUs", `reserved ${MEDIUM}`, `reserved ${MEDIUM}`]);
+  expect(world.azure.machinesEverMade()).toHaveLength(4);
+});
+
+test("a node moves into a unit that comes free, and out of one that is given up", async () => {
+  const world = reserved({ quantity: 0 }, CONSOLIDATING);
+  const reserve = (quantity) =>
+    world.azure.control({ kind: "capacityReservation", group: "steady", size: MEDIUM, zone: "2", quantity });
+  world.cluster.add(web(2));
+  await world.runFor(10 * MINUTE);
+
+  reserve(1);
+  await world.runFor(90 * MINUTE);
+  expect(placesIn(world)).toEqual(["2 vCPUs", `reserved ${MEDIUM}`]);
+
+  reserve(0);
+  await world.runFor(90 * MINUTE);
+  expect(placesIn(world)).toEqual(["2 vCPUs", "2 vCPUs"]);
+});
+
 test("a free unit is used though Azure has lately had no room for its size", async () => {
   const world = reserved({ quantity: 1, usedByOthers: 1 });
   world.azure.control({ kind: "capacity", available: false });

@@ -52,7 +52,7 @@ export function addedPriceOfNew(facts: Facts, planned: PlannedClaim[], going: st
 }
 
 export const vmIn = (facts: Facts, { pool, instanceType, offering }: PlannedClaim): BilledVm | undefined =>
-  billedVm(instanceType.size, offering.capacityType, placeOfPool(facts, pool));
+  billedVm(instanceType.size, offering, placeOfPool(facts, pool));
 
 function addedBy(facts: Facts, priced: { price: number; vm: BilledVm | undefined }[], without: string[]): number {
   const share = addedShareOf(

@@ -17,7 +17,7 @@ export function launchInvoice(facts: Facts) {
   const taken = new Map<string, BilledVm | undefined>();
   const placeOf = memoized((nodeClass: NodeClass) => placeOfClass(facts, nodeClass));
   const vmOf = (nodeClass: NodeClass, { instanceType, offering }: LaunchCandidate) =>
-    billedVm(instanceType.size, offering.capacityType, placeOf(nodeClass));
+    billedVm(instanceType.size, offering, placeOf(nodeClass));
   return {
     take({ metadata }: NodeClaim, choice: LaunchCandidate & { nodeClass: NodeClass }): void {
       if (facts.commitments) taken.set(metadata.name, vmOf(choice.nodeClass, choice));

@@ -2,7 +2,8 @@
 import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
-import { billedVm, type Place } from "../../commitments/billed-vms.ts";
+import { sameId } from "../../api/resource-id.ts";
+import { billedVm, sameVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
 import { cover, coverEach, merged, usagesOf, type Balance, type Usage } from "../../commitments/cover.ts";
 import { claimsIn, classOf, classOfPool, isInPhase } from "../../model/claims.ts";
@@ -10,17 +11,20 @@ import { placeOfClass, presentMachines, sizeIn } from "../../model/commitments.t
 import type { Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
+import { reservationsFor } from "../../model/reservation-groups.ts";
 import type { PlanCommitments } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 
 type Vms = (BilledVm | undefined)[];
 
 function firstChoiceOf(facts: Facts, claim: NodeClaim): BilledVm | undefined {
-  const [name = "", , capacityType = ""] = claim.metadata.annotations?.[ANNOTATION.firstChoice]?.split("/") ?? [];
+  const [name = "", zone, capacityType = ""] = claim.metadata.annotations?.[ANNOTATION.firstChoice]?.split("/") ?? [];
   const nodeClass = classOf(facts, claim);
   const place = nodeClass && placeOfClass(facts, nodeClass);
   const size = place && sizeIn(facts, place.location, name);
-  return size && billedVm(size, capacityType, place);
+  if (!size) return undefined;
+  const reservation = reservationsFor(facts, nodeClass).find((each) => each.zone === zone && sameId(each.size, name));
+  return billedVm(size, { capacityType, reservation }, place);
 }
 
 /** By claim, or by machine key where there is none: the VMs that the cluster will have once all in flight is done. */
@@ -47,7 +51,8 @@ export function usageAfter(facts: Facts, decisions: Effect[][]): Usage[] {
   }
   const going = Object.values(commands).flatMap(({ claims }) => Object.keys(claims));
   const added = created.map((claim) => firstChoiceOf(facts, claim));
-  return changed(ownUsage(facts), added, vmsNamed(facts, going));
+  const usages = changed(ownUsage(facts), added, vmsNamed(facts, going));
+  return merged(usages.map(({ vm, count }) => ({ vm: sameVm({ ...vm, capacityReservation: undefined }), count })));
 }
 
 const vmsNamed = (facts: Facts, names: string[]): Vms => names.map((name) => intendedVms(facts).get(name));

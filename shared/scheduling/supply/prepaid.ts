@@ -24,15 +24,26 @@ export class Prepaid {
   constructor({ balance, placeOf }: PlanCommitments) {
     this.balance = balance;
     this.#placeOf = memoized(placeOf);
-    this.vmOf = memoized(({ type, offering, poolName }) =>
-      billedVm(type.size, offering.capacityType, this.#placeOf(poolName)),
-    );
+    this.vmOf = memoized(({ type, offering, poolName }) => billedVm(type.size, offering, this.#placeOf(poolName)));
   }
 
   /** What the offer would take from a commitment, which is named by its place in the balance. */
   drawOf(offer: Offer, commitment: number): number {
     const vm = this.vmOf(offer);
     return vm ? drawsOn(this.balance, vm)[commitment]! : 0;
+  }
+
+  /** Says of each offer in turn whether it takes a free unit of a capacity reservation, which ties it to its zone. */
+  unitTaker(): (offer: Offer) => boolean {
+    const { commitments, left } = this.balance;
+    const units = new Map(
+      commitments.map((each, at) => [each.kind === "reservation" && each.capacityReservation, left[at]!]),
+    );
+    return ({ offering: { reservation } }) => {
+      const free = (reservation && units.get(reservation.key)) ?? 0;
+      if (free >= 1) units.set(reservation!.key, free - 1);
+      return free >= 1;
+    };
   }
 
   /** Whichever takes less from the commitment first. */
@@ -52,7 +63,7 @@ export class Prepaid {
 }
 
 export const vmOfPlanned = ({ placeOf }: PlanCommitments, { pool, instanceType, offering }: PlannedClaim) =>
-  billedVm(instanceType.size, offering.capacityType, placeOf(pool.metadata.name));
+  billedVm(instanceType.size, offering, placeOf(pool.metadata.name));
 
 /** For each claim, the part of its price that commitments do not pay for. */
 export function uncoveredPrices(commitments: PlanCommitments | undefined, claims: PlannedClaim[]): number[] {

@@ -1,0 +1,43 @@
+// A capacity reservation is billed whether used or not, so its units are a commitment like any other.
+import { billedVm } from "../../commitments/billed-vms.ts";
+import type { Commitment } from "../../commitments/commitment.ts";
+import { cover } from "../../commitments/cover.ts";
+import { nameIn } from "../../api/resource-id.ts";
+import { placeOfClass, sizeIn } from "../../model/commitments.ts";
+import type { Facts } from "../../model/facts.ts";
+import { reservationsIn } from "../../model/reservation-groups.ts";
+
+const NONE: NonNullable<Facts["commitments"]> = { balance: { commitments: [], left: [] }, otherClusters: [] };
+
+export function withReservedCapacity(facts: Facts): Facts["commitments"] {
+  const found = [...facts.classes.values()].flatMap((nodeClass) => {
+    const groupID = nodeClass.spec.capacityReservationGroupID;
+    if (!groupID) return [];
+    const place = placeOfClass(facts, nodeClass);
+    return reservationsIn(facts, groupID).map((each) => [each.key, { ...each, groupID, place }] as const);
+  });
+  if (found.length === 0) return facts.commitments;
+
+  const reserved = [...new Map(found).values()];
+  const commitments = reserved.map(({ key, groupID, size, zone, place, quantity, others }): Commitment => ({
+    kind: "reservation",
+    name: `${nameIn(groupID)} in zone ${zone}`,
+    capacityReservation: key,
+    size,
+    location: place.location,
+    quantity,
+    usedByOthers: others,
+  }));
+  const left = reserved.map(({ quantity, others }) => quantity - others);
+  // Reservations and savings plans pay for these units, used or not, and cannot pay for other VMs as well.
+  const billed = reserved.flatMap(({ size: name, place }, at) => {
+    const size = sizeIn(facts, place.location, name);
+    return size ? { vm: billedVm(size, { capacityType: "on-demand" }, place)!, count: left[at]! } : [];
+  });
+  const { balance, otherClusters } = facts.commitments ?? NONE;
+  const rest = cover(balance, billed).balance;
+  return {
+    balance: { commitments: [...commitments, ...rest.commitments], left: [...left, ...rest.left] },
+    otherClusters,
+  };
+}
