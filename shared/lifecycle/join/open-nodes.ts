@@ -73,12 +73,17 @@ function decideOpening(facts: Facts, claim: NodeClaim, node: Node, own: Pod[], o
     const isNeeded = pods.length > 0 || (othersWait && (hasLostPod(facts, name) || isAffinityAtStake(facts)));
     return isNeeded && !isOverdue ? [...tolerations, lookAgain(facts, claim, node)] : open(node);
   }
-  const wait = isOverdue ? undefined : waitForDaemons(facts, claim, node, own.length > 0 && !othersWait);
+  const wait = isOverdue
+    ? undefined
+    : waitForDaemons(facts, claim, node, own.length > 0 && own.length >= waitingPods(facts));
   if (wait) return [wait];
   if (pods.length === 0) return open(node);
   // The pods come first, so that they can run whatever happens next.
   return tolerations.length > 0 && !isOverdue ? tolerations : swapCordonForTaint(facts, name, node);
 }
+
+/** Those with no node planned count too, since they land wherever they fit. */
+const waitingPods = perFacts(({ pendingPods }) => pendingPods.filter((pod) => !isDaemonPod(pod)).length);
 
 /** If only its own pods wait, they need not wait for the daemons, whose room the plan has left. */
 function waitForDaemons(facts: Facts, claim: NodeClaim, node: Node, onlyOwnWait: boolean): Effect | undefined {
