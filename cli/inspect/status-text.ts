@@ -115,6 +115,7 @@ function clusterText(cluster: ClusterStatus, nowMs: number, everyNode: boolean):
   const states = [
     stateText(health),
     ...(mode === "observe" ? [stateText(mode)] : []),
+    ...(cluster.pausedAt ? [stateText("paused")] : []),
     ...(lastPassAtMs === undefined ? [] : [`last pass ${span(nowMs - lastPassAtMs)} ago`]),
   ];
   const launchLines = (shown: typeof launches) =>

@@ -63,6 +63,7 @@ export function ClusterView({ cluster, nowMs }: { cluster: ClusterStatus; nowMs:
         <h2>{name}</h2>
         <Badge state={health} />
         {mode === "observe" && <Badge state={mode} />}
+        {cluster.pausedAt && <Badge state="paused" />}
         {lastPassAtMs !== undefined && <span class="quiet">Last pass {span(nowMs - lastPassAtMs)} ago</span>}
       </header>
       {problem && <Notice tone={health === "waiting" ? "warn" : "bad"}>{problem}</Notice>}

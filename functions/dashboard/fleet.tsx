@@ -39,11 +39,13 @@ function useHash(): string {
 
 const ClusterLink = ({ cluster, isChosen }: { cluster: ClusterStatus; isChosen: boolean }) => {
   const { name, mode, health, totals } = cluster;
+  const quietState = mode === "observe" ? mode : cluster.pausedAt ? "paused" : undefined;
+  const state = health === "ok" ? quietState : health;
   return (
     <a href={`#${name}`} aria-current={isChosen}>
       <span>
         <strong>{name}</strong>
-        {health !== "ok" ? <Badge state={health} /> : mode === "observe" && <Badge state={mode} />}
+        {state && <Badge state={state} />}
       </span>
       <span class="quiet">
         {totals ? `${counted(totals.nodes, "node")} · ${dollars(totals.pricePerHour)}/h` : "No report yet"}

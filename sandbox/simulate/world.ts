@@ -5,7 +5,7 @@ import type { NodeClass } from "../../shared/api/node-class.ts";
 import type { NodePool } from "../../shared/api/node-pool.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { applyCommitments, followAzure } from "../../shared/reconcile/operator/commitments.ts";
-import { addCluster, updateCluster } from "../../shared/reconcile/store/registry.ts";
+import { addCluster, setPaused, updateCluster } from "../../shared/reconcile/store/registry.ts";
 import type { AzureOptions } from "../azure/types.ts";
 import { simulatedAzure, type SimulatedAzure } from "./azure.ts";
 import { azureClass } from "./builders.ts";
@@ -109,6 +109,11 @@ export class World {
   /** Edits a cluster's registry entry, as its operator would. */
   configure(settings: ClusterSettings, { name } = this.cluster): void {
     this.operate(() => updateCluster(this.blobs.asOperator(), name, (entry: Cluster) => ({ ...entry, ...settings })));
+  }
+
+  /** As `joinery cluster pause` and `resume` would. */
+  setPaused(paused: boolean, { name } = this.cluster): void {
+    this.operate(() => setPaused(this.blobs.asOperator(), name, paused, this.nowMs));
   }
 
   /** As `joinery commitments apply` would, with a file or with `--azure`. */

@@ -82,6 +82,10 @@ export const clusterSchema = z.object({
   maxCollectionsPerHour: z.int().min(1).default(20),
   /** The operator has confirmed that machines found orphaned before this time may be collected. */
   orphansConfirmedAt: z.iso.datetime().optional(),
+  /** Set while disruption is paused. */
+  pausedAt: z.iso.datetime().optional(),
+  /** When the last pause ended. */
+  resumedAt: z.iso.datetime().optional(),
 });
 
 export type Cluster = z.infer<typeof clusterSchema>;

@@ -14,6 +14,7 @@ import { podsOn, type Facts } from "../model/facts.ts";
 import { localVolumeOn } from "../model/local-volumes.ts";
 import { protectionOf } from "../model/node-protection.ts";
 import { byName, isDeleting } from "../model/objects.ts";
+import { isPaused } from "../model/pause.ts";
 import { isIrreplaceable, isMovable, isProtected } from "../model/pods.ts";
 import { allows } from "../scheduling/matching/requirements.ts";
 import { counted, sumOf } from "../util/figures.ts";
@@ -100,7 +101,7 @@ export const staticShortfalls = (facts: Facts): [pool: NodePool, missing: number
 /** Brings each static pool to its `replicas`. `id` is random. */
 export function decideStaticPools(facts: Facts, id: string): Effect[][] {
   return staticShortfalls(facts).flatMap(([pool, missing], index) => {
-    if (missing === 0) return [];
+    if (missing === 0 || (missing < 0 && isPaused(facts))) return [];
     return missing > 0 ? grow(facts, pool, missing, `${id}${index}`) : shrink(facts, pool, -missing);
   });
 }

@@ -6,6 +6,7 @@ import { releasedAmong } from "../model/deployments.ts";
 import { inform, record, requeueAt, warn, type Effect } from "../model/effects.ts";
 import type { Facts, Workloads } from "../model/facts.ts";
 import { isDeleting, uidOf } from "../model/objects.ts";
+import { isPaused, pauseWords } from "../model/pause.ts";
 import { podName } from "../model/pods.ts";
 import { sourceKeysOn } from "../model/room.ts";
 import { counted } from "../util/figures.ts";
@@ -30,6 +31,7 @@ export function whyKept(facts: Facts, workloads: Workloads, claim: NodeClaim): B
   if (under) return under;
   if (isStandaloneKaito(facts, claim))
     return why("Kaito", "KAITO decides when it goes, so it is never consolidated or expired");
+  if (isPaused(facts)) return why("Paused", pauseWords(facts.cluster));
   if (!poolOf(facts, claim)) return why("NoPool", "It is in no pool, so it never drifts and is never consolidated");
   const candidate = disruptableNode(facts, claim.metadata.name);
   if (!candidate) return why("Terminating", "Its Node or its pool is being deleted");

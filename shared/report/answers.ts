@@ -15,6 +15,8 @@ export interface RegionQuota {
 export interface ClusterStatus extends Partial<Omit<Report, "regions">> {
   name: string;
   mode?: "manage" | "observe";
+  /** Set while disruption is paused. */
+  pausedAt?: string;
   /** `waiting` has had no pass yet, and `stale` none of late. */
   health: "ok" | "waiting" | "stale" | "failing";
   problem?: string;

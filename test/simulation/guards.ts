@@ -21,6 +21,7 @@ const guard = (name: string, rule: string, file: string, text: string, instead =
 });
 
 export const GUARDS = [
+  guard("a pause keeps nodes from every method", "pause", "disruption/candidates/blockers.ts", "isPaused(facts)"),
   guard(
     "the relay opens a Node that the app has left closed",
     "no node stays closed",

@@ -16,6 +16,7 @@ import type { Node } from "../../shared/api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
+import { pauseForAWhile } from "./checks/pauses.ts";
 import { spareRoom } from "./checks/room.ts";
 import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
 import { playLasting } from "./lasting.ts";
@@ -26,6 +27,7 @@ import { drawWorkloads, endAwkwardWork, runKaito, withClaims } from "./workloads
 const QUIET_MS = 6 * MINUTE;
 /** These seeds are long, and have a fault that is never lifted. */
 const LASTING_EVERY = 5;
+const PAUSED_EVERY = 4;
 const COMMITTED_EVERY = 7;
 /** These have a buffer, and half of them learnt headroom too. */
 const ROOM_EVERY = 11;
@@ -169,6 +171,7 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
       }
       cluster.kubelets.start(SYSTEM_NODE);
       if (seed % COMMITTED_EVERY === 0) world.applyCommitments(drawCommitments(new Random(seed), world.nowMs));
+      if (seed % PAUSED_EVERY === 2) pauseForAWhile(stage, new Random(seed));
       if (draws.chance(0.08)) runKaito(stage);
       if (draws.chance(0.1)) dieHoldingNode(stage);
       takeBackup(stage);

@@ -29,6 +29,7 @@ test(
     const rest = [
       "collect (Orphaned)",
       "rollBack",
+      "pauses disruption",
       "surge (Evicted)",
       "a stray attempt",
       "plan (StaticReplicas)",

@@ -59,6 +59,8 @@ export class Stage {
   /** Until when Resource Graph may leave machines out. */
   blindUntilMs = 0;
   restoredAtMs = -Infinity;
+  /** Infinity while disruption is not paused. */
+  pausedAtMs = Infinity;
   awayRetiredAtMs = Infinity;
   orphansConfirmedAtMs = -Infinity;
   /** When a user or a fault last changed what the app has to do. */

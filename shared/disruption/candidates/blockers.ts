@@ -11,6 +11,7 @@ import { localVolumeOn } from "../../model/local-volumes.ts";
 import { protectionOf } from "../../model/node-protection.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
+import { isPaused, pauseWords } from "../../model/pause.ts";
 import {
   budgetRefusal,
   irreplaceableWords,
@@ -87,8 +88,15 @@ export const closedBudgetBlocker: Check = (facts, candidate, method) =>
     ? undefined
     : budgetBlocker(facts, candidate, method);
 
+/** A node that holds only spare room still makes way for pods that wait, since launches go on. */
+export const pauseBlocker = (facts: Facts, { name, isEmpty }: DisruptableNode): Blocker | undefined =>
+  isPaused(facts) && !(isEmpty && Object.hasOwn(facts.ledger.yields, name))
+    ? { reason: "Paused", message: pauseWords(facts.cluster) }
+    : undefined;
+
 /** What the user has asked for or must put right, as opposed to what will pass by itself. */
 export const lastingBlocker: Check = (facts, candidate, method) =>
+  pauseBlocker(facts, candidate) ??
   contentsBlocker(facts, candidate, method) ??
   method.blocker?.(facts, candidate) ??
   closedBudgetBlocker(facts, candidate, method);

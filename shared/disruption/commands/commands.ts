@@ -19,7 +19,13 @@ import { isMovable, podName } from "../../model/pods.ts";
 import { isVirtualUid } from "../../model/room.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { durationMs, HOUR, MINUTE, SECOND } from "../../util/time.ts";
-import { closedBudgetBlocker, contentsBlocker, nominatedUntilMs, preemptionBlocker } from "../candidates/blockers.ts";
+import {
+  closedBudgetBlocker,
+  contentsBlocker,
+  nominatedUntilMs,
+  pauseBlocker,
+  preemptionBlocker,
+} from "../candidates/blockers.ts";
 import { withinBudgets } from "../candidates/budgets.ts";
 import {
   areFresh,
@@ -113,6 +119,7 @@ const allCommands = (facts: Facts): Progress[] =>
 
 /** Why the command must be given up. */
 function failureOf(facts: Facts, { command, method, candidates, awaited, deadlineMs }: Progress): string | undefined {
+  if (candidates.some((candidate) => pauseBlocker(facts, candidate))) return "disruption was paused";
   for (const name of Object.keys(command.destinations)) {
     const claim = facts.claims.get(name);
     const node = claim ? nodeOf(facts, claim) : facts.nodes.get(name);

@@ -9,6 +9,7 @@ import type { Facts } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/local-volumes.ts";
 import { protectionOf } from "../../model/node-protection.ts";
 import { findTaint, isNodeReady, sameTaint } from "../../model/nodes.ts";
+import { isPaused } from "../../model/pause.ts";
 import { controllerOf } from "../../model/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
 import { sumOf } from "../../util/figures.ts";
@@ -127,7 +128,7 @@ function toMarkIn(facts: Facts, pool: NodePool, nodes: DisruptableNode[]): Disru
 
 export function markDeletionCandidates(facts: Facts): Effect[][] {
   return [...Map.groupBy(disruptableNodes(facts), ({ pool }) => pool)].flatMap(([pool, nodes]) => {
-    const wanted = new Set(toMarkIn(facts, pool, nodes));
+    const wanted = new Set(isPaused(facts) ? [] : toMarkIn(facts, pool, nodes));
     return nodes
       .filter((each) => wanted.has(each) !== isMarked(each))
       .map((each): Effect[] => {

@@ -8,6 +8,7 @@ import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts"
 import type { Facts } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { isPaused, resumedAtMs } from "../../model/pause.ts";
 import { createdAtMs, durationMs, HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 
 /** A machine takes about this long to start, so a shorter life would only be a loop of launches. */
@@ -15,6 +16,8 @@ const SHORTEST_LIFE_MS = 2 * MINUTE;
 const SHORTEST_SERVICE_MS = 15 * SECOND;
 /** How long a node serves instead. */
 const FALLBACK_SERVICE_MS = HOUR;
+/** The most time that overdue nodes get after a pause, to be renewed within their budget. */
+const AFTER_PAUSE_MS = 6 * HOUR;
 const CONDITION = "ExpireAfterUsable";
 
 /** From a claim's creation to its initialization. */
@@ -28,13 +31,20 @@ const isTooShort = (claim: NodeClaim): boolean =>
  * A claim that Joinery made would be made again, so it gets time to be of use.
  * KAITO's claims get the schema's default without asking for it.
  */
-export function expiresAtMs(facts: Facts, claim: NodeClaim): number {
+function endOfLifeMs(facts: Facts, claim: NodeClaim): number {
   if (isStandaloneKaito(facts, claim)) return Infinity;
   const madeAtMs = createdAtMs(claim, facts.nowMs);
   const askedMs = madeAtMs + durationMs(claim.spec.expireAfter);
   if (!claim.metadata.annotations?.[ANNOTATION.plan]) return askedMs;
   if (!isInitialized(claim)) return Math.max(askedMs, madeAtMs + FALLBACK_SERVICE_MS);
   return isTooShort(claim) ? madeAtMs + startUpMs(claim) + FALLBACK_SERVICE_MS : askedMs;
+}
+
+/** A pause stops renewal, so it must put off the deadline too. */
+export function expiresAtMs(facts: Facts, claim: NodeClaim): number {
+  if (isPaused(facts)) return Infinity;
+  const endMs = endOfLifeMs(facts, claim);
+  return Math.max(endMs, resumedAtMs(facts) + Math.min(AFTER_PAUSE_MS, (endMs - createdAtMs(claim, facts.nowMs)) / 3));
 }
 
 /** A default that nobody chose must not cost data. */

@@ -27,6 +27,7 @@ import {
 import { protectionOf } from "../../model/node-protection.ts";
 import { findTaint, isNodeReady, isTransient } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
+import { isPaused } from "../../model/pause.ts";
 import { isIrreplaceable } from "../../model/pods.ts";
 import { holdsRoom } from "../../model/room.ts";
 import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
@@ -124,10 +125,11 @@ export function initializationDeadlineMs(facts: Facts, claim: NodeClaim): number
   return Math.max(ownMs, ...times.filter((atMs) => atMs <= ownMs + SAME_WAVE_MS)) + patienceMs(facts, claim);
 }
 
-/** Someone may be looking into what is wrong with it, or it holds data or work that would be lost. */
+/** Someone may be looking into what is wrong with it, or it holds data or work that would be lost, or that a pause keeps. */
 export function mustBeKept(facts: Facts, claim: NodeClaim): boolean {
   const node = nodeOf(facts, claim);
   if (protectionOf(node) ?? localVolumeOn(facts, claim.metadata.name)) return true;
+  if (isPaused(facts) && isNodeReady(node) && runsWorkloads(facts, node)) return true;
   return isNodeReady(node) && podsOn(facts, node).some((pod) => isIrreplaceable(pod) && !isDeleting(pod));
 }
 

@@ -5,6 +5,7 @@ import { annotate, inform, requeueAt, warn, type Effect } from "../../model/effe
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { findTaint, sameTaint } from "../../model/nodes.ts";
 import { deletedAtMs, isDeleting } from "../../model/objects.ts";
+import { pauseWords, resumedAtMs } from "../../model/pause.ts";
 import {
   gracePeriodMs,
   isDaemonPod,
@@ -19,7 +20,7 @@ import { tolerates } from "../../scheduling/matching/taints.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { awaitsSuccessor } from "./lone-replicas.ts";
 import { cameAfterEmptying, hasReturned, markEmptied, staysUntilMs } from "./returning-pods.ts";
-import { awaitingTurn, timeToReadyMs } from "./rolling-drain.ts";
+import { awaitingTurn, haltedNodes, timeToReadyMs } from "./rolling-drain.ts";
 
 /** Catches a pod that the scheduler bound just after the taint. */
 const SETTLE_MS = 5 * SECOND;
@@ -66,7 +67,7 @@ export function blockedForMs(facts: Facts, node: Node): number {
   if (sinceMs === undefined || facts.evictedFrom?.has(node.metadata.name)) return 0;
   if (podsToDrain(facts, node).every(isDeleting)) return 0;
   const changedAtMs = facts.ledger.activity[claimNames(facts).get(node.metadata.name) ?? ""]?.atMs ?? 0;
-  return facts.nowMs - Math.max(sinceMs, changedAtMs);
+  return facts.nowMs - Math.max(sinceMs, changedAtMs, resumedAtMs(facts));
 }
 
 /** Ordinary pods go first, so that the daemons and critical pods they rely on outlive them. */
@@ -98,6 +99,8 @@ export function decideDrain(facts: Facts, node: Node, deadlineMs = Infinity): Dr
     if (readAtMs !== undefined && readAtMs >= settledAtMs) return { state: "drained" };
     return draining("Draining", [readAtMs !== undefined || nowMs < settledAtMs ? [requeueAt(settledAtMs)] : recheck]);
   }
+
+  if (haltedNodes(facts).has(node) && pods.some(isWorkload)) return draining(pauseWords(facts.cluster), []);
 
   const names = firstTier(pods).map(podName);
   const isTakingTurns = pods.some((pod) => awaitingTurn(facts).has(pod));

@@ -12,6 +12,7 @@ import { keyOf, type Orphan } from "../../model/ledger/ledger.ts";
 import type { ListedResource, Machine, NicOrDisk } from "../../model/machines.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { ownedBy, type Tagged } from "../../model/ownership.ts";
+import { isPaused } from "../../model/pause.ts";
 import { isMovable } from "../../model/pods.ts";
 import { lazy } from "../../util/memo.ts";
 import { durationMs, HOUR, parseTime } from "../../util/time.ts";
@@ -161,7 +162,8 @@ function decideLeaks(facts: Facts, leaks: Leak[]): Effect[][] {
     const dueAtMs = Math.max(orphan.sinceMs, ("state" in resource && resource.createdAtMs) || 0) + graceMs;
     const marked = record("orphans", key, { ...orphan, held });
     if (held) holding++;
-    if (held || (!isConfirmed(orphan) && left[kind] <= 0)) return [marked];
+    const mustWait = left[kind] <= 0 || (orphan.running && isPaused(facts));
+    if (held || (mustWait && !isConfirmed(orphan))) return [marked];
     if (nowMs < dueAtMs || !ledger.orphans[key]) return [marked, requeueAt(dueAtMs)];
 
     left[kind]--;

@@ -1,10 +1,13 @@
 // When Joinery chooses to drain nodes, their pods leave as in a rolling update, budget or no budget.
 import { conditionOf } from "../../api/conditions.ts";
 import type { Pod } from "../../api/kubernetes.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { claimsIn, isInitialized, nodeOf } from "../../model/claims.ts";
 import { allPods, perFacts, podsOn, type Facts } from "../../model/facts.ts";
+import { isNodeReady } from "../../model/nodes.ts";
 import { deletedAtMs, isDeleting, uidOf } from "../../model/objects.ts";
+import { isPaused, resumedAtMs } from "../../model/pause.ts";
 import {
   controllerOf,
   gracePeriodMs,
@@ -97,6 +100,20 @@ export const drainedByChoice = perFacts((facts) =>
   claimsIn(facts, "terminating").flatMap((claim) => (goesByChoice(facts, claim) && nodeOf(facts, claim)) || []),
 );
 
+/** The nodes whose drains a pause halts. One with a deadline goes on, or its pods would be forced out all at once. */
+export const haltedNodes = perFacts((facts) => {
+  const pausedAtMs = parseTime(facts.cluster.pausedAt) ?? 0;
+  const halted = (isPaused(facts) ? claimsIn(facts, "terminating") : [])
+    .filter((claim) => goesByChoice(facts, claim))
+    // Nothing expires in a pause, so an old claim that was deleted since then goes at someone's word.
+    .filter((claim) => deletedAtMs(claim)! <= pausedAtMs || conditionOf(claim, "DisruptionReason"))
+    .filter(
+      ({ spec, metadata }) => !spec.terminationGracePeriod && !metadata.annotations?.[ANNOTATION.terminationTimestamp],
+    )
+    .flatMap((claim) => nodeOf(facts, claim) ?? []);
+  return new Set(halted.filter((node) => isNodeReady(node) && !isDeleting(node)));
+});
+
 /** The pods of a deleted claim that still take turns. */
 function rollingPodsOf(facts: Facts, claim: NodeClaim): Pod[] {
   const { nowMs } = facts;
@@ -107,7 +124,7 @@ function rollingPodsOf(facts: Facts, claim: NodeClaim): Pod[] {
     .filter((pod) => {
       if (!takesTurns(pod) || isDeleting(pod) || isProtected(pod, nowMs)) return false;
       const { rollMs, patienceMs } = paceOf(facts, pod);
-      if (nowMs >= deletedAtMs(claim)! + Math.max(leastMs, rollMs)) return false;
+      if (nowMs >= Math.max(deletedAtMs(claim)!, resumedAtMs(facts)) + Math.max(leastMs, rollMs)) return false;
       // Where nodes live so briefly, a pod that was moved while it starts might never finish starting.
       return isPodReady(pod) ? isServing(facts, pod) : lifeMs < patienceMs && nowMs < createdAtMs(pod, 0) + patienceMs;
     })

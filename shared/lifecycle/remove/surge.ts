@@ -16,7 +16,7 @@ import { leavingNodes } from "../machine-reads.ts";
 import { planContextFor } from "../provision/plan-context.ts";
 import { drainedInHaste, isSurging, lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";
 import { repelsSuccessor, withOverlap } from "./overlap.ts";
-import { awaitingTurn, spareReplicas, timeToReadyMs } from "./rolling-drain.ts";
+import { awaitingTurn, haltedNodes, spareReplicas, timeToReadyMs } from "./rolling-drain.ts";
 
 /** Kubernetes' own default. */
 const PROGRESS_DEADLINE_S = 600;
@@ -34,6 +34,7 @@ const isBackingOff = (facts: Facts, surge: Surge | undefined): boolean =>
 export function dueSurges(facts: Facts, moving: Node[]): Pod[] {
   const hasty = new Set(drainedInHaste(facts));
   const due = moving
+    .filter((node) => !haltedNodes(facts).has(node))
     .flatMap((node) => podsOn(facts, node).filter((pod) => !hasty.has(node) || lacksSpare(facts, pod)))
     .filter((pod) => willSurge(facts, pod) && !isSurging(facts, pod))
     .filter((pod) => spareReplicas(facts, pod) > 0 && !awaitingTurn(facts).has(pod))

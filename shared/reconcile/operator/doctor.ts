@@ -14,7 +14,7 @@ import {
   warning,
   type CheckResult,
 } from "../../report/doctor/checks.ts";
-import { checkDisruption } from "../../report/doctor/disruption.ts";
+import { checkDisruption, checkPause } from "../../report/doctor/disruption.ts";
 import { accessWords, DEVICE_READS, kubeNeeds } from "../../report/doctor/permissions.ts";
 import { checkPools } from "../../report/doctor/pools.ts";
 import { counted, someOf, span } from "../../report/words.ts";
@@ -129,6 +129,7 @@ async function checkCluster(ports: Ports, probes: Probes, cluster: Cluster): Pro
     ["permissions", () => checkAzurePermissions(probes, cluster, templates, pass?.facts)],
     ["permissions", () => checkProviders(probes, cluster)],
     ["pools", () => (pass ? checkPools(pass.facts) : unread)],
+    ["disruption", () => checkPause(cluster)],
     ["disruption", async () => (pass ? checkDisruption(pass.facts, (await pass.workloads()).budgets) : [])],
     ["subnets", () => checkSubnets(probes, cluster, templates)],
     ["quota", () => checkQuota(ports, cluster, pass?.facts)],

@@ -1,6 +1,7 @@
 // The fleet and the journal, from what passes have stored. Only quota is read afresh, so an idle cluster never pays for it.
 import type { Cluster, Region } from "../../api/cluster.ts";
 import { regionKey } from "../../model/facts.ts";
+import { pauseWords } from "../../model/pause.ts";
 import type { ClusterStatus, Fleet, Journal, RegionQuota } from "../../report/answers.ts";
 import { quotaRows } from "../../report/status/quota.ts";
 import { sentence, span } from "../../report/words.ts";
@@ -77,10 +78,11 @@ async function clusterStatus(ports: Ports, name: string, inFull: boolean, withNo
   return {
     name,
     mode: cluster?.mode,
+    pausedAt: cluster?.pausedAt,
     ...healthOf(last, ports.nowMs()),
     lastPassAtMs: last?.startedAtMs,
     ...rest,
-    warnings: [...warnings, ...(last?.warnings ?? [])],
+    warnings: [...(cluster?.pausedAt ? [pauseWords(cluster)] : []), ...warnings, ...(last?.warnings ?? [])],
     quota: await mapConcurrent(regions, (region) => quotaOf(ports, region)),
     nodes: inFull || withNodes ? nodes : undefined,
     history,

@@ -28,6 +28,7 @@ import { forget, forgetWhere, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { hasLocalVolumes, noticeLocalVolumes } from "../../model/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { isPaused } from "../../model/pause.ts";
 import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
@@ -62,7 +63,7 @@ export async function disrupt(pass: Pass): Promise<void> {
   await followUp(pass);
   const shortfalls = staticShortfalls(pass.facts).map(([, missing]) => missing);
   if (shortfalls.some((missing) => missing > 0)) await readQuota(pass);
-  if (shortfalls.some((missing) => missing < 0)) await readLocalVolumes(pass);
+  if (shortfalls.some((missing) => missing < 0) && !isPaused(pass.facts)) await readLocalVolumes(pass);
   await apply(pass, decideStaticPools(pass.facts, pass.ports.randomText(8)));
 
   await actOnProposals(pass);
@@ -91,7 +92,7 @@ export async function disrupt(pass: Pass): Promise<void> {
 
 /** Left to the timer's passes, since no pod waits for it. */
 export async function orderScaleDowns(pass: Pass): Promise<void> {
-  if (!pass.wake.inline) await apply(pass, [setDeletionCosts(pass.facts)]);
+  if (!pass.wake.inline && !isPaused(pass.facts)) await apply(pass, [setDeletionCosts(pass.facts)]);
 }
 
 function forgetGoneClaims({ ledger, claims, pools }: Facts): Effect[] {

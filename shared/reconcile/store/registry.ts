@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { clusterName, clusterSchema, type Cluster, type Scope } from "../../api/cluster.ts";
+import { timestampOf } from "../../api/conditions.ts";
+import { withPause } from "../../model/pause.ts";
 import { findScope } from "../../model/scopes.ts";
 import type { Blobs, Ports } from "../ports.ts";
 import { LIST_PATH } from "./commitments.ts";
@@ -55,6 +57,9 @@ export const updateCluster = (blobs: Blobs, name: string, change: (cluster: Clus
       scopes: [...after.scopes, ...retired.map((scope) => ({ ...scope, retired: true }))],
     });
   });
+
+export const setPaused = (blobs: Blobs, name: string, paused: boolean, nowMs: number): Promise<Cluster> =>
+  edit(blobs, name, (cluster) => withPause(cluster, paused, timestampOf(nowMs)));
 
 export const dropRetiredScope = (blobs: Blobs, name: string, scope: Scope): Promise<Cluster> =>
   edit(blobs, name, (cluster) => {

@@ -1,11 +1,12 @@
 // Doctor's checks of machines that should have gone, and bill until someone acts.
 
+import type { Cluster } from "../../api/cluster.ts";
 import type { PodDisruptionBudget } from "../../api/kubernetes.ts";
 import { dueFaultOf, repairBlocker } from "../../disruption/repair/repair.ts";
 import { expiredClaims, expiryBlocker, expiryProblem } from "../../disruption/replacement/expiry.ts";
 import { leavingNodes } from "../../lifecycle/machine-reads.ts";
 import { blockedForMs, podsToDrain } from "../../lifecycle/remove/drain.ts";
-import { awaitingTurn } from "../../lifecycle/remove/rolling-drain.ts";
+import { awaitingTurn, haltedNodes } from "../../lifecycle/remove/rolling-drain.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { nodeOf, ourClaims, ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -23,6 +24,11 @@ function blockedDrains(facts: Facts, budgets: PodDisruptionBudget[]): CheckResul
     ourClaims(facts).flatMap((claim) => (deadlineOf(claim) < Infinity && nodeOf(facts, claim)) || []),
   );
   return leavingNodes(facts).flatMap((node) => {
+    if (haltedNodes(facts).has(node))
+      return warning(
+        `The pause has halted the drain of node ${node.metadata.name}, whose machine still bills`,
+        `To finish it in the pause, run kubectl delete node ${node.metadata.name}.`,
+      );
     const forMs = blockedForMs(facts, node);
     const pods = podsToDrain(facts, node).filter((pod) => !isDeleting(pod));
     const hopeless = pods.find((pod) => isNeverEvictable(pod, budgets) && !isReleased(pod));
@@ -52,6 +58,16 @@ function blockedRepairs(facts: Facts): CheckResult[] {
     blocker ? warning(`Repair of ${namesOf(claims)} is paused: ${blocker}`, cure) : [],
   );
 }
+
+export const checkPause = ({ name, pausedAt }: Cluster): CheckResult[] =>
+  pausedAt
+    ? [
+        warning(
+          `Disruption has been paused since ${pausedAt}, so no node is patched, and empty ones bill`,
+          `Run joinery cluster resume ${name}.`,
+        ),
+      ]
+    : [];
 
 export function checkDisruption(facts: Facts, budgets: PodDisruptionBudget[]): CheckResult[] {
   if (facts.cluster.mode === "observe") return [];

@@ -1,6 +1,6 @@
 import type { Check, ClusterStatus, Finding } from "../answers.ts";
 
-type State = Finding["state"] | ClusterStatus["health"] | Check["result"] | "observe";
+type State = Finding["state"] | ClusterStatus["health"] | Check["result"] | "observe" | "paused";
 export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 export const TONES: Record<State, Tone> = {
@@ -13,6 +13,7 @@ export const TONES: Record<State, Tone> = {
   wouldLaunch: "busy",
   waitingForNode: "busy",
   waitingForScheduler: "busy",
+  paused: "warn",
   waiting: "warn",
   warning: "warn",
   cordoned: "warn",

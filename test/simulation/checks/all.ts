@@ -4,6 +4,7 @@ import { checkDeletions } from "./deletions.ts";
 import { checkMoves } from "./harm.ts";
 import { checkLimits, checkRegistration, checkStrays } from "./launches.ts";
 import { checkOpenings } from "./openings.ts";
+import { checkPauses } from "./pauses.ts";
 import { checkScopes } from "./scopes.ts";
 import { checkSpend } from "./spend.ts";
 import { checkSurges } from "./surges.ts";
@@ -27,6 +28,7 @@ const CHECKS = [
   checkWaits,
   checkOpenings,
   checkSurges,
+  checkPauses,
 ];
 
 export interface Outcome {
