@@ -16,6 +16,7 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   spend: async () => (await import("./inspect/spend.ts")).spendCommand(),
   doctor: async () => (await import("./inspect/doctor.ts")).doctorCommand(),
   cluster: async () => (await import("./cluster/command.ts")).clusterCommand(),
+  chart: async () => (await import("./chart.ts")).chartCommand(),
   commitments: async () => (await import("./commitments/command.ts")).commitmentsCommand(),
   adopt: async () => (await import("./adopt/command.ts")).adoptCommand(),
   sandbox: async () => (await import("./sandbox/command.ts")).sandboxCommand(),

@@ -4,7 +4,7 @@ import type { Cluster } from "../../shared/api/cluster.ts";
 import { adopt, survey } from "../../shared/reconcile/operator/adopt.ts";
 import type { Ports } from "../../shared/reconcile/ports.ts";
 import { counted } from "../../shared/report/words.ts";
-import { registered } from "../cluster/command.ts";
+import { registered } from "../cluster/entries.ts";
 import type { DiscoveryFlags } from "../cluster/discovery.ts";
 import { collect } from "../cluster/flags.ts";
 import { connect, withConnectOptions, type ConnectOptions } from "../connect.ts";

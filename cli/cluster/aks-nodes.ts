@@ -25,5 +25,5 @@ export async function chooseAksNodes(deployment: Deployment, { name, aksID = "" 
 /** Without the feature, every launch would be refused. Where Azure cannot say, the operator's word stands. */
 export async function checkMachines(deployment: Deployment, { aksID = "" }: Cluster): Promise<void> {
   const read = await hasMachinesFeature(pacedArm(deployment), aksID);
-  if (read.state === "found" && !read.value) throw new UsageError(`--aks-nodes: ${LACKS} ${HOW_TO_GET_MACHINES}`);
+  if (read.state === "found" && !read.value) throw new UsageError(`${LACKS} ${HOW_TO_GET_MACHINES}`);
 }

@@ -1,16 +1,20 @@
-import { Command } from "commander";
-import { ensureBuilt } from "../../scripts/bundles.ts";
-import { clusterName, type Cluster } from "../../shared/api/cluster.ts";
+import { Command, Option } from "commander";
+import { stringify } from "yaml";
+import type { Cluster } from "../../shared/api/cluster.ts";
 import { removeCluster } from "../../shared/reconcile/operator/remove-cluster.ts";
-import { addCluster, clusterNames, readCluster, updateCluster } from "../../shared/reconcile/store/registry.ts";
-import { azurePorts, connect, withConnectOptions, type ConnectOptions, type Deployment } from "../connect.ts";
+import { addCluster, updateCluster } from "../../shared/reconcile/store/registry.ts";
+import { azurePorts, connect, withConnectOptions, type ConnectOptions } from "../connect.ts";
 import { UsageError } from "../errors.ts";
 import { NO_CLUSTERS } from "../inspect/status-text.ts";
-import { framedTable, outputOption, plain, print } from "../terminal.ts";
+import { framedTable, outputOption, plain, print, printFile, printJson } from "../terminal.ts";
 import { checkMachines, chooseAksNodes } from "./aks-nodes.ts";
+import { apply } from "./apply-command.ts";
 import { discover, rediscover, type DiscoveryFlags } from "./discovery.ts";
-import { addFieldOptions, applyFlags, changesAnyField, NO_ACCESS, scopeText, type Flags } from "./flags.ts";
-import { helmArguments, shellCommand, UNKNOWN } from "./helm.ts";
+import { checkNoTwin, find, readAll, registered } from "./entries.ts";
+import { fileOf } from "./file.ts";
+import { addFieldOptions, applyFlags, changesAnyField, collect, NO_ACCESS, scopeText, type Flags } from "./flags.ts";
+import { chartMustChange, helmFor, knownValues } from "./helm.ts";
+import { switchPause } from "./pause.ts";
 
 type Options = Flags &
   ConnectOptions &
@@ -18,9 +22,9 @@ type Options = Flags &
 
 export function clusterCommand(): Command {
   const cluster = new Command("cluster").description("Manage the registry of clusters");
-  const subcommand = (usage: string, description: string, examples: string[]) =>
+  const subcommand = (usage: string, description: string, examples: string[], output = outputOption()) =>
     withConnectOptions(cluster.command(usage).description(description))
-      .addOption(outputOption())
+      .addOption(output)
       .addHelpText("after", ["\nExamples:", ...examples.map((line) => `joinery cluster ${line}`)].join("\n  "));
   const discovering = (command: Command) =>
     command
@@ -33,7 +37,32 @@ export function clusterCommand(): Command {
   ]);
   addFieldOptions(discovering(adding), { removals: false }).action(add);
 
-  subcommand("list", "Show the registered clusters", ["list", "list -o json"]).action(list);
+  const listed = outputOption().choices(["text", "json", "yaml"]);
+  subcommand("list", "Show the registered clusters", ["list", "list -o yaml > clusters.yaml"], listed).action(list);
+
+  subcommand("apply", "Add and change clusters to match a file; it removes none", [
+    "apply -f clusters.yaml --dry-run",
+    "apply -f clusters/",
+  ])
+    .requiredOption(
+      "-f, --filename <path>",
+      "a file as `list -o yaml` prints, a folder, or - for standard input",
+      collect,
+    )
+    .option("--dry-run", "check the file and show the differences, but change nothing")
+    .option("--kubeconfig <file>", "your own kubeconfig, for the entries that name a context; it is not stored")
+    .action(apply);
+
+  const asFile = new Option("-o, --output <format>", "how to print").choices(["yaml", "json"]).default("yaml");
+  subcommand("values <name>", "Print a cluster's Helm values", ["values prod > prod.yaml"], asFile).action(values);
+  subcommand("helm <name>", "Print the Helm command that installs or upgrades its chart", ["helm prod"]).action(helm);
+
+  subcommand("pause [name]", "Stop all disruption by choice; launches and repair go on", ["pause prod", "pause --all"])
+    .option("--all", "every registered cluster")
+    .action(switchPause(true));
+  subcommand("resume [name]", "End a pause", ["resume prod", "resume --all"])
+    .option("--all", "every registered cluster")
+    .action(switchPause(false));
 
   const updating = subcommand("update <name>", "Change a cluster's entry; the value `none` clears a field", [
     "update prod --max-nodes 200 --max-price-per-hour none",
@@ -51,27 +80,6 @@ export function clusterCommand(): Command {
   return cluster;
 }
 
-async function find({ blobs }: Deployment, name: string): Promise<Cluster | undefined> {
-  const problem = clusterName.safeParse(name).error?.issues[0]?.message;
-  if (problem) throw new UsageError(`The cluster's name "${name}" ${problem}.`);
-  return readCluster(blobs, name);
-}
-
-export async function registered(deployment: Deployment, name: string): Promise<Cluster> {
-  const cluster = await find(deployment, name);
-  if (!cluster) throw new UsageError(`No cluster is named ${name}. \`joinery cluster list\` shows those that are.`);
-  return cluster;
-}
-
-async function helmFor(cluster: Cluster, deployment: Deployment) {
-  await ensureBuilt("relay");
-  const helm = helmArguments(cluster, deployment);
-  const command = shellCommand(helm.map(plain));
-  const unknown = Object.values(UNKNOWN).filter((word) => command.includes(word));
-  const note = `\n\nReplace ${unknown.join(" and ")} with what \`azd env get-values\` shows.`;
-  return { helm, text: command + (unknown.length > 0 ? note : "") };
-}
-
 async function add(name: string, options: Options): Promise<void> {
   if (!options.aks && !options.kubeconfigSecret) throw new UsageError(NO_ACCESS);
   const deployment = await connect(options);
@@ -79,12 +87,7 @@ async function add(name: string, options: Options): Promise<void> {
     throw new UsageError(`Cluster ${name} is already registered. Change it with \`joinery cluster update ${name}\`.`);
   }
   const cluster = applyFlags({ name, ...(await discover(deployment, options)) }, options);
-  const twin = (await readAll(deployment)).clusters.find(({ uid }) => uid === cluster.uid);
-  if (twin) {
-    throw new UsageError(
-      `This cluster is registered already, as ${twin.name}. If you meant another, choose it with --context.`,
-    );
-  }
+  checkNoTwin(cluster, (await readAll(deployment)).clusters, "--context");
   if (cluster.aksNodes === "machines") await checkMachines(deployment, cluster);
   const chosen = cluster.aksID && !cluster.aksNodes ? await chooseAksNodes(deployment, cluster) : undefined;
   if (chosen) cluster.aksNodes = chosen.aksNodes;
@@ -100,33 +103,49 @@ async function add(name: string, options: Options): Promise<void> {
   );
 }
 
-/** An entry that cannot be read hides no other. */
-async function readAll({ blobs }: Deployment): Promise<{ clusters: Cluster[]; problems: string[] }> {
-  const reads = await Promise.allSettled((await clusterNames(blobs)).map((name) => readCluster(blobs, name)));
-  return {
-    clusters: reads.flatMap((read) => (read.status === "fulfilled" && read.value ? [read.value] : [])),
-    problems: reads.flatMap((read) => (read.status === "rejected" ? [(read.reason as Error).message] : [])),
-  };
-}
-
 function clusterTable({ clusters }: { clusters: Cluster[] }): string {
-  const rows = clusters.map(({ name, mode, access, server, defaults, scopes, caps }) => {
+  const rows = clusters.map(({ name, mode, pausedAt, access, server, defaults, scopes, caps }) => {
     const places = scopes.map((scope) => scopeText(scope) + (scope.retired ? " (retired)" : ""));
     const limits = [
       caps.nodes !== undefined && `${caps.nodes} nodes`,
       caps.pricePerHour !== undefined && `$${caps.pricePerHour}/h`,
     ];
     const capsText = limits.filter(Boolean).join("\n") || "none";
-    return [name, mode, access.kind, server, defaults.location, places.join("\n"), capsText];
+    return [
+      name,
+      pausedAt ? `${mode} (paused)` : mode,
+      access.kind,
+      server,
+      defaults.location,
+      places.join("\n"),
+      capsText,
+    ];
   });
   return framedTable(["NAME", "MODE", "ACCESS", "SERVER", "LOCATION", "SCOPES", "CAPS"], rows);
 }
 
-async function list(options: Options): Promise<void> {
+async function list(options: ConnectOptions & { output: "text" | "json" | "yaml" }): Promise<void> {
   const { clusters, problems } = await readAll(await connect(options));
-  const isEmpty = clusters.length + problems.length === 0;
-  print(options.output, { clusters }, isEmpty ? () => NO_CLUSTERS : clusterTable);
-  if (problems.length > 0) throw new Error(problems.join("\n"));
+  const isEmpty = clusters.length + problems.size === 0;
+  if (options.output === "yaml") printFile(fileOf(clusters));
+  else print(options.output, { clusters }, isEmpty ? () => NO_CLUSTERS : clusterTable);
+  if (problems.size > 0) throw new Error([...problems.values()].join("\n"));
+}
+
+async function values(name: string, options: ConnectOptions & { output: "yaml" | "json" }): Promise<void> {
+  const deployment = await connect(options);
+  const cluster = await registered(deployment, name);
+  const known = knownValues(cluster, deployment);
+  if (options.output === "json") return printJson(known);
+  printFile(`# For the release joinery, in the namespace ${plain(cluster.relay.namespace)}.\n`);
+  // Helm reads YAML 1.1, in which a cluster named `no` would be false.
+  printFile(stringify(known, { version: "1.1" }));
+}
+
+async function helm(name: string, options: Options): Promise<void> {
+  const deployment = await connect(options);
+  const { helm, text } = await helmFor(await registered(deployment, name), deployment);
+  print(options.output, { helm }, () => text);
 }
 
 async function update(name: string, options: Options): Promise<void> {
@@ -143,8 +162,7 @@ async function update(name: string, options: Options): Promise<void> {
   await updateCluster(deployment.blobs, name, (current) => applyFlags({ ...current, ...found }, options));
 
   const cluster = await registered(deployment, name);
-  const chartChanges = helmArguments(before, deployment).join() !== helmArguments(cluster, deployment).join();
-  const { helm, text } = chartChanges ? await helmFor(cluster, deployment) : {};
+  const { helm, text } = chartMustChange(before, cluster, deployment) ? await helmFor(cluster, deployment) : {};
   print(
     options.output,
     { cluster, helm },

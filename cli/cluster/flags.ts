@@ -109,7 +109,7 @@ const GROUPS: Record<string, Field[]> = {
 };
 const FIELDS = Object.values(GROUPS).flat();
 
-function scopeOf(text: string): Scope {
+export function scopeOf(text: string): Scope {
   const [subscriptionID, resourceGroup, extra] = text
     .replace(/^\/subscriptions\/(.*)\/resourceGroups\//i, "$1/")
     .split("/");
@@ -177,9 +177,7 @@ export function applyFlags(base: Draft, flags: Flags): Cluster {
     draft[key] = inner ? { ...(draft[key] as Draft), [inner]: value } : value;
   }
 
-  const secretUrl = (draft.access as Draft | undefined)?.secretUrl;
-  draft.access = secretUrl === undefined ? { kind: "entra" } : { kind: "kubeconfig", secretUrl };
-  if (secretUrl === undefined && draft.aksID === undefined) throw new UsageError(NO_ACCESS);
+  if (!secretUrlOf(draft) && draft.aksID === undefined) throw new UsageError(NO_ACCESS);
 
   const forAks = ["aksNodes", "aksBatches", "podSubnet"].find(
     (key) => flags[key] !== undefined && flags[key] !== "none",
@@ -189,12 +187,44 @@ export function applyFlags(base: Draft, flags: Flags): Cluster {
       `${FIELDS.find(({ flag }) => keyOf(flag) === forAks)?.flag.split(" ")[0]} is for AKS. Add --aks ID.`,
     );
 
-  const defaultScope = scopeText(checked(clusterSchema.pick({ defaults: true }), draft).defaults);
+  const defaultScope = scopeText(defaultsOf(draft, flagFor));
   const live = ((draft.scopes ?? []) as Cluster["scopes"]).filter(({ retired }) => !retired);
   draft.scopes = live.map(scopeText);
   for (const list of LISTS) draft[list.path] = edited((draft[list.path] ?? []) as string[], list, flags, defaultScope);
   draft.scopes = (draft.scopes as string[]).map(scopeOf);
-  return checked(clusterSchema, draft);
+  return checkedEntry(draft, flagFor);
+}
+
+/** What the user calls the field at a path. */
+type Naming = (path: PropertyKey[]) => string;
+
+const flagFor: Naming = (path) =>
+  FIELDS.find((each) => each.path === path.join("."))?.flag.split(" ")[0] ??
+  LISTS.find((list) => list.path === path[0])?.add ??
+  path.join(".");
+
+const secretUrlOf = (draft: Draft) => (draft.access as Draft | undefined)?.secretUrl;
+const defaultsOf = (draft: Draft, naming: Naming) =>
+  checked(clusterSchema.pick({ defaults: true }), draft, naming).defaults;
+const unique = (items: string[]) =>
+  [...Map.groupBy(items, (item) => item.toLowerCase()).values()].map(([first]) => first!);
+
+/** Completes an entry, and holds it to the rules that are the same for flags and files. */
+export function checkedEntry(draft: Draft, naming: Naming = (path) => path.join(".")): Cluster {
+  const secretUrl = secretUrlOf(draft);
+  const access = secretUrl === undefined ? { kind: "entra" } : { kind: "kubeconfig", secretUrl };
+  const scopes = unique([...(draft.scopes as Scope[]), defaultsOf(draft, naming)].map(scopeText)).map(scopeOf);
+  const cluster = checked(clusterSchema, { ...draft, access, scopes }, naming);
+  if (secretUrl === undefined && !cluster.aksID)
+    throw new UsageError(`${naming(["access", "secretUrl"])} is needed, since it is not an AKS cluster.`);
+
+  // Entries are printed, and kept in Git.
+  const holdsKey = (["ca", "sshPublicKey"] as const).find((key) => cluster[key]?.includes("PRIVATE KEY"));
+  if (holdsKey) throw new UsageError(`${naming([holdsKey])} holds a private key. Give only the public part.`);
+  const addresses = { server: cluster.server, "access.secretUrl": secretUrl as string | undefined };
+  const [holdsPassword] = Object.entries(addresses).find(([, url]) => URL.parse(url ?? "")?.password) ?? [];
+  if (holdsPassword) throw new UsageError(`${naming(holdsPassword.split("."))} holds a password. Leave that out.`);
+  return cluster;
 }
 
 export const NO_ACCESS = "Say how the app signs in: --aks ID for Entra, or --kubeconfig-secret URL.";
@@ -217,16 +247,11 @@ function edited(items: string[], list: (typeof LISTS)[number], flags: Flags, def
   return all.filter((item, index) => !has(removed, item) && !has(all.slice(0, index), item));
 }
 
-/** Speaks of flags, since those are what the user typed. */
-function checked<T>(schema: z.ZodType<T>, draft: Draft): T {
+function checked<T>(schema: z.ZodType<T>, draft: Draft, naming: Naming): T {
   const result = schema.safeParse(draft, { reportInput: true });
   if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message, input }) => {
-    const flag =
-      FIELDS.find((each) => each.path === path.join("."))?.flag.split(" ")[0] ??
-      LISTS.find((list) => list.path === path[0])?.add ??
-      path.join(".");
-    return input === undefined ? `${flag} is needed` : `${flag}: ${message}`;
-  });
+  const problems = result.error.issues.map(({ path, message, input }) =>
+    input === undefined ? `${naming(path)} is needed` : `${naming(path)}: ${message}`,
+  );
   throw new UsageError(`${problems.join("; ")}.`);
 }

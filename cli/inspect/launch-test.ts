@@ -4,7 +4,7 @@ import { inspect } from "../../shared/reconcile/read/inspect.ts";
 import { clusterNames } from "../../shared/reconcile/store/registry.ts";
 import type { Check } from "../../shared/report/answers.ts";
 import { dollars, offeringWords } from "../../shared/report/words.ts";
-import { registered } from "../cluster/command.ts";
+import { registered } from "../cluster/entries.ts";
 import { connect, type ConnectOptions, type Deployment } from "../connect.ts";
 import { UsageError } from "../errors.ts";
 import { interruption } from "../interrupt.ts";

@@ -1,4 +1,4 @@
-# `joinery cluster add` prints the values for your cluster.
+# `joinery cluster values NAME` prints the values for your cluster.
 
 # This cluster's name in the registry.
 clusterName: ""
@@ -16,8 +16,10 @@ app:
 crds:
   # Turn this off where something else must own them. In observe mode, Helm leaves those of another release alone.
   install: true
-  # Kinds to leave out, such as [CapacityBuffer]. Helm skips that one by itself where it exists already, but a tool
-  # that only renders the chart, as Argo CD does, cannot see the cluster.
+  # Kinds to install even where the chart cannot tell that nothing else owns them, such as [CapacityBuffer].
+  # Argo CD and `helm template` cannot see the cluster, so there those of autoscaling.x-k8s.io need this, as do all in observe mode.
+  own: []
+  # Kinds to leave out.
   skip: []
 
 conversion:
@@ -31,11 +33,12 @@ relay:
   enabled: true
   replicas: 1
   serviceAccount: joinery-relay
-  # Give one of these two: --set-file relay.bundle=dist/relay.packed, which runs on nodeImage,
+  # The chart that `joinery chart` writes has the relay's code in it.
+  # Otherwise give one of these two: --set-file relay.bundle=dist/relay.packed, which runs on nodeImage,
   # or an image built from relay/Dockerfile.
   bundle: ""
   image: ""
-  nodeImage: node:22-alpine
+  nodeImage: node:22.22.3-alpine
   imagePullSecrets: []
   resources:
     requests: { cpu: 20m, memory: 96Mi }

@@ -1,5 +1,9 @@
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { CHART, helm, set } from "./helm.ts";
+import { writeChart } from "../../cli/chart.ts";
+import { BUNDLE, CHART, helm, set } from "./helm.ts";
 
 async function render(values = {}) {
   const text = await helm("template", "joinery", CHART, "-n", "joinery", ...set({ "relay.bundle": "AAAA", ...values }));
@@ -66,4 +70,29 @@ test.each([
   [{ clusterName: "" }, "Set clusterName"],
 ])("the values %j are refused with the cure", async (values, cure) => {
   await expect(render(values)).rejects.toThrow(cure);
+});
+
+test("where the cluster cannot be seen, no CRD that may be another's is rendered until it is asked for", async () => {
+  const kindsIn = async (values) => (await render(values)).all("CustomResourceDefinition").map(({ spec }) => spec.names.kind);
+  expect(await kindsIn({})).toContain("NodePool");
+  expect(await kindsIn({})).not.toContain("CapacityBuffer");
+  expect(await kindsIn({ mode: "observe", "crds.own": "{CapacityBuffer}" })).toEqual(["CapacityBuffer"]);
+});
+
+test("the chart that `joinery chart` writes needs no file beside it, and replaces only its own", async () => {
+  const dir = mkdtempSync(join(tmpdir(), "joinery-chart-"));
+  try {
+    const version = await writeChart(dir);
+    for (const name of ["prod.yaml", "templates/dropped.yaml"]) writeFileSync(join(dir, name), "{{");
+    expect(await writeChart(dir)).toBe(version);
+    expect(existsSync(join(dir, "prod.yaml"))).toBe(true);
+    await expect(writeChart(join(dir, "templates"))).rejects.toThrow("it is not empty");
+
+    const template = (chart, ...args) => helm("template", "joinery", chart, ...set({}), ...args);
+    const text = await template(dir);
+    expect(text).toBe(await template(CHART, ...BUNDLE));
+    expect(text).toMatch(/image: "node:\d+\.\d+\.\d+-alpine"/);
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
 });

@@ -18,7 +18,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
 {{- define "joinery.functionsUrl" -}}
-{{- required "Set functionsUrl to the function app's address. `joinery cluster add` prints it." .Values.functionsUrl | trimSuffix "/" -}}
+{{- required "Set functionsUrl to the function app's address. `joinery cluster values NAME` prints it." .Values.functionsUrl | trimSuffix "/" -}}
 {{- end }}
 
 {{/* Not empty when Joinery may change the cluster. */}}

@@ -1,4 +1,6 @@
 {{- if .Values.crds.install }}
+{{- /* Under helm template and Argo CD, lookup finds nothing, so a CRD that seems absent may be someone else's. */}}
+{{- $seesCluster := lookup "v1" "Namespace" "" "kube-system" }}
 {{- range $path, $_ := .Files.Glob "files/crds/*" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- /* Deleting a CRD deletes its claims, and with them every node. */}}
@@ -24,7 +26,7 @@
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name }}
 {{- $owner := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live }}
 {{- $shared := eq $crd.spec.group "autoscaling.x-k8s.io" }}
-{{- $ours := or (and (include "joinery.manages" $) (not $shared)) (not $live) (eq $owner $.Release.Name) }}
+{{- $ours := or (and (include "joinery.manages" $) (not $shared)) (and $seesCluster (not $live)) (eq $owner $.Release.Name) (has $crd.spec.names.kind $.Values.crds.own) }}
 {{- if and $ours (not (has $crd.spec.names.kind $.Values.crds.skip)) }}
 ---
 {{ toYaml $crd }}

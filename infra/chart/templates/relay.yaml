@@ -1,7 +1,8 @@
 {{- with .Values.relay }}
 {{- if .enabled }}
-{{- if and .replicas (not .image) (not .bundle) }}
-{{- fail "The relay needs its code: add --set-file relay.bundle=dist/relay.packed, or set relay.image." }}
+{{- $bundle := $.Files.Get "files/relay.mjs.br" | b64enc | default .bundle }}
+{{- if and .replicas (not .image) (not $bundle) }}
+{{- fail "The relay needs its code: add --set-file relay.bundle=dist/relay.packed, set relay.image, or use the chart that `joinery chart` writes." }}
 {{- end }}
 {{- if not .image }}
 apiVersion: v1
@@ -11,7 +12,7 @@ metadata:
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "joinery.labels" $ | nindent 4 }}
 binaryData:
-  relay.mjs.br: {{ .bundle | trim | quote }}
+  relay.mjs.br: {{ $bundle | trim | quote }}
 ---
 {{- end }}
 apiVersion: apps/v1
@@ -30,7 +31,7 @@ spec:
     metadata:
       labels: {{- include "joinery.labels" $ | nindent 8 }}
       annotations:
-        checksum/bundle: {{ sha256sum .bundle | quote }}
+        checksum/bundle: {{ sha256sum $bundle | quote }}
     spec:
       serviceAccountName: {{ .serviceAccount | quote }}
       priorityClassName: {{ .priorityClassName | quote }}

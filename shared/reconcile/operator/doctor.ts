@@ -36,7 +36,8 @@ import { healthOf, namesFor, Unanswerable } from "./status.ts";
 
 type Results = CheckResult | CheckResult[];
 
-const UPGRADE_CHART = "Install or upgrade the chart, with the Helm command in docs/clusters.md.";
+const upgradeChart = ({ name }: Cluster) =>
+  `Install or upgrade the chart, with the Helm command that joinery cluster helm ${name} prints.`;
 
 async function checkAccess(ports: Ports, cluster: Cluster): Promise<CheckResult> {
   try {
@@ -51,7 +52,7 @@ async function checkAccess(ports: Ports, cluster: Cluster): Promise<CheckResult>
     const cures: Record<number, string> = {
       0: `Give the app a route to the API server (docs/deploy.md, Private clusters). After a certificate rotation: joinery cluster update ${cluster.name} --rediscover.`,
       401: renew,
-      403: UPGRADE_CHART,
+      403: upgradeChart(cluster),
     };
     return failed(
       messageOf(error),
@@ -96,8 +97,12 @@ async function checkCrds(ports: Ports, cluster: Cluster): Promise<Results> {
   const missing = absent.flat().join(", ");
   if (!missing) return ok(`All ${kinds.length} are served.`);
   if (cluster.mode === "observe") return ok(`Observing does without those that are not served: ${missing}.`);
-  if (absent.flat().every(isOptional)) return warning(`Not served, so not in use: ${missing}`, UPGRADE_CHART);
-  return failed(`Not served: ${missing}`, UPGRADE_CHART);
+  if (absent.flat().every(isOptional))
+    return warning(
+      `Not served, so not in use: ${missing}`,
+      `${upgradeChart(cluster)} Under Argo CD, list them in crds.own.`,
+    );
+  return failed(`Not served: ${missing}`, upgradeChart(cluster));
 }
 
 async function checkKubePermissions(probes: Probes, cluster: Cluster, pass: Pass | undefined): Promise<Results> {
@@ -108,7 +113,7 @@ async function checkKubePermissions(probes: Probes, cluster: Cluster, pass: Pass
   const allowed = await mapConcurrent(needs, (access) => probes.kubeAllows(cluster, access));
   const lacking = needs.filter((_, index) => !allowed[index]).map(accessWords);
   if (lacking.length === 0) return ok(`In Kubernetes, the app may do all that it needs to ${cluster.mode}.`);
-  const cure = `${UPGRADE_CHART} Its mode must be ${cluster.mode}.`;
+  const cure = `${upgradeChart(cluster)} Its mode must be ${cluster.mode}.`;
   return failed(`In Kubernetes, the app may not ${someOf(lacking, lacking.length, 8)}`, cure);
 }
 

@@ -46,17 +46,14 @@ const edit = (blobs: Blobs, name: string, change: (cluster: Cluster) => Cluster)
     return change(before);
   });
 
-/** A scope that the change takes away stays as retired, since it may still hold machines. */
+/** A scope that a change takes away stays as retired, since it may still hold machines. */
+export function withRetiredScopes(before: Cluster, after: Cluster): Cluster {
+  const retired = before.scopes.filter((scope) => !findScope(after, scope));
+  return { ...after, scopes: [...after.scopes, ...retired.map((scope) => ({ ...scope, retired: true }))] };
+}
+
 export const updateCluster = (blobs: Blobs, name: string, change: (cluster: Cluster) => Cluster): Promise<Cluster> =>
-  edit(blobs, name, (before) => {
-    const after = change(before);
-    const retired = before.scopes.filter((scope) => !findScope(after, scope));
-    return checked({
-      ...after,
-      name,
-      scopes: [...after.scopes, ...retired.map((scope) => ({ ...scope, retired: true }))],
-    });
-  });
+  edit(blobs, name, (before) => checked({ ...withRetiredScopes(before, change(before)), name }));
 
 export const setPaused = (blobs: Blobs, name: string, paused: boolean, nowMs: number): Promise<Cluster> =>
   edit(blobs, name, (cluster) => withPause(cluster, paused, timestampOf(nowMs)));

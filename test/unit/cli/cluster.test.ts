@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { RECORDED } from "../../../cli/cluster/file.ts";
 import { addFieldOptions, applyFlags } from "../../../cli/cluster/flags.ts";
 import { helmArguments, shellCommand } from "../../../cli/cluster/helm.ts";
 import { connect } from "../../../cli/connect.ts";
@@ -36,7 +37,7 @@ test("every field of the registry has a flag", () => {
   const untouched = Object.keys(clusterSchema.shape).filter(
     (key) => JSON.stringify(edited[key]) === JSON.stringify(prod[key]),
   );
-  expect(untouched).toEqual(["name", "orphansConfirmedAt"]);
+  expect(untouched.sort()).toEqual(["name", ...Object.keys(RECORDED)].sort());
 });
 
 test("`none` lifts one cap and puts back a default", () => {
