@@ -39,7 +39,15 @@ async function discovered(deployment: Deployment, entry: FileEntry, before?: Clu
   // Whichever context happens to be current would be sent this cluster's credentials.
   if (!aksID && !context && !(uid && server && ca))
     throw new UsageError("Name its context in your kubeconfig with context, or give its server, ca and uid.");
-  const flags = { aks: aksID, kubeconfigSecret, kubeconfig: (context ?? kubeconfigSecret) && kubeconfig, context, uid, server, caFile: ca };
+  const flags = {
+    aks: aksID,
+    kubeconfigSecret,
+    kubeconfig: (context ?? kubeconfigSecret) && kubeconfig,
+    context,
+    uid,
+    server,
+    caFile: ca,
+  };
   const found = await discover(deployment, flags);
   if (before && !uid && found.uid !== before.uid)
     throw new UsageError(`aksID names another cluster than before. If it was rebuilt, add uid: ${String(found.uid)}.`);

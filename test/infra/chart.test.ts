@@ -73,7 +73,8 @@ test.each([
 });
 
 test("where the cluster cannot be seen, no CRD that may be another's is rendered until it is asked for", async () => {
-  const kindsIn = async (values) => (await render(values)).all("CustomResourceDefinition").map(({ spec }) => spec.names.kind);
+  const kindsIn = async (values) =>
+    (await render(values)).all("CustomResourceDefinition").map(({ spec }) => spec.names.kind);
   expect(await kindsIn({})).toContain("NodePool");
   expect(await kindsIn({})).not.toContain("CapacityBuffer");
   expect(await kindsIn({ mode: "observe", "crds.own": "{CapacityBuffer}" })).toEqual(["CapacityBuffer"]);
