@@ -16,7 +16,7 @@ app:
 crds:
   # Turn this off where something else must own them. In observe mode, Helm leaves those of another release alone.
   install: true
-  # Kinds to install even where the chart cannot tell that nothing else owns them, such as [CapacityBuffer].
+  # Kinds to install even where the chart cannot tell that nothing else owns them, such as [CapacityBuffer, ProvisioningRequest].
   # Argo CD and `helm template` cannot see the cluster, so there those of autoscaling.x-k8s.io need this, as do all in observe mode.
   own: []
   # Kinds to leave out.

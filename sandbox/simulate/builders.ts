@@ -10,7 +10,7 @@ import type {
   PodTemplate,
   Taint,
 } from "../../shared/api/kubernetes.ts";
-import { GROUP, LABEL, type CapacityType } from "../../shared/api/names.ts";
+import { GROUP, LABEL, REQUEST_CLASS, type CapacityType } from "../../shared/api/names.ts";
 import type { Requirement } from "../../shared/api/requirement.ts";
 import { DEFAULT_SCOPES } from "../azure/layout.ts";
 import type { AzureScope } from "../azure/types.ts";
@@ -156,6 +156,13 @@ export const buffer = (name: string, replicas: number, options: PodOptions = {})
   podTemplate(name, options),
   manifest("CapacityBuffer", name, { spec: { podTemplateRef: { name }, replicas } }, { namespace: options.namespace }),
 ];
+
+/** Asks for room for this many such pods, with their PodTemplate. It is atomic unless `spec` says otherwise. */
+export function provisioningRequest(name: string, count: number, options: PodOptions = {}, spec: object = {}) {
+  const podSets = [{ podTemplateRef: { name }, count }];
+  const fields = { spec: { podSets, provisioningClassName: REQUEST_CLASS.atomic, ...spec } };
+  return [podTemplate(name, options), manifest("ProvisioningRequest", name, fields, { namespace: options.namespace })];
+}
 
 export function daemonSet(name: string, options: PodOptions = {}) {
   const template = templateOf(name, { cpu: "100m", memory: "64Mi", ...options });

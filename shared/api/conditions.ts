@@ -15,6 +15,7 @@ const READY_DEPENDS_ON = {
   AzureNodeClass: ["ValidationSucceeded", "SubnetsReady"],
   AKSNodeClass: ["ValidationSucceeded", "SubnetsReady"],
   CapacityBuffer: [],
+  ProvisioningRequest: [],
 };
 
 /** The API server refuses the whole status when a message is longer. */

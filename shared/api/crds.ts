@@ -8,6 +8,7 @@ import { nodeClaimSchema } from "./node-claim.ts";
 import { aksNodeClassSchema, azureNodeClassSchema } from "./node-class.ts";
 import { nodeOverlaySchema } from "./node-overlay.ts";
 import { nodePoolSchema } from "./node-pool.ts";
+import { provisioningRequestSchema } from "./provisioning-request.ts";
 
 const column = (name: string, jsonPath: string, type = "string") => ({ name, type, jsonPath });
 const wide = (...columns: object[]) => columns.map((each) => ({ ...each, priority: 1 }));
@@ -98,6 +99,17 @@ const DEFINITIONS: Definition[] = [
       condition("Provisioning"),
       column("Reason", '.status.conditions[?(@.type=="Provisioning")].reason'),
       AGE,
+    ],
+  },
+  {
+    kind: "ProvisioningRequest",
+    description: "Room for a group of pods that can only run together.",
+    schema: provisioningRequestSchema,
+    shortNames: ["provreq", "provreqs"],
+    columns: [
+      ...["Accepted", "Provisioned", "BookingExpired", "Failed"].map(condition),
+      AGE,
+      ...wide(column("Message", '.status.conditions[?(@.type=="Provisioned")].message')),
     ],
   },
 ];

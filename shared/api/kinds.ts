@@ -5,6 +5,7 @@ import type { NodeClaim } from "./node-claim.ts";
 import type { AKSNodeClass, AzureNodeClass } from "./node-class.ts";
 import type { NodeOverlay } from "./node-overlay.ts";
 import type { NodePool } from "./node-pool.ts";
+import type { ProvisioningRequest } from "./provisioning-request.ts";
 
 export interface Kinds {
   Pod: Core.Pod;
@@ -35,6 +36,7 @@ export interface Kinds {
   AzureNodeClass: AzureNodeClass;
   AKSNodeClass: AKSNodeClass;
   CapacityBuffer: CapacityBuffer;
+  ProvisioningRequest: ProvisioningRequest;
 }
 
 export type Kind = keyof Kinds;
@@ -45,7 +47,7 @@ const CLASS_KINDS = ["AzureNodeClass", "AKSNodeClass"] as const;
 export const OUR_KINDS = ["NodePool", "NodeClaim", "NodeOverlay", ...CLASS_KINDS] as const;
 
 /** Kinds that other autoscalers define too. The chart installs their CRDs only where nothing else has. */
-export const OPTIONAL_KINDS = ["CapacityBuffer"] as const;
+export const OPTIONAL_KINDS = ["CapacityBuffer", "ProvisioningRequest"] as const;
 export type OptionalKind = (typeof OPTIONAL_KINDS)[number];
 
 export const isClassKind = (kind: unknown): kind is (typeof CLASS_KINDS)[number] =>
@@ -93,4 +95,5 @@ export const KINDS: { [K in Kind]: { apiVersion: Kinds[K]["apiVersion"]; plural:
   AzureNodeClass: { apiVersion: "karpenter.azure.com/v1alpha1", plural: "azurenodeclasses", namespaced: false },
   AKSNodeClass: { apiVersion: "karpenter.azure.com/v1beta1", plural: "aksnodeclasses", namespaced: false },
   CapacityBuffer: { apiVersion: "autoscaling.x-k8s.io/v1beta1", plural: "capacitybuffers", namespaced: true },
+  ProvisioningRequest: { apiVersion: "autoscaling.x-k8s.io/v1", plural: "provisioningrequests", namespaced: true },
 };

@@ -74,6 +74,8 @@ export const ANNOTATION = {
   emptied: "joinery.dev/emptied",
   /** On a pod: the deletion cost that Joinery wrote. A cost that differs from it is the user's own. */
   ourDeletionCost: "joinery.dev/deletion-cost",
+  /** On a claim: the attempt of the ProvisioningRequest that it is kept for. */
+  booking: "joinery.dev/booking",
   /** On a claim: the plan that made it. */
   plan: "joinery.dev/plan",
   /** On a claim: a digest of the pool and class that it was made from, to tell later drift from a node that never matched. */
@@ -86,6 +88,17 @@ export const ANNOTATION = {
   keptTags: "joinery.dev/kept-tags",
 } as const;
 
+export const REQUEST_CLASS = {
+  atomic: "best-effort-atomic-scale-up.autoscaling.x-k8s.io",
+  check: "check-capacity.autoscaling.x-k8s.io",
+} as const;
+
+/** On a pod: the ProvisioningRequest that was made for it. The second is the older name. */
+export const CONSUMES_REQUEST = [
+  "autoscaling.x-k8s.io/consume-provisioning-request",
+  "cluster-autoscaler.kubernetes.io/consume-provisioning-request",
+] as const;
+
 export const FINALIZER = {
   termination: "karpenter.sh/termination",
   nodeClass: "karpenter.azure.com/termination",
@@ -96,7 +109,7 @@ export const TAINT = {
   unregistered: { key: "karpenter.sh/unregistered", effect: "NoExecute" },
   /** Kubernetes puts it on a cordoned Node, and takes it off a moment after the cordon. */
   cordon: { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" },
-  /** Keeps a new Node for the pods planned onto it. Its value is the claim. */
+  /** Keeps a new Node for the pods planned onto it. Its value is the claim, or stands for a booking. */
   nominated: { key: "joinery.dev/nominated", effect: "NoSchedule" },
   /** Keeps pods off the node of `joinery doctor --launch-test`. */
   launchTest: { key: "joinery.dev/launch-test", effect: "NoSchedule" },

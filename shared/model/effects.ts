@@ -8,6 +8,7 @@ import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodeClass } from "../api/node-class.ts";
 import type { NodeOverlay } from "../api/node-overlay.ts";
 import type { NodePool } from "../api/node-pool.ts";
+import type { ProvisioningRequest } from "../api/provisioning-request.ts";
 import type { UnavailableOffering } from "../catalog/types.ts";
 import { messageOf } from "../util/text.ts";
 import type { Ledger } from "./ledger/ledger.ts";
@@ -87,7 +88,7 @@ export const warn = eventOf("Warning");
 
 /** Sets conditions and other status fields, if that changes anything. */
 export function setStatus(
-  object: NodePool | NodeClaim | NodeClass | NodeOverlay | CapacityBuffer,
+  object: NodePool | NodeClaim | NodeClass | NodeOverlay | CapacityBuffer | ProvisioningRequest,
   changes: ConditionChange[],
   nowMs: number,
   fields: Record<string, unknown> = {},

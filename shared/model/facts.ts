@@ -20,6 +20,7 @@ import type { Storage } from "../scheduling/types.ts";
 import { perObject } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import type { Machine, Quota } from "./machines.ts";
+import type { Requests } from "./requests.ts";
 import type { RoomSource } from "./room-source.ts";
 
 /** What a pass has read. Decisions see nothing else. It is replaced, never changed, so results can be remembered. */
@@ -57,6 +58,8 @@ export type Facts = Readonly<{
   surging?: Surging;
   /** Read only while a new Node has yet to open. */
   daemonSets?: DaemonSet[];
+  /** Read only where Joinery would serve them. */
+  requests?: Requests;
   /** By key. Read after the launches for real pods, and undefined where there are none. */
   roomSources?: Map<string, RoomSource<Facts>>;
   /** Read only while some pod has ResourceClaims, or a node awaits a driver. */

@@ -12,6 +12,18 @@ export const isCordonedByUs = (node: Node): boolean => node.metadata.annotations
 
 export const isHeld = (node: Node): boolean => isCordonedByUs(node) || findTaint(node, TAINT.nominated) !== undefined;
 
+/** No claim's name has an underscore. */
+const BOOKING_PREFIX = "request_";
+
+export const bookingTaintValue = (booking: string): string => BOOKING_PREFIX + booking.split("/").at(-1);
+
+/** The same taint keeps a Node for the pods of a ProvisioningRequest, for as long as the app renews it. */
+export const isBookingTaint = (taint: Taint): boolean =>
+  sameTaint(taint, TAINT.nominated) && taint.value?.startsWith(BOOKING_PREFIX) === true;
+
+/** It is held only for a booking, and so is ready for work. */
+export const isBookedOnly = (node: Node): boolean => !isCordonedByUs(node) && !!node.spec.taints?.some(isBookingTaint);
+
 /** A hold that names no end is over. */
 export const heldUntilMs = (node: Node): number => parseTime(node.metadata.annotations?.[ANNOTATION.heldUntil]) ?? 0;
 

@@ -10,6 +10,7 @@ import { podRequests } from "../scheduling/pods/requests.ts";
 import { BoundPods } from "../scheduling/supply/bound-pods.ts";
 import { perObject } from "../util/memo.ts";
 import { podsOn, type Facts } from "./facts.ts";
+import { isBookingTaint } from "./held-nodes.ts";
 import { sameTaint } from "./nodes.ts";
 import { isDeleting, uidOf } from "./objects.ts";
 import { isMovable, podName } from "./pods.ts";
@@ -49,7 +50,9 @@ export const isBoughtForPods = ({ metadata, spec }: NodeClaim): boolean =>
 
 function taintsBeyond({ spec }: NodeClaim, node: Node | undefined): Taint[] {
   const declared = [...(spec.taints ?? []), TAINT.aksSpot, TAINT.disrupted];
-  return (node?.spec.taints ?? []).filter((taint) => !declared.some((each) => sameTaint(each, taint)));
+  return (node?.spec.taints ?? []).filter(
+    (taint) => !isBookingTaint(taint) && !declared.some((each) => sameTaint(each, taint)),
+  );
 }
 
 /** The taints of a Node that has yet to take the pods that it was bought for, and that its plan knew nothing of. */

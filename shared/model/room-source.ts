@@ -1,4 +1,5 @@
 import type { Pod } from "../api/kubernetes.ts";
+import type { ProvisioningRequest } from "../api/provisioning-request.ts";
 import type { Effect, KubeObject } from "./effects.ts";
 
 /** Something that asks for room. See `room.ts`, which fills in the type of the facts that hold it. */
@@ -12,8 +13,13 @@ export interface RoomSource<Facts> {
   edition: string;
   /** Sources are served in rising order, and a later one never keeps room from an earlier one. */
   order: number;
-  /** It gets room for all its pods, or for none. */
-  isAtomic?: boolean;
+  request?: {
+    object: ProvisioningRequest;
+    booking: string;
+    /** It gets room for all its pods, or for none. */
+    isAtomic: boolean;
+    buys: boolean;
+  };
   /** Its nodes are not disrupted by choice, and its room is neither moved nor given up for real pods. */
   holdsNodes?: boolean;
   /** The most, in dollars an hour, that the nodes which hold nothing but its room may cost. */

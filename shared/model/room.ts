@@ -5,6 +5,7 @@ import type { Resources } from "../api/quantity.ts";
 import { addTo, podRequests } from "../scheduling/pods/requests.ts";
 import { digest } from "../util/digest.ts";
 import { cached, perObject } from "../util/memo.ts";
+import { compareText } from "../util/text.ts";
 import type { KubeObject } from "./effects.ts";
 import type { Facts } from "./facts.ts";
 import type { Ledger } from "./ledger/ledger.ts";
@@ -28,6 +29,7 @@ export function virtualPods(
   owner: KubeObject,
   name: string,
   sets: { template: PodTemplate; count: number }[],
+  keepsClaims = false,
 ): Pick<RoomSource, "key" | "owner" | "pods" | "edition"> {
   const key = sourceKeyOf(owner);
   const { apiVersion, kind, metadata } = owner;
@@ -35,7 +37,9 @@ export function virtualPods(
   const pods: Pod[] = [];
   for (const { template, count } of sets) {
     // A future pod's claims do not exist yet, and another pod's would tie it to that pod's place.
-    const volumes = template.spec.volumes?.filter((volume) => !volume.persistentVolumeClaim && !volume.ephemeral);
+    const volumes = template.spec.volumes?.filter(
+      (volume) => (keepsClaims || !volume.persistentVolumeClaim) && !volume.ephemeral,
+    );
     const spec = { ...template.spec, nodeName: undefined, volumes };
     const shared = { namespace: metadata.namespace ?? "default", labels: template.metadata?.labels, ownerReferences };
     for (let made = 0; made < count; made++) {
@@ -79,3 +83,13 @@ export const roomRequestsOn = (facts: Facts, name: string): Resources =>
 
 export const allVirtualPods = ({ roomSources }: Facts): Pod[] =>
   [...(roomSources?.values() ?? [])].flatMap(({ pods }) => pods);
+
+/** The requests that would buy nodes, and for which the last plan found no way. */
+export const refusedRequests = ({ roomSources, ledger }: Facts): RoomSource[] =>
+  [...(roomSources?.values() ?? [])].filter(({ key, request }) => request?.buys && ledger.room[key]?.reason);
+
+/** Sorts sources into the order in which they are served. */
+export const inTurn = (a: RoomSource, b: RoomSource): number =>
+  a.order - b.order ||
+  compareText(a.owner.metadata.creationTimestamp ?? "", b.owner.metadata.creationTimestamp ?? "") ||
+  compareText(a.key, b.key);

@@ -23,6 +23,7 @@ import { provision } from "./steps/provision.ts";
 import { recordDemand } from "./steps/record-demand.ts";
 import { meterSpend } from "./steps/record-spend.ts";
 import { countDecisions, report } from "./steps/report.ts";
+import { takeRequests, tendBookedNodes } from "./steps/requests.ts";
 import { launchUncontested, noticeRivals, standBy, tellOfRivals } from "./steps/rivals.ts";
 import { appendToJournal } from "./store/journal.ts";
 import { establish } from "./store/ledger.ts";
@@ -35,11 +36,13 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     (pass) => apply(pass, classStatuses(pass.facts)),
     advanceClaims,
     countUnclaimed,
+    takeRequests,
     provision,
     launchUncontested,
     openNodes,
     advanceClaims,
     keepRoom,
+    tendBookedNodes,
     disrupt,
     orderScaleDowns,
     collect,

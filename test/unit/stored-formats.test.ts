@@ -18,11 +18,12 @@ import { tagsHash } from "../../shared/lifecycle/launch/attempts.ts";
 import { editionOf } from "../../shared/lifecycle/provision/new-claim.ts";
 import { isOurs, annotatedAttempt } from "../../shared/model/claims.ts";
 import { deploymentKeyOf, optsOutOfSurge } from "../../shared/model/deployments.ts";
-import { cordonedSinceMs, heldUntilMs } from "../../shared/model/held-nodes.ts";
+import { bookingTaintValue, cordonedSinceMs, heldUntilMs } from "../../shared/model/held-nodes.ts";
 import { VM } from "../../shared/model/kinds/vm.ts";
 import { TAG } from "../../shared/model/machines.ts";
 import { keptTags, ownedBy, tokenId } from "../../shared/model/ownership.ts";
 import { hasUsersDeletionCost, returnPod } from "../../shared/model/pod-patches.ts";
+import { bookingOn, liveBookingOn } from "../../shared/model/requests.ts";
 import { packPods, podSlimmer, unpackPods } from "../../shared/reconcile/read/slim-pods.ts";
 import { DOCUMENT_KINDS, readDocument } from "../../shared/reconcile/store/documents.ts";
 import { readHints } from "../../shared/reconcile/store/hints.ts";
@@ -124,7 +125,7 @@ describe("nodes", () => {
     const annotations = sources.flatMap(({ text }) => text.match(/"joinery\.dev\/[\w-]+"/g) ?? []);
     const all = JSON.stringify([
       nodes,
-      ...["converted", "pods", "held-nodes", "surges", "consolidation", "headroom"].map(fixtures),
+      ...["converted", "pods", "held-nodes", "surges", "consolidation", "headroom", "requests"].map(fixtures),
     ]);
     const names = [...annotations, ...Object.values(TAG).map((tag) => `"${tag}"`)];
     expect(names.filter((name) => !all.includes(name))).toEqual([]);
@@ -167,6 +168,12 @@ describe("nodes", () => {
     ]);
     expect(cordonedSinceMs(node)).toBe(Date.parse(node.metadata.annotations[ANNOTATION.heldSince]));
   });
+});
+
+test.each(fixtures("requests"))("$name still holds its node", ({ request, claim, node }) => {
+  const facts = { requests: new Map([["default/train", { request }]]), nowMs: Date.parse("2026-03-02T09:05:00Z") };
+  const booking = liveBookingOn(facts, claim);
+  expect([booking, bookingTaintValue(booking)]).toEqual([bookingOn(claim), node.spec.taints[0].value]);
 });
 
 test.each(fixtures("held-nodes"))("$name still says when its hold ends", ({ node, untilMs }) => {

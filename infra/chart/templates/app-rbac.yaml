@@ -59,9 +59,9 @@ rules:
   - apiGroups: [karpenter.azure.com]
     resources: [azurenodeclasses, aksnodeclasses]
     verbs: [get, list]
-  # Buffers, and what gives their pods a shape.
+  # Buffers and requests, and what gives their pods a shape.
   - apiGroups: [autoscaling.x-k8s.io]
-    resources: [capacitybuffers]
+    resources: [capacitybuffers, provisioningrequests]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [podtemplates]
@@ -97,7 +97,7 @@ rules:
     resources: [azurenodeclasses, azurenodeclasses/status, aksnodeclasses, aksnodeclasses/status]
     verbs: [patch]
   - apiGroups: [autoscaling.x-k8s.io]
-    resources: [capacitybuffers/status]
+    resources: [capacitybuffers/status, provisioningrequests/status]
     verbs: [patch]
   # Some clusters ask this of whoever sets an owner reference that blocks deletion.
   - apiGroups: [karpenter.sh]

@@ -21,7 +21,7 @@ rules:
     resources: [azurenodeclasses, aksnodeclasses]
     verbs: [list, watch]
   - apiGroups: [autoscaling.x-k8s.io]
-    resources: [capacitybuffers]
+    resources: [capacitybuffers, provisioningrequests]
     verbs: [list, watch]
   {{- if include "joinery.manages" . }}
   # To open a new Node if the app dies while holding it. An admission policy allows nothing else.

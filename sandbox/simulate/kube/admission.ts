@@ -8,6 +8,7 @@ import { nodeClaimSchema } from "../../../shared/api/node-claim.ts";
 import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/node-class.ts";
 import { nodeOverlaySchema } from "../../../shared/api/node-overlay.ts";
 import { nodePoolSchema } from "../../../shared/api/node-pool.ts";
+import { provisioningRequestSchema } from "../../../shared/api/provisioning-request.ts";
 import { describeIssues } from "../../../shared/api/schema.ts";
 import { KubeError } from "../../../shared/reconcile/ports.ts";
 import { frozen, mergePatch, sameJson } from "./json.ts";
@@ -27,6 +28,7 @@ const SCHEMAS: Partial<Record<Kind, Record<"spec" | "status", z.ZodType>>> = {
   AzureNodeClass: azureNodeClassSchema.shape,
   AKSNodeClass: aksNodeClassSchema.shape,
   CapacityBuffer: capacityBufferSchema.shape,
+  ProvisioningRequest: provisioningRequestSchema.shape,
 };
 
 const NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/;

@@ -98,7 +98,7 @@ export function isBeingRefused(facts: Facts, pool: string): boolean {
 }
 
 /** The back-offs as limits, so that plans, launches and consolidation all keep to them. */
-export function breakerLimits(facts: Facts): (Limit & { isCostly?: boolean })[] {
+export function breakerLimits(facts: Facts): (Limit & { isCostly?: boolean; isWaiting?: boolean })[] {
   return ourPools(facts).flatMap((pool) => {
     const { name } = pool.metadata;
     const limit = (description: string, remaining: number, isIn: (traits: Traits) => boolean): Limit => ({
@@ -107,9 +107,10 @@ export function breakerLimits(facts: Facts): (Limit & { isCostly?: boolean })[] 
       charge: (poolName, type, offering) => Number(poolName === name && isIn(traitsOf(type, offering))),
     });
     return [
-      ...restrictionsOn(facts, pool).map(({ scope, summary, message, remaining, isCostly }) => ({
+      ...restrictionsOn(facts, pool).map(({ scope, summary, message, remaining, isCostly, isWaiting }) => ({
         ...limit(`the tries allowed, as ${summary} (${message})`, remaining, (traits) => covers(scope, traits)),
         isCostly,
+        isWaiting,
       })),
       ...doubts(facts, pool).map(({ last, remaining, isIn }) => ({
         ...limit(`the tries allowed in pool ${name} until a new node works (${last.message})`, remaining, isIn),

@@ -15,7 +15,7 @@ import {
 import { AWAITS_DRIVER, driverObstacle, driversOf } from "../../model/devices.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { isHeld } from "../../model/held-nodes.ts";
+import { isBookedOnly, isHeld } from "../../model/held-nodes.ts";
 import { localVolumeOn } from "../../model/local-volumes.ts";
 import {
   isBoughtForPods,
@@ -69,7 +69,7 @@ function pollForDriver(facts: Facts, claim: NodeClaim, { reason }: Obstacle): Ef
 const HELD = { reason: "NodeHeld", message: "The Node is kept for its daemons and the pods that were planned onto it" };
 
 const firstUnmet = (facts: Facts, claim: NodeClaim, node: Node): Obstacle | undefined =>
-  whyStarting(facts, claim, node) ?? (isHeld(node) ? HELD : taintObstacle(facts, claim, node));
+  whyStarting(facts, claim, node) ?? (isHeld(node) && !isBookedOnly(node) ? HELD : taintObstacle(facts, claim, node));
 
 /** What the Node itself has yet to do before its pods can run. */
 export function whyStarting(facts: Facts, claim: NodeClaim, node: Node): Obstacle | undefined {

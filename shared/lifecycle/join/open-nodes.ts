@@ -8,8 +8,10 @@ import { claimsIn, nodeOf } from "../../model/claims.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
 import { allPods, perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import {
+  bookingTaintValue,
   cordonedSinceMs,
   heldUntilMs,
+  isBookedOnly,
   isCordonedByUs,
   isHeld,
   openingPatch,
@@ -19,6 +21,7 @@ import { podsWaitingFor } from "../../model/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
 import { isDaemonPod } from "../../model/pods.ts";
+import { bookingOn, liveBookingOn } from "../../model/requests.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { daemonsOf, runsOn } from "../../scheduling/pods/daemons.ts";
 import { durationMs, SECOND } from "../../util/time.ts";
@@ -47,6 +50,7 @@ export function decideOpenings(facts: Facts): Effect[][] {
   return [...facts.nodes.values()].filter(isHeld).map((node) => {
     const claim = claimOf.get(node);
     if (!claim) return open(node);
+    if (bookingOn(claim)) return openForBooking(facts, claim, node);
     const own = planned.get(claim.metadata.name);
     return decideOpening(facts, claim, node, own ?? [], planned.size > (own ? 1 : 0));
   });
@@ -80,6 +84,16 @@ function decideOpening(facts: Facts, claim: NodeClaim, node: Node, own: Pod[], o
   if (pods.length === 0) return open(node);
   // The pods come first, so that they can run whatever happens next.
   return tolerations.length > 0 && !isOverdue ? tolerations : swapCordonForTaint(facts, name, node);
+}
+
+/** The booking's taint takes over from the cordon, unless the Node may still need daemons that would not tolerate it. */
+function openForBooking(facts: Facts, claim: NodeClaim, node: Node): Effect[] {
+  const isOverdue = facts.nowMs >= heldUntilMs(node);
+  if (isBookedOnly(node)) return isOverdue && !liveBookingOn(facts, claim) ? open(node) : [];
+  const wait = isOverdue ? undefined : waitForDaemons(facts, claim, node, false);
+  if (wait) return [wait];
+  if (whyStarting(facts, claim, node)) return open(node);
+  return swapCordonForTaint(facts, bookingTaintValue(bookingOn(claim)!), node);
 }
 
 /** Those with no node planned count too, since they land wherever they fit. */
@@ -117,7 +131,7 @@ const isAffinityAtStake = perFacts((facts) =>
     ),
 );
 
-const mayLand = (pod: Pod, claim: string) =>
+export const mayLand = (pod: Pod, claim: string): boolean =>
   pod.toleratedClaims?.includes(claim) === true || tolerates(pod.spec.tolerations, nominationTaint(claim));
 
 /** The relay reports a Node's progress, but not a pod being bound. */

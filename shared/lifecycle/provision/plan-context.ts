@@ -3,6 +3,7 @@ import { timestampOf } from "../../api/conditions.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
+import { liveBookingOn } from "../../model/requests.ts";
 import type { PlanInput } from "../../scheduling/types.ts";
 import { cached } from "../../util/memo.ts";
 import { MINUTE } from "../../util/time.ts";
@@ -23,7 +24,8 @@ export interface PlanContext {
   retryAtMs: number;
 }
 
-export function planContextFor(facts: Facts, workloads: Workloads): PlanContext {
+/** Nodes that are kept for a booking are closed, unless the plan is for that `booking`. */
+export function planContextFor(facts: Facts, workloads: Workloads, booking?: string): PlanContext {
   const pools = new Map<string, ReadyPool>();
   const unusable: string[] = [];
   const firstWith = new Map<string, string>();
@@ -51,7 +53,9 @@ export function planContextFor(facts: Facts, workloads: Workloads): PlanContext 
     retryAtMs = Math.min(retryAtMs, longThrottle?.untilMs ?? Infinity, ...waits.map(({ untilMs }) => untilMs));
   }
   const { choices, limits } = chooseAll(facts);
-  const nodes = planNodes(facts, choices);
+  const nodes = planNodes(facts, choices).map((node) =>
+    (liveBookingOn(facts, facts.claims.get(node.name)) ?? booking) === booking ? node : { ...node, closed: true },
+  );
   const { daemonSets, namespaces, storage } = workloads;
   return {
     input: {

@@ -1,4 +1,5 @@
 import type { Pod } from "../../api/kubernetes.ts";
+import { ANNOTATION } from "../../api/names.ts";
 import { isInPhase } from "../../model/claims.ts";
 import { inform, note, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
@@ -107,14 +108,16 @@ export function createClaim(
   planned: PlannedClaim,
   name: string,
   planId: string,
-  { reason, purpose }: { reason: string; purpose: string },
+  { reason, purpose, booking }: { reason: string; purpose: string; booking?: string },
 ): Effect[] {
   const pool = planned.pool.metadata.name;
   const ready = context.pools.get(pool);
   if (!ready) return [];
   const message = `Planned ${planned.instanceType.name} for ${purpose}`;
+  const claim = newClaim(ready, name, planId, planned);
+  if (booking) claim.metadata.annotations![ANNOTATION.booking] = booking;
   return [
-    { kind: "create", claim: newClaim(ready, name, planId, planned) },
+    { kind: "create", claim },
     note({
       action: "plan",
       reason,

@@ -5,6 +5,7 @@ import { isDeleting } from "../../model/objects.ts";
 import { isMarkedUnschedulable, isWorkload } from "../../model/pods.ts";
 import { avoidsPools } from "../../scheduling/pods/pod-rules.ts";
 import type { Plan } from "../../scheduling/types.ts";
+import { waitForRequest } from "../requests/consumers.ts";
 
 /**
  * Pending pods that may need a node. kube-scheduler marks a big rollout's pods slowly, and small batches pack badly,
@@ -12,7 +13,12 @@ import type { Plan } from "../../scheduling/types.ts";
  */
 export function waitingPods(facts: Facts): Pod[] {
   const waiting = facts.pendingPods.filter(
-    (pod) => isWorkload(pod) && !isDeleting(pod) && !pod.status?.nominatedNodeName && !pod.spec.schedulingGates?.length,
+    (pod) =>
+      isWorkload(pod) &&
+      !isDeleting(pod) &&
+      !pod.status?.nominatedNodeName &&
+      !pod.spec.schedulingGates?.length &&
+      !waitForRequest(facts, pod),
   );
   const schedulers = new Set(waiting.filter(isMarkedUnschedulable).map((pod) => pod.spec.schedulerName));
   return waiting.filter(

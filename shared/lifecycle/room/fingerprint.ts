@@ -4,14 +4,14 @@ import { podsOn, type Facts } from "../../model/facts.ts";
 import { runsWorkloads } from "../../model/new-nodes.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { holdsRoom } from "../../model/room.ts";
+import { holdsRoom, refusedRequests } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
 import { MINUTE } from "../../util/time.ts";
 import { standingOf } from "./standing.ts";
 
 /** For what the facts do not show: quota, prices, and DaemonSets that have no pod yet. */
-const PLAN_AGAIN_MS = { unplaced: 5 * MINUTE, placed: 30 * MINUTE };
+const PLAN_AGAIN_MS = { request: MINUTE, unplaced: 5 * MINUTE, placed: 30 * MINUTE };
 
 /** A digest of what the places of virtual pods depend on. While it stays the same, they need no new plan. */
 export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
@@ -27,6 +27,7 @@ export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
   return digest(
     16,
     Math.floor(nowMs / (isUnplaced || stranded.length > 0 ? PLAN_AGAIN_MS.unplaced : PLAN_AGAIN_MS.placed)),
+    refusedRequests(facts).length > 0 && Math.floor(nowMs / PLAN_AGAIN_MS.request),
     sources.map(({ key, edition, pods }) => [key, edition, pods.length]),
     [ledger.room, ledger.yields, ledger.commands, Object.values(ledger.backoffs).filter(isLive)],
     Object.entries(ledger.nominations).map(([name, { pods }]) => [name, pods]),
@@ -41,7 +42,7 @@ export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
     ourClaims(facts).map((claim) => [
       claim.metadata.name,
       claim.status?.allocatable,
-      [isInitialized(claim), isDeleting(claim), uidOf(claim) in ledger.trials],
+      [isInitialized(claim), isDeleting(claim), uidOf(claim) in ledger.trials, ledger.trials[uidOf(claim)]?.served],
     ]),
     (isSettled ? holding : nodes).map(({ node }) => [
       [node.spec, node.metadata.labels, node.status?.allocatable, isNodeReady(node), isDeleting(node)],

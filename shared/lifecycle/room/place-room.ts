@@ -7,23 +7,23 @@ import type { Facts, Workloads } from "../../model/facts.ts";
 import { sameTaint } from "../../model/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { isMovable, sizeInCpus } from "../../model/pods.ts";
-import { isVirtualUid, type RoomSource } from "../../model/room.ts";
+import { inTurn, isVirtualUid, type RoomSource } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { counted, sumOf } from "../../util/figures.ts";
-import { compareText } from "../../util/text.ts";
 import { withSmallProbes } from "../breaker/probes.ts";
 import { withLastingSizes } from "../provision/lasting-sizes.ts";
 import { claimName } from "../provision/new-claim.ts";
 import { planContextFor } from "../provision/plan-context.ts";
 import { createClaim } from "../provision/provision.ts";
 import { withRoomToGrow } from "../provision/room-to-grow.ts";
+import { inputForRequest, settleRequest } from "../requests/all-or-nothing.ts";
 import { occupiedNodes } from "./occupied-nodes.ts";
 import { withinBudget } from "./own-nodes.ts";
 import { mustSuitItsRoom } from "./unfit-nodes.ts";
 
 /** Of each kind of source. */
-export const ORDER = { buffer: 1, headroom: 2 };
+export const ORDER = { request: 0, buffer: 1, headroom: 2 };
 
 const LONGEST_REASON = 600;
 
@@ -35,16 +35,9 @@ const WHILE_YIELDING: Limit = {
 
 /** The sources in the order in which they are served. Those of one turn are packed together. */
 export function turnsOf(facts: Facts): RoomSource[][] {
-  const sources = [...(facts.roomSources?.values() ?? [])].sort(
-    (a, b) =>
-      a.order - b.order ||
-      compareText(a.owner.metadata.creationTimestamp ?? "", b.owner.metadata.creationTimestamp ?? "") ||
-      compareText(a.key, b.key),
-  );
+  const sources = [...(facts.roomSources?.values() ?? [])].sort(inTurn);
   return [
-    ...Map.groupBy(sources, (each) =>
-      each.isAtomic || each.holdsNodes || each.mostForOwnNodes ? each.key : each.order,
-    ).values(),
+    ...Map.groupBy(sources, (each) => (each.holdsNodes || each.mostForOwnNodes ? each.key : each.order)).values(),
   ];
 }
 
@@ -56,7 +49,8 @@ export function placeRoom(
   earlier: RoomSource[],
   planId: string,
 ): { buys: boolean; decisions: Effect[][] } {
-  const context = planContextFor(facts, workloads);
+  const { request } = sources[0]!;
+  const context = planContextFor(facts, workloads, request?.booking);
   const isPut = (source: RoomSource) => earlier.includes(source) || (!!source.holdsNodes && !sources.includes(source));
   const pinned = lastPlaces(facts, sources);
   const { yields } = facts.ledger;
@@ -66,19 +60,18 @@ export function placeRoom(
     plannedPods: pinned.get(node.name) ?? [],
     order: orderOf(facts, node, pinned.has(node.name)),
   }));
-  const limits = Object.keys(yields).length > 0 ? [WHILE_YIELDING, ...context.input.limits] : context.input.limits;
-  const input = affordable(facts, sources[0]!, {
-    ...context.input,
-    nodes,
-    limits,
-    pods: sources.flatMap(({ pods }) => pods),
-  });
+  const mustYield = Object.values(yields).some(({ pods }) => !request || !isVirtualUid(pods[0]));
+  const limits = mustYield ? [WHILE_YIELDING, ...context.input.limits] : context.input.limits;
+  const all = { ...context.input, nodes, limits, pods: sources.flatMap(({ pods }) => pods) };
+  const input = request ? inputForRequest(facts, request, earlier, all) : affordable(facts, sources[0]!, all);
 
   const first = asItIs(input, sources[0]!) ?? plan(input);
   const unfit = unfitPlaces(facts, sources, input, first);
   const held = new Set(unfit.flatMap(({ pods }) => pods));
   const rest = { ...input, pods: input.pods.filter((pod) => !held.has(pod)) };
-  const planned = finished(facts, sources[0]!, rest, held.size > 0 ? plan(rest) : first);
+  const second = held.size > 0 ? plan(rest) : first;
+  const settled = request && settleRequest(facts, context, request, earlier, rest, second);
+  const planned = settled ?? finished(facts, sources[0]!, rest, second);
 
   const created = planned.claims.map((claim, index) => ({
     claim,
@@ -101,12 +94,17 @@ export function placeRoom(
       nodes: Object.fromEntries(byNode),
       unfit: since.length > 0 ? Object.fromEntries(since) : undefined,
       reason: reason && [reason, ...context.unusable].join("; ").slice(0, LONGEST_REASON),
+      queued: settled?.queued,
     });
   });
   const purchases = created.map(({ claim, node, pods }) => {
     const keys = new Set(pods.map(({ metadata }) => metadata.ownerReferences![0]!.uid));
     const purpose = `room for ${counted(pods.length, "pod")} of ${[...keys].slice(0, 3).join(", ")}`;
-    return createClaim(context, claim, node, planId, { reason: "SpareRoom", purpose });
+    return createClaim(context, claim, node, planId, {
+      reason: request ? "ProvisioningRequest" : "SpareRoom",
+      purpose,
+      booking: request?.booking,
+    });
   });
   const retries = reasons.size > 0 ? [requeueAt(context.retryAtMs)] : [];
   return { buys: created.length > 0, decisions: [records, ...purchases, retries] };
@@ -163,11 +161,7 @@ function unfitPlaces(facts: Facts, sources: RoomSource[], input: PlanInput, plan
   });
 }
 
-function finished(facts: Facts, { isAtomic, holdsNodes, mayLack }: RoomSource, input: PlanInput, planned: Plan): Plan {
-  const [refused] = planned.unschedulable;
-  if (isAtomic && refused)
-    return { claims: [], placements: [], unschedulable: input.pods.map((pod) => ({ ...refused, pod })) };
-  if (isAtomic || holdsNodes) return planned;
+function finished(facts: Facts, { mayLack }: RoomSource, input: PlanInput, planned: Plan): Plan {
   if (planned.claims.length === 0) return compacted(input, planned);
   const waiting = mayLack ? withNoPurchase(input, planned.unschedulable, mayLack) : undefined;
   if (waiting) return waiting;

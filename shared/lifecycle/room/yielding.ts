@@ -1,11 +1,12 @@
 // Real pods come first. Nodes that hold only room are given up when they keep a real pod from a limit, a cap or a quota.
+// Failing any such pod, they are given up for a request, if all of it would then fit.
 import type { Pod } from "../../api/kubernetes.ts";
 import { attemptOf, poolNameOf } from "../../model/claims.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
 import { isMovable } from "../../model/pods.ts";
-import { holdsRoom } from "../../model/room.ts";
+import { holdsRoom, refusedRequests } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
@@ -21,16 +22,23 @@ const PODS_KEPT = 20;
 /** `stranded` are the real pods for which this pass has found no node. */
 export function decideYields(facts: Facts, workloads: Workloads, stranded: Pod[]): Effect[] {
   const { ledger, nowMs } = facts;
-  const uids = new Set(stranded.map(uidOf));
+  const gangs = refusedRequests(facts).map(({ pods }) => pods);
+  const uids = new Set([...stranded, ...gangs.flat()].map(uidOf));
   const isLive = ({ pods, atMs }: (typeof ledger.yields)[string]) =>
     nowMs < atMs + YIELD_FOR_MS && pods.some((uid) => uids.has(uid));
   if (Object.values(ledger.yields).some(isLive)) return [];
-  const { names, helped } = nodesInTheWay(facts, workloads, stranded);
+  let { names, helped } = nodesInTheWay(facts, workloads, stranded);
+  for (const pods of gangs) if (names.length === 0) ({ names, helped } = nodesInTheWay(facts, workloads, pods, true));
   const entry = { atMs: nowMs, pods: helped.slice(0, PODS_KEPT).map(uidOf) };
   return [...forgetWhere(ledger, "yields"), ...names.map((name) => record("yields", name, entry))];
 }
 
-function nodesInTheWay(facts: Facts, workloads: Workloads, pods: Pod[]): { names: string[]; helped: Pod[] } {
+function nodesInTheWay(
+  facts: Facts,
+  workloads: Workloads,
+  pods: Pod[],
+  isAtomic = false,
+): { names: string[]; helped: Pod[] } {
   if (pods.length === 0) return { names: [], helped: [] };
   const context = planContextFor(facts, workloads);
   const nodes = occupiedNodes(facts, workloads, context.input.nodes, ({ holdsNodes }) => !!holdsNodes);
@@ -38,14 +46,11 @@ function nodesInTheWay(facts: Facts, workloads: Workloads, pods: Pod[]): { names
     .filter(({ name }) => holdsRoom(facts, name) || Object.hasOwn(facts.ledger.yields, name))
     .filter((node) => !node.pods.some(isMovable))
     .map(({ name }) => name);
-  // Removing a node gives the breaker no try back.
-  const tries = new Set(breakerLimits(facts).map(({ description }) => description));
   const placedWithout = (names: string[]) => {
-    const freed = (limit: Limit) => sumOf(names, (name) => chargeOf(facts, context, name, limit));
-    const limits = context.input.limits.map((limit) =>
-      tries.has(limit.description) ? limit : { ...limit, remaining: limit.remaining + freed(limit) },
-    );
-    return plan({ ...context.input, nodes, limits, pods, effort: "quick" }).claims.flatMap((claim) => claim.pods);
+    const [left, limits] = [nodes.filter(({ name }) => !names.includes(name)), limitsWithout(facts, context, names)];
+    const { claims, unschedulable } = plan({ ...context.input, nodes: left, limits, pods, effort: "quick" });
+    if (isAtomic) return unschedulable.length === 0 ? pods : [];
+    return claims.flatMap((claim) => claim.pods);
   };
   const helped = spare.length > 0 ? placedWithout(spare) : [];
 
@@ -60,7 +65,17 @@ function nodesInTheWay(facts: Facts, workloads: Workloads, pods: Pod[]): { names
   return { names, helped };
 }
 
-function chargeOf(facts: Facts, { pools }: PlanContext, name: string, limit: Limit): number {
+/** The limits as they would be if these nodes were gone. */
+export function limitsWithout(facts: Facts, context: PlanContext, names: string[]): Limit[] {
+  // Removing a node gives the breaker no try back.
+  const tries = new Set(breakerLimits(facts).map(({ description }) => description));
+  const freed = (limit: Limit) => sumOf(names, (name) => chargeOf(facts, context, name, limit));
+  return context.input.limits.map((limit) =>
+    tries.has(limit.description) ? limit : { ...limit, remaining: limit.remaining + freed(limit) },
+  );
+}
+
+export function chargeOf(facts: Facts, { pools }: PlanContext, name: string, limit: Limit): number {
   const claim = facts.claims.get(name);
   const [pool = "", attempt] = claim ? [poolNameOf(claim), attemptOf(facts, claim)] : [];
   const type = pools.get(pool)?.instanceTypes.find((each) => each.name === attempt?.size);

@@ -177,6 +177,8 @@ export const ledgerSchema = z.object({
       unfit: amounts.optional(),
       /** Why some have no place. */
       reason: z.string().optional(),
+      /** For a request that no later one may overtake: the nodes that it needs, and what it leaves of each limit. */
+      queued: z.object({ nodes: z.array(z.string()), leaves: amounts }).optional(),
     }),
   ),
   /** By claim: nodes that held only room, and go so that these real pods can get theirs. */

@@ -6,6 +6,7 @@ import { readOfferings } from "../steps/classes.ts";
 import { readCommitments } from "../steps/commitments.ts";
 import { withRecords } from "../store/ledger.ts";
 import { openPass } from "./open-pass.ts";
+import { readRequests } from "./requests.ts";
 import { readRoomSources } from "./room-sources.ts";
 
 /** Reads what a pass would read. It takes no lease and leaves the ledger alone, so a running pass never notices. */
@@ -14,6 +15,7 @@ export async function inspect(ports: Ports, cluster: Cluster): Promise<Pass> {
   const inMemory = (_pass: Pass, records: Effect[][]) =>
     update(pass, { ledger: withRecords(pass.facts.ledger, records.flat()) });
   await Promise.all([readOfferings(pass, overlays, inMemory), readCommitments(pass)]);
+  if (cluster.mode === "manage") await readRequests(pass);
   await readRoomSources(pass);
   return pass;
 }

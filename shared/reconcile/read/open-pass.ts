@@ -4,6 +4,7 @@ import type { Node } from "../../api/kubernetes.ts";
 import type { NodeOverlay } from "../../api/node-overlay.ts";
 import { allPods, classKey, type Facts, type Workloads } from "../../model/facts.ts";
 import { byName } from "../../model/objects.ts";
+import { requestsIn } from "../../model/requests.ts";
 import { withPriorities } from "../../scheduling/pods/priority.ts";
 import { lazy } from "../../util/memo.ts";
 import { byMachine, type Pass, type Wake } from "../pass-state.ts";
@@ -122,7 +123,9 @@ export async function openPass(
 
 async function readWorkloads(kube: Kube, facts: Facts): Promise<Workloads> {
   const all = async <K extends Kind>(kind: K) => (await kube.list(kind)).items;
-  const usesVolumes = allPods(facts).some(({ spec }) => spec.volumes?.length);
+  const usesVolumes =
+    allPods(facts).some(({ spec }) => spec.volumes?.length) ||
+    requestsIn(facts).some(({ templates }) => templates?.some((template) => template?.spec.volumes?.length));
   const ifUsed = <K extends Kind>(kind: K) => (usesVolumes ? all(kind) : Promise.resolve([]));
   const [daemonSets, namespaces, budgets, claims, volumes, classes, csiNodes, priorities] = await Promise.all([
     all("DaemonSet"),

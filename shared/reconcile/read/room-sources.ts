@@ -1,6 +1,8 @@
+import { requestSource } from "../../lifecycle/requests/source.ts";
 import { targetRefOf } from "../../lifecycle/room/buffer-pods.ts";
 import { bufferSource } from "../../lifecycle/room/buffers.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { isServed, requestsIn } from "../../model/requests.ts";
 import { sourceKeyOf, type RoomSource } from "../../model/room.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, type Pass } from "../pass-state.ts";
@@ -31,7 +33,19 @@ const readBuffers: Reader = async (pass) => {
   );
 };
 
-const READERS = [readBuffers, readHeadroom];
+/** The pass has read them already. */
+const requestSources: Reader = (pass) => {
+  const { facts } = pass;
+  if (facts.requests === "unknown") return Promise.resolve(knownKeys(pass, "ProvisioningRequest"));
+  const served = requestsIn(facts).filter(({ request }) => isServed(request, facts.nowMs));
+  return Promise.resolve(
+    served.map(({ request, templates }) =>
+      templates ? requestSource(facts, request, templates) : sourceKeyOf(request),
+    ),
+  );
+};
+
+const READERS = [requestSources, readBuffers, readHeadroom];
 
 const hasClaims = (source: RoomSource | string): source is RoomSource =>
   typeof source !== "string" && source.pods.some(({ spec }) => spec.resourceClaims?.length);

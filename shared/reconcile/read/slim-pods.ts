@@ -1,15 +1,20 @@
 // Pods cut down to what decisions read, with what replicas have in common held once.
 import * as z from "zod";
 import type { Container, ContainerStatus, Pod } from "../../api/kubernetes.ts";
-import { ANNOTATION } from "../../api/names.ts";
+import { ANNOTATION, CONSUMES_REQUEST } from "../../api/names.ts";
 import { claimToleratedBy } from "../../model/pod-patches.ts";
 import { isDaemonPod, readySince } from "../../model/pods.ts";
 import { perObject } from "../../util/memo.ts";
 
 /** Raise it when a slim pod gains a field, so that a stored index which lacks the field is listed afresh. */
-export const SLIM_REVISION = 4;
+export const SLIM_REVISION = 5;
 
-const SHARED_ANNOTATIONS = [ANNOTATION.doNotDisrupt, ANNOTATION.safeToEvict, ANNOTATION.disruptionCost];
+const SHARED_ANNOTATIONS = [
+  ANNOTATION.doNotDisrupt,
+  ANNOTATION.safeToEvict,
+  ANNOTATION.disruptionCost,
+  ...CONSUMES_REQUEST,
+];
 const COSTS = [ANNOTATION.podDeletionCost, ANNOTATION.ourDeletionCost];
 
 const pick = <T extends object, K extends keyof T>(object: T, keys: readonly K[]) =>

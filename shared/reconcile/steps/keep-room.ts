@@ -35,7 +35,8 @@ export async function keepRoom(pass: Pass): Promise<void> {
 }
 
 async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
-  const [workloads] = await Promise.all([pass.workloads(), stranded.length > 0 && readQuota(pass)]);
+  const needsQuota = stranded.length > 0 || [...pass.facts.roomSources!.values()].some(({ request }) => request?.buys);
+  const [workloads] = await Promise.all([pass.workloads(), needsQuota && readQuota(pass)]);
   await apply(pass, [decideYields(pass.facts, workloads, stranded)]);
   const earlier: RoomSource[] = [];
   let hasBought = false;

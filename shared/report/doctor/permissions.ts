@@ -29,7 +29,7 @@ const READS = [
   ...access(["list"], "policy", ["poddisruptionbudgets"]),
   ...access(["list"], GROUP.karpenter, ["nodepools", "nodeclaims", "nodeoverlays"]),
   ...access(["list"], GROUP.azure, CLASSES),
-  ...access(["list"], GROUP.autoscaling, ["capacitybuffers"]),
+  ...access(["list"], GROUP.autoscaling, ["capacitybuffers", "provisioningrequests"]),
   ...access(["get"], "", ["podtemplates"]),
   ...access(["get"], "apps", ["deployments", "statefulsets", "replicasets"]),
 ];
@@ -41,7 +41,7 @@ const WRITES = [
   ...access(["create"], "", ["pods/eviction", "events"]),
   ...access(["create", "patch", "delete"], GROUP.karpenter, ["nodeclaims"]),
   ...access(["patch"], GROUP.karpenter, ["nodepools", "nodepools/status", "nodeclaims/status", "nodeoverlays/status"]),
-  ...access(["patch"], GROUP.autoscaling, ["capacitybuffers/status"]),
+  ...access(["patch"], GROUP.autoscaling, ["capacitybuffers/status", "provisioningrequests/status"]),
   ...access(
     ["patch"],
     GROUP.azure,

@@ -1,5 +1,6 @@
 import type { Pod } from "../../api/kubernetes.ts";
 import { quoteOf } from "../../lifecycle/launch/launch.ts";
+import { waitForRequest } from "../../lifecycle/requests/consumers.ts";
 import { isInitialized } from "../../model/claims.ts";
 import type { Note } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -32,7 +33,7 @@ export const plannedWords = (claim: PlannedClaim): string =>
   `${offeringWords({ ...claim.offering, size: claim.instanceType.name })} at ${priceWords(quoteOf(claim))}`;
 
 /** Why a pod that is not in the plan was left out of it. */
-function unplanned(pod: Pod): Wait {
+function unplanned(facts: Facts, pod: Pod): Wait {
   const ignored = (reason: string): Wait => ({ state: "ignored", reason });
   const gates = pod.spec.schedulingGates?.map(({ name }) => name) ?? [];
   const nominated = pod.status?.nominatedNodeName;
@@ -40,6 +41,8 @@ function unplanned(pod: Pod): Wait {
   if (gates.length > 0) return ignored(`It is held by a scheduling gate (${gates.join(", ")}), so gets no node yet.`);
   if (isDaemonPod(pod) || isStaticPod(pod)) return ignored("It belongs on one given node, so no other would help it.");
   if (nominated) return ignored(`kube-scheduler is preempting other pods to make room for it on ${nominated}.`);
+  const request = waitForRequest(facts, pod);
+  if (request) return ignored(sentence(request.reason));
   if (isMarkedUnschedulable(pod)) return { state: "waitingForNode", reason: "Joinery has yet to plan for it." };
   const scheduler = pod.spec.schedulerName ?? "default-scheduler";
   return { state: "waitingForScheduler", reason: `Its scheduler, ${scheduler}, has not asked for a node for it yet.` };
@@ -70,7 +73,7 @@ export function waitsUnder(facts: Facts, plan: Plan | undefined): (pod: Pod) => 
     else if (!claim.pods.every(isClaimed))
       set(claim.pods, { state: "waitingForNode", reason: `Next to be launched: ${node}.` });
   }
-  return (pod) => waits.get(pod.metadata.uid) ?? unplanned(pod);
+  return (pod) => waits.get(pod.metadata.uid) ?? unplanned(facts, pod);
 }
 
 export function pendingGroups(facts: Facts, plan: Plan | undefined): PendingGroup[] {

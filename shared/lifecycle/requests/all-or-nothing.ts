@@ -1,0 +1,90 @@
+// What a request may use, and whether its plan goes ahead.
+import { launchTemplateOf } from "../../model/kinds/kinds.ts";
+import { regionKey, type Facts } from "../../model/facts.ts";
+import { bookingOn, failedAttempts, isBooked } from "../../model/requests.ts";
+import type { RoomSource } from "../../model/room.ts";
+import { plan } from "../../scheduling/plan.ts";
+import type { Limit, Plan, PlanInput } from "../../scheduling/types.ts";
+import { breakerLimits } from "../breaker/backoffs.ts";
+import type { PlanContext } from "../provision/plan-context.ts";
+import { claimsFor } from "./progress.ts";
+import { behindOthers, headOfQueue, placeInQueue, type Queued } from "./queue.ts";
+
+type Request = NonNullable<RoomSource["request"]>;
+
+/** More than the order of any node, so that its own are filled first. */
+const NOT_ITS_OWN = 10;
+
+export function inputForRequest(facts: Facts, request: Request, earlier: RoomSource[], given: PlanInput): PlanInput {
+  const hasBegun = isBooked(request.object) || claimsFor(facts, request.object).length > 0;
+  const input = hasBegun ? given : behindOthers(facts, earlier, given);
+  const nodes = input.nodes.map((node) => {
+    const claim = facts.claims.get(node.name);
+    if (claim && bookingOn(claim) === request.booking) return node;
+    return {
+      ...node,
+      order: (node.order ?? 0) + NOT_ITS_OWN,
+      closed: node.closed || !(request.buys || node.initialized),
+    };
+  });
+  return { ...input, nodes, pools: request.buys ? input.pools : [] };
+}
+
+export function settleRequest(
+  facts: Facts,
+  context: PlanContext,
+  request: Request,
+  earlier: RoomSource[],
+  input: PlanInput,
+  planned: Plan,
+): Plan & { queued?: Queued } {
+  if (!request.isAtomic) return planned;
+  const refuse = (reason: string) => ({
+    claims: [],
+    placements: [],
+    unschedulable: input.pods.map((pod) => ({ pod, reason })),
+  });
+  const hasBegun = isBooked(request.object) || claimsFor(facts, request.object).length > 0;
+  const [refused] = planned.unschedulable;
+  const whole = refused ? withProbes(facts, input, hasBegun) : planned;
+  if (whole) {
+    const obstacle = !hasBegun && whole.claims.length > 0 && whyNotYet(facts, context, request, whole);
+    return obstacle ? refuse(obstacle) : whole;
+  }
+  if (hasBegun) return refuse(refused!.reason);
+  const head = headOfQueue(facts, earlier);
+  if (head) return refuse(`${head.key} has waited longer, and goes first; ${refused!.reason}`);
+  return {
+    ...refuse(refused!.reason),
+    queued: request.buys ? placeInQueue(facts, context, request.object, input) : undefined,
+  };
+}
+
+/** After a back-off, the breaker allows one machine until one works. If nothing else is in the way, that one is bought. */
+function withProbes(facts: Facts, input: PlanInput, hasBegun: boolean): Plan | undefined {
+  const names = new Set(breakerLimits(facts).flatMap(({ isWaiting, description }) => (isWaiting ? [] : description)));
+  const isTries = ({ description }: Limit) => names.has(description);
+  const tries = input.limits.filter(isTries).map((limit) => ({ ...limit }));
+  if (tries.length === 0) return undefined;
+  const whole = plan({ ...input, limits: input.limits.filter((limit) => !isTries(limit)) });
+  if (whole.unschedulable.length > 0) return undefined;
+  const claims = whole.claims.filter(({ pool, instanceType, offering }) => {
+    const charged = tries.filter((limit) => limit.charge(pool.metadata.name, instanceType, offering) > 0);
+    if (charged.some(({ remaining }) => remaining < 1)) return false;
+    for (const limit of charged) limit.remaining--;
+    return true;
+  });
+  return hasBegun || claims.length > 0 ? { ...whole, claims } : undefined;
+}
+
+function whyNotYet(facts: Facts, { pools }: PlanContext, request: Request, planned: Plan) {
+  const unread = planned.claims
+    .map(({ pool }) => regionKey(launchTemplateOf(pools.get(pool.metadata.name)!.nodeClass, facts.cluster).region))
+    .find((key) => !facts.regions.get(key)?.quota);
+  if (unread) return `the quota of ${unread} cannot be read. Run joinery doctor`;
+  // Two that share what Azure has left would otherwise fail together every time.
+  const isBuying = (other?: Request) =>
+    other && !isBooked(other.object) && failedAttempts(other.object) > 0 && claimsFor(facts, other.object).length > 0;
+  const rival = [...(facts.roomSources?.values() ?? [])].find((each) => isBuying(each.request));
+  return failedAttempts(request.object) > 0 && rival ? `retries take turns, and it is that of ${rival.key}` : undefined;
+}

@@ -1,0 +1,110 @@
+// The nodes that were bought for a request: tainted against all but its pods while it needs them, and then let go.
+import type { Node } from "../../api/kubernetes.ts";
+import { ANNOTATION } from "../../api/names.ts";
+import type { NodeClaim } from "../../api/node-claim.ts";
+import { deleteClaim, isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
+import { annotate, forget, requeueAt, type Effect } from "../../model/effects.ts";
+import type { Facts } from "../../model/facts.ts";
+import {
+  bookingTaintValue,
+  heldUntilMs,
+  isBookingTaint,
+  isCordonedByUs,
+  openingPatch,
+  otherTaints,
+} from "../../model/held-nodes.ts";
+import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
+import { isDeleting, uidOf } from "../../model/objects.ts";
+import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
+import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/requests.ts";
+import { roomBySourceOn } from "../../model/room.ts";
+import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
+import { mustBeKept } from "../join/initialize.ts";
+import { mayLand } from "../join/open-nodes.ts";
+import { consumersOf } from "./consumers.ts";
+
+/** The taint is renewed half-way, so that the relay lifts it should the app die. */
+const HOLD_MS = 4 * MINUTE;
+/** For the pods that kube-scheduler was binding as the taint came. */
+const SETTLE_MS = 2 * SECOND;
+
+/** Repeat it on the result, which shows whether the pods took their tolerations. */
+export function decideBookedNodes(facts: Facts): Effect[][] {
+  const claims = ourClaims(facts).filter((claim) => bookingOn(claim) && !isDeleting(claim));
+  const byBooking = Map.groupBy(claims, (claim) => liveBookingOn(facts, claim));
+  return [...byBooking].flatMap(([booking, each]) =>
+    booking ? hold(facts, booking, each) : each.map((claim) => letGo(facts, claim)),
+  );
+}
+
+const taintOn = (node: Node) => node.spec.taints?.find(isBookingTaint);
+
+function taint(node: Node, value: string, untilMs: number, optional = true): Effect {
+  const annotations = { [ANNOTATION.heldUntil]: new Date(untilMs).toISOString() };
+  const patch = { metadata: { annotations }, spec: { taints: [...otherTaints(node), nominationTaint(value)] } };
+  return { kind: "patch", object: node, patch, optional };
+}
+
+const open = (node: Node | undefined): Effect[] =>
+  node && taintOn(node) ? [{ kind: "patch", object: node, patch: openingPatch(node) }] : [];
+
+function hold(facts: Facts, booking: string, claims: NodeClaim[]): Effect[][] {
+  const { requests, nowMs, patchedPods } = facts;
+  const request = requests === "unknown" ? undefined : requests?.get(requestNameIn(booking))?.request;
+  if (!request || durationMs(facts.cluster.joinTogetherWait) === 0) return [];
+  const value = bookingTaintValue(booking);
+  const consumers = isBooked(request) ? consumersOf(facts, request) : [];
+  const outside = consumers.filter((pod) => !pod.spec.nodeName && !mayLand(pod, value));
+  // A pod that cannot be given the toleration needs the nodes open to all.
+  if (outside.some((pod) => patchedPods?.get(uidOf(pod)) === false))
+    return claims.map((claim) => open(nodeOf(facts, claim)));
+
+  const taints = claims.map((claim) => {
+    const node = nodeOf(facts, claim);
+    if (!node || isCordonedByUs(node)) return [];
+    const renewAtMs = heldUntilMs(node) - HOLD_MS / 2;
+    if (taintOn(node)?.value === value && nowMs < renewAtMs) return [requeueAt(renewAtMs)];
+    // Until then it may need daemons that do not tolerate the taint.
+    const isDue = taintOn(node) ?? (isInitialized(claim) && consumers.length === 0);
+    return isDue ? [taint(node, value, nowMs + HOLD_MS)] : [];
+  });
+  return [outside.map((pod) => tolerateNomination(pod, value)), ...taints];
+}
+
+/** A node that is of use to anyone stays, as an ordinary one or for the next request. Any other is given back. */
+function letGo(facts: Facts, claim: NodeClaim): Effect[] {
+  const { name } = claim.metadata;
+  const node = nodeOf(facts, claim);
+  const isWanted =
+    facts.requests === "unknown" ||
+    runsWorkloads(facts, node) ||
+    mustBeKept(facts, claim) ||
+    podsWaitingFor(facts, name).length > 0 ||
+    Object.values(facts.ledger.commands).some(({ destinations }) => Object.hasOwn(destinations, name));
+  const unbook = (object: Node | NodeClaim): Effect => ({
+    kind: "patch",
+    object,
+    patch: { metadata: { annotations: { [ANNOTATION.booking]: null } } },
+  });
+  if (isWanted) return [...open(node), ...(node ? [unbook(node)] : []), unbook(claim)];
+
+  const booking = bookingOn(claim)!;
+  const heirs = roomBySourceOn(facts, name).flatMap(({ source }) => source.request?.booking ?? []);
+  const others = heirs.filter((each) => each !== booking);
+  if (others.length === 1) return annotate(claim, { [ANNOTATION.booking]: others[0]! });
+  // Several requests share it, so it can be kept for none alone.
+  if (others.length > 1) return open(node);
+
+  const isClosed = !node || taintOn(node) !== undefined || node.spec.unschedulable === true;
+  if (!isClosed && !facts.refusedNodes.has(node.metadata.name))
+    return [taint(node, bookingTaintValue(booking), facts.nowMs + HOLD_MS, false), requeueAt(facts.nowMs + SETTLE_MS)];
+  const settledAtMs = node && taintOn(node) ? heldUntilMs(node) - HOLD_MS + SETTLE_MS : 0;
+  if (facts.nowMs < settledAtMs && settledAtMs <= facts.nowMs + SETTLE_MS) return [requeueAt(settledAtMs)];
+  const message = `It was bought for ProvisioningRequest ${requestNameIn(booking)}, which has no more use for it`;
+  // It is not at fault, so the breaker must not hear of it.
+  return [
+    forget("trials", uidOf(claim)),
+    ...deleteClaim(facts, claim, "GivenBack", message, false),
+    requeueAt(facts.nowMs),
+  ];
+}

@@ -1,0 +1,33 @@
+import { pendingConsumers } from "../../lifecycle/requests/consumers.ts";
+import { ourClaims } from "../../model/claims.ts";
+import { fullName } from "../../model/objects.ts";
+import { bookingOn, isServed, type ReadRequest } from "../../model/requests.ts";
+import { mapConcurrent } from "../../util/concurrent.ts";
+import { cached } from "../../util/memo.ts";
+import { update, type Pass } from "../pass-state.ts";
+import { listOptional, tolerantly } from "./optional-kinds.ts";
+
+/** Puts the ProvisioningRequests in the facts, with the templates of those that are being served. */
+export async function readRequests(pass: Pass): Promise<void> {
+  const { facts, kube } = pass;
+  const isInUse =
+    Object.keys(facts.ledger.room).some((key) => key.startsWith("ProvisioningRequest/")) ||
+    pendingConsumers(facts).length > 0 ||
+    ourClaims(facts).some(bookingOn);
+  const listed = await listOptional(pass, "ProvisioningRequest", isInUse);
+  if (listed === "unknown") return void update(pass, { requests: listed });
+
+  const get = (name: string, namespace?: string) =>
+    tolerantly(pass, `PodTemplate ${name}`, () => kube.get("PodTemplate", name, namespace));
+  const reads = new Map<string, ReturnType<typeof get>>();
+  const requests = await mapConcurrent(listed, async (request): Promise<ReadRequest> => {
+    if (!isServed(request, facts.nowMs)) return { request };
+    const { namespace } = request.metadata;
+    const found = await mapConcurrent(request.spec.podSets, ({ podTemplateRef: { name } }) =>
+      cached(reads, `${namespace}/${name}`, () => get(name, namespace)),
+    );
+    if (found.some(({ state }) => state === "unknown")) return { request };
+    return { request, templates: found.map((read) => (read.state === "found" ? read.value.template : undefined)) };
+  });
+  update(pass, { requests: new Map(requests.map((each) => [fullName(each.request), each])) });
+}
