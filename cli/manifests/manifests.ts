@@ -10,6 +10,7 @@ import type {
 import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/node-class.ts";
 import { nodeOverlaySchema } from "../../shared/api/node-overlay.ts";
 import { nodePoolSchema } from "../../shared/api/node-pool.ts";
+import { provisioningRequestSchema } from "../../shared/api/provisioning-request.ts";
 import type { Image } from "../../shared/catalog/image.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { UsageError } from "../errors.ts";
@@ -44,6 +45,7 @@ const SCHEMAS = {
   AzureNodeClass: azureNodeClassSchema,
   AKSNodeClass: aksNodeClassSchema,
   CapacityBuffer: capacityBufferSchema,
+  ProvisioningRequest: provisioningRequestSchema,
 };
 type ReadKind = keyof typeof SCHEMAS;
 

@@ -72,13 +72,13 @@ function replicasOf(workloads: Workload[], written: Pod[], volumes: Volumes, adm
     const namespace = namespaceOf(workload);
     const spec = admit(workload.spec.template.spec, namespace);
     const templates = kind === "StatefulSet" ? workload.spec.volumeClaimTemplates : undefined;
-    const labels = workload.spec.template.metadata?.labels ?? {};
+    const { labels = {}, annotations } = workload.spec.template.metadata ?? {};
     const ownerKind = kind === "Deployment" ? "ReplicaSet" : kind;
     const ownerReferences = [{ apiVersion: workload.apiVersion, kind: ownerKind, name: metadata.name, uid: key }];
     for (let index = 0; pods.length < total; index++) {
       const name = `${metadata.name}-${index}`;
       if (present.has(name)) continue;
-      const own = { name, namespace, uid: `${key}/${index}`, labels, ownerReferences };
+      const own = { name, namespace, uid: `${key}/${index}`, labels, annotations, ownerReferences };
       pods.push({ apiVersion: "v1", kind: "Pod", metadata: own, spec: volumes.provide(spec, own, templates) });
     }
   }

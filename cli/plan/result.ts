@@ -5,6 +5,7 @@ import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { coverEach } from "../../shared/commitments/cover.ts";
 import type { CompileSelector } from "../../shared/scheduling/devices/types.ts";
 import { isVirtual } from "../../shared/model/room.ts";
+import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { uncoveredPrices, vmOfPlanned } from "../../shared/scheduling/supply/prepaid.ts";
 import type { PlanCommitments, PlanInput, PlannedClaim } from "../../shared/scheduling/types.ts";
@@ -18,6 +19,7 @@ import { planCommitments } from "./commitments.ts";
 import { devicesFrom } from "./devices.ts";
 import { clusterFrom } from "./pods.ts";
 import { poolsFrom } from "./pools.ts";
+import { requestsIn, withoutConsumers, withRequests, type RequestResult } from "./requests.ts";
 
 /** What `joinery plan -o json` prints. Fields may be added, but never renamed or removed. */
 export interface PlanResult {
@@ -34,11 +36,12 @@ export interface PlanResult {
     claimed?: PlannedClaim["claimed"];
     allocatable: Resources;
     pods: string[];
-    /** The virtual pods of buffers. `requests` includes them. */
+    /** The virtual pods of buffers and ProvisioningRequests. `requests` includes them. */
     room?: string[];
   }[];
   existingNodes: { name: string; pods: string[]; room?: string[] }[];
   buffers?: BufferResult[];
+  provisioningRequests?: RequestResult[];
   unschedulable: { pod: string; reason: string }[];
   pricePerHour: number;
   /** With commitments: the part of that price which they do not pay for, and what the plan leaves of each. */
@@ -90,10 +93,11 @@ export function planManifests(
   const notes = [...manifests.notes];
   const { objects, images } = manifests;
   const cluster = clusterFrom(objects, notes);
-  const sources = buffersIn(objects);
+  const [sources, asked] = [buffersIn(objects), requestsIn(objects)];
+  cluster.pods = withoutConsumers(cluster.pods, asked);
   cluster.devices = devicesFrom(
     objects,
-    cluster.pods.concat(...sources.map(({ pods }) => pods)),
+    cluster.pods.concat(...[...sources, ...asked].map(({ pods }) => pods)),
     compileSelector,
     notes,
   );
@@ -101,7 +105,9 @@ export function planManifests(
   const { catalog, ...pools } = poolsFrom(objects, rows, nodeCost, notes, { aksNodes, images, preferredVcpus });
   const commitments =
     given && planCommitments(given, { objects, pools: pools.pools, catalog, nowMs: Date.now() }, notes);
-  const { planned, buffers } = planWithBuffers({ ...policies, commitments, ...pools, ...cluster }, sources);
+  const input = { ...policies, commitments, ...pools, ...cluster };
+  const first = asked.length > 0 ? withRequests(input, plan(input), asked) : undefined;
+  const { planned, buffers } = planWithBuffers(input, sources, first?.planned);
   const { claims, placements, unschedulable, leftOut = [] } = planned;
   notes.push(...leftOut.map(({ reason }) => reason));
   if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, objects));
@@ -122,6 +128,7 @@ export function planManifests(
     })),
     existingNodes: placements.map(({ node, pods }) => ({ name: node, ...namesOf(pods) })),
     ...(buffers.length > 0 && { buffers }),
+    ...(first && { provisioningRequests: first.results }),
     unschedulable: unschedulable.map(({ pod, reason }) => ({ pod: idOf(pod), reason })),
     pricePerHour: rounded(claims.reduce((sum, claim) => sum + claim.offering.price, 0)),
     uncoveredPerHour: uncovered && rounded(sumOf(uncovered, Number)),

@@ -15,6 +15,7 @@ export function planTable(result: PlanResult): string {
   const sections = [
     result.nodeClaims.length > 0 ? nodeTable(result.nodeClaims) : "",
     summary(result),
+    requestLines(result),
     bufferLines(result),
     leftOut(result),
   ];
@@ -55,7 +56,7 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
     const nodes = `${counted(nodeClaims.length, "new node")} in ${region} for ${counted(podCount(nodeClaims), "pod")}`;
     lines.push(
       `${nodes}: ${cost(result.pricePerHour)}.`,
-      `Pods ${result.buffers ? "and buffers " : ""}request ${fullness(nodeClaims, "cpu")} of the allocatable CPU and ${fullness(nodeClaims, "memory")} of the memory.`,
+      `Pods ${nodeClaims.some(({ room }) => room) ? "and the room kept " : ""}request ${fullness(nodeClaims, "cpu")} of the allocatable CPU and ${fullness(nodeClaims, "memory")} of the memory.`,
     );
   }
   if (result.uncoveredPerHour !== undefined && nodeClaims.length > 0) {
@@ -74,6 +75,14 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
     return "No pods to place: the input has no unbound Pod and no workload with replicas.";
   return lines.join("\n");
 }
+
+const requestLines = ({ provisioningRequests = [] }: PlanResult): string =>
+  provisioningRequests
+    .map(({ name, pods, reason }) => {
+      const all = pods > 0 ? `its ${counted(pods, "pod")}` : "its pods";
+      return `ProvisioningRequest ${name}: ${reason ? `no room for all of ${all}, so nothing is bought.\n    ${reason}` : `room for ${all}.`}`;
+    })
+    .join("\n");
 
 const bufferLines = ({ buffers = [] }: PlanResult): string =>
   buffers

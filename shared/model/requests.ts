@@ -14,6 +14,8 @@ export interface ReadRequest {
   request: ProvisioningRequest;
   /** One for each pod set, undefined where it does not exist. Left out unless they were needed and could be read. */
   templates?: (PodTemplate | undefined)[];
+  /** Some of its pods have a priority that lets them preempt ordinary ones. */
+  preempts?: boolean;
 }
 
 /** By `NAMESPACE/NAME`. */
@@ -72,8 +74,7 @@ export const bookingOf = perObject(
     `${fullName(request)}/${digest(8, uidOf(request), failedAttempts(request))}`,
 );
 
-export const bookingOn = ({ metadata }: NodeClaim): string | undefined =>
-  metadata.annotations?.[ANNOTATION.booking];
+export const bookingOn = ({ metadata }: NodeClaim): string | undefined => metadata.annotations?.[ANNOTATION.booking];
 
 /** The `NAMESPACE/NAME` of a booking's request. */
 export const requestNameIn = (booking: string): string => booking.split("/", 2).join("/");

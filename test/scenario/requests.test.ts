@@ -100,15 +100,17 @@ test("nothing is bought while the quota cannot be read", async () => {
   await until(world, "Provisioned");
 });
 
-test("a zone that is sold out, or a node that never joins, is made up for", async () => {
-  const world = scene({ nodePools: [poolOf(3)] });
-  world.azure.control({ kind: "neverJoin" });
-  world.azure.control({ kind: "capacity", available: false, zone: "2" });
+test("a create that fails, or a node that never joins, is made up for, though the quota has nothing to spare", async () => {
+  const world = scene({ nodePools: [poolOf(3, eager)] });
+  world.azure.control({ kind: "quota", bucket: SMALL_FAMILY, limit: 12 });
+  world.azure.control({ kind: "failCreate", code: "ZonalAllocationFailed" });
   world.cluster.add(...provisioningRequest("train", 3, WORKER));
+  await world.runUntil(() => bought(world) === 3);
+  world.azure.control({ kind: "neverJoin" });
   await world.runFor(10 * MINUTE);
   expect(is(world, "Provisioned")).toBe(false);
   await until(world, "Provisioned", "train", 10 * MINUTE);
-  await world.runFor(MINUTE);
+  expect(saidOf(world, "ProvisioningRequest")).not.toContain("given back");
   expectInStep(world, 3);
 });
 
@@ -204,6 +206,18 @@ test("pods that refuse the toleration get their nodes all the same", async () =>
   world.host.failFor(HOUR, "kube.patch.Pod", { status: 403 });
   world.cluster.add(deployment("train", 2, consuming()));
   await world.runUntil(() => world.cluster.running("train") === 2, 10 * SECOND);
+});
+
+test("pods that can preempt find the nodes open, and so evict none elsewhere", async () => {
+  const world = scene({
+    objects: [
+      manifest("PriorityClass", "high", { value: 100 }),
+      ...provisioningRequest("train", 2, { ...WORKER, priorityClassName: "high" }),
+    ],
+  });
+  await until(world, "Provisioned");
+  await world.runFor(SECOND / 2);
+  expect(taintsIn(world)).toEqual([]);
 });
 
 test("of two that cannot both fit the older goes first, and hands its nodes on", async () => {

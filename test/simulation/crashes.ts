@@ -4,6 +4,7 @@ import {
   azureClass,
   deployment,
   onDemandPool,
+  oneOf,
   onePerNode,
   disruptionBudget,
   rollingDeployment,
@@ -15,9 +16,10 @@ import type { ClusterSettings, Manifest } from "../../sandbox/simulate/cluster.t
 import { READY_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { isBookkeeping } from "../../sandbox/simulate/story.ts";
-import { ANNOTATION } from "../../shared/api/names.ts";
+import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
+import { askForNodes, sellOut } from "./checks/requests.ts";
 import { spareRoom } from "./checks/room.ts";
 import { HOME, Stage, Violation } from "./stage.ts";
 import { withClaims } from "./workloads.ts";
@@ -84,6 +86,22 @@ const STORIES: Record<string, Story> = {
     isVmOnly: true,
   },
   buffer: { isServing: true, act: ({ cluster }) => cluster.add(...spareRoom(2)), path: "SpareRoom", isVmOnly: true },
+  request: {
+    isServing: true,
+    act: (stage) => askForNodes(stage, "train", 1, "run"),
+    path: "CapacityBookingConsumed",
+    isVmOnly: true,
+  },
+  shortfall: {
+    pool: { sizes: ["Standard_D2as_v5"], requirements: [oneOf(LABEL.zone, `${HOME.location}-1`)] },
+    isServing: true,
+    act(stage) {
+      sellOut(stage, 1);
+      askForNodes(stage, "train", 2, "give up");
+    },
+    path: "GivenBack",
+    isVmOnly: true,
+  },
   renewal: {
     isServing: true,
     // On the claim alone, so that its successor stays.

@@ -163,6 +163,21 @@ export const GUARDS = [
     "[]",
   ),
   guard(
+    "a request is provisioned only once its nodes work",
+    "all or nothing",
+    "lifecycle/requests/progress.ts",
+    "standing.ready === standing.wanted",
+    "standing.missing === 0",
+  ),
+  guard("a request's nodes are given back", "all or nothing", "reconcile/pass.ts", "    tendBookedNodes,\n", ""),
+  guard(
+    "a request's node that runs pods is not given back",
+    "only unwanted",
+    "lifecycle/requests/booked-nodes.ts",
+    "runsWorkloads(facts, node) ||",
+    "",
+  ),
+  guard(
     "a local volume holds its node",
     "no harm",
     "disruption/candidates/blockers.ts",

@@ -17,6 +17,7 @@ import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
 import { pauseForAWhile } from "./checks/pauses.ts";
+import { askForNodes, sellOut } from "./checks/requests.ts";
 import { spareRoom } from "./checks/room.ts";
 import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
 import { playLasting } from "./lasting.ts";
@@ -31,6 +32,8 @@ const PAUSED_EVERY = 4;
 const COMMITTED_EVERY = 7;
 /** These have a buffer, and half of them learnt headroom too. */
 const ROOM_EVERY = 11;
+/** These have two ProvisioningRequests, and half of them a shortage for the first. */
+const REQUESTS_EVERY = 17;
 
 function drawPools(random: Random): Stored[] {
   const usesAks = random.chance(0.3);
@@ -161,6 +164,12 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
         pools.push(...stored);
         cluster.add(...stored, workload);
         stage.count("user: claims devices");
+      }
+      if (seed % REQUESTS_EVERY === 2) {
+        askForNodes(stage, "train", 2 + (seed % 3), seed % 2 === 0 ? "run" : "give up");
+        askForNodes(stage, "tune", 1, seed % 4 === 0 ? "never run" : "run");
+        if (seed % 2 === 1) stage.atCalm.push(sellOut(stage, 2));
+        stage.count("user: asks for nodes together");
       }
       if (seed % ROOM_EVERY === 3) {
         const room = spareRoom(1 + (seed % 4));

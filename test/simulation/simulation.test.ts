@@ -34,6 +34,8 @@ test(
       "a stray attempt",
       "plan (StaticReplicas)",
       "plan (SpareRoom)",
+      "request (CapacityBookingConsumed)",
+      "retire (GivenBack)",
       "agent pools made",
       "AKS machines made",
     ];
@@ -55,7 +57,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(23);
+    expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(25);
     expect(stdout).not.toContain("further off");
   },
   LONG_MS,

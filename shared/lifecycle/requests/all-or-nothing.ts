@@ -1,10 +1,13 @@
 // What a request may use, and whether its plan goes ahead.
+import { ourClaims } from "../../model/claims.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { regionKey, type Facts } from "../../model/facts.ts";
+import { deletedAtMs } from "../../model/objects.ts";
 import { bookingOn, failedAttempts, isBooked } from "../../model/requests.ts";
 import type { RoomSource } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput } from "../../scheduling/types.ts";
+import { MINUTE } from "../../util/time.ts";
 import { breakerLimits } from "../breaker/backoffs.ts";
 import type { PlanContext } from "../provision/plan-context.ts";
 import { claimsFor } from "./progress.ts";
@@ -14,6 +17,7 @@ type Request = NonNullable<RoomSource["request"]>;
 
 /** More than the order of any node, so that its own are filled first. */
 const NOT_ITS_OWN = 10;
+const REMOVAL_MS = 3 * MINUTE;
 
 export function inputForRequest(facts: Facts, request: Request, earlier: RoomSource[], given: PlanInput): PlanInput {
   const hasBegun = isBooked(request.object) || claimsFor(facts, request.object).length > 0;
@@ -51,7 +55,11 @@ export function settleRequest(
     const obstacle = !hasBegun && whole.claims.length > 0 && whyNotYet(facts, context, request, whole);
     return obstacle ? refuse(obstacle) : whole;
   }
-  if (hasBegun) return refuse(refused!.reason);
+  if (hasBegun) {
+    // A brief back-off is cheaper to sit out than to start again after.
+    const mayPass = request.buys && (context.retryAtMs <= facts.nowMs + MINUTE || awaitsRemovals(facts, input));
+    return mayPass ? { ...planned, claims: [], unschedulable: [] } : refuse(refused!.reason);
+  }
   const head = headOfQueue(facts, earlier);
   if (head) return refuse(`${head.key} has waited longer, and goes first; ${refused!.reason}`);
   return {
@@ -75,6 +83,17 @@ function withProbes(facts: Facts, input: PlanInput, hasBegun: boolean): Plan | u
     return true;
   });
   return hasBegun || claims.length > 0 ? { ...whole, claims } : undefined;
+}
+
+/** Only a limit is in the way, and a machine that is being deleted, such as one that failed, may still count towards it. */
+function awaitsRemovals(facts: Facts, input: PlanInput): boolean {
+  const sinceMs = [
+    ...Object.values(facts.ledger.removals).flatMap(({ goneAtMs, sinceMs }) => (goneAtMs ? [] : sinceMs)),
+    ...ourClaims(facts).flatMap((claim) => deletedAtMs(claim) ?? []),
+  ];
+  const isGoing = sinceMs.some((atMs) => facts.nowMs < atMs + REMOVAL_MS);
+  const limits = breakerLimits(facts).filter(({ isWaiting }) => isWaiting);
+  return isGoing && plan({ ...input, limits, effort: "quick" }).unschedulable.length === 0;
 }
 
 function whyNotYet(facts: Facts, { pools }: PlanContext, request: Request, planned: Plan) {

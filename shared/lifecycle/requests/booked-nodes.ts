@@ -17,10 +17,11 @@ import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
 import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/requests.ts";
-import { roomBySourceOn } from "../../model/room.ts";
+import { roomBySourceOn, sourceKeyOf } from "../../model/room.ts";
 import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { mustBeKept } from "../join/initialize.ts";
 import { mayLand } from "../join/open-nodes.ts";
+import { standingOf } from "../room/standing.ts";
 import { consumersOf } from "./consumers.ts";
 
 /** The taint is renewed half-way, so that the relay lifts it should the app die. */
@@ -50,13 +51,15 @@ const open = (node: Node | undefined): Effect[] =>
 
 function hold(facts: Facts, booking: string, claims: NodeClaim[]): Effect[][] {
   const { requests, nowMs, patchedPods } = facts;
-  const request = requests === "unknown" ? undefined : requests?.get(requestNameIn(booking))?.request;
+  const { request, preempts } = (requests === "unknown" ? undefined : requests?.get(requestNameIn(booking))) ?? {};
   if (!request || durationMs(facts.cluster.joinTogetherWait) === 0) return [];
   const value = bookingTaintValue(booking);
   const consumers = isBooked(request) ? consumersOf(facts, request) : [];
   const outside = consumers.filter((pod) => !pod.spec.nodeName && !mayLand(pod, value));
-  // A pod that cannot be given the toleration needs the nodes open to all.
-  if (outside.some((pod) => patchedPods?.get(uidOf(pod)) === false))
+  const source = facts.roomSources?.get(sourceKeyOf(request));
+  const isReady = isBooked(request) || (source && standingOf(facts, source).ready === source.pods.length);
+  // The nodes open to all for a pod that cannot be given the toleration, or that would preempt elsewhere before it is.
+  if ((preempts && isReady) || outside.some((pod) => patchedPods?.get(uidOf(pod)) === false))
     return claims.map((claim) => open(nodeOf(facts, claim)));
 
   const taints = claims.map((claim) => {

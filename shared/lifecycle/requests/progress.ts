@@ -61,8 +61,9 @@ export function reportProgress(
   if (room.reason)
     return mayInherit(facts, source) ? [requeueAt(facts.nowMs + POLL_MS)] : giveUp(facts, request, room.reason);
   const coming = standingWords({ ...standing, missing: 0 });
-  const message = standing.missing > 0 ? `${coming}. The rest are bought once a first node works` : coming;
-  const isStalled = standing.missing > 0 && standing.coming === 0;
+  const message =
+    standing.missing > 0 ? `${coming}. After a failure, the rest are bought as the back-off allows` : coming;
+  const isStalled = standing.missing > 0;
   return [
     ...notProvisioned(facts, request, "CapacityIsNotFound", message, { provisioningClassDetails: details }),
     requeueAt(isStalled ? facts.nowMs + 5 * POLL_MS : deadlineMs),

@@ -7,11 +7,11 @@ import { isDeleting, uidOf } from "../../model/objects.ts";
 import { holdsRoom, refusedRequests } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
-import { MINUTE } from "../../util/time.ts";
-import { standingOf } from "./standing.ts";
+import { MINUTE, SECOND } from "../../util/time.ts";
+import { shortRequests, standingOf } from "./standing.ts";
 
 /** For what the facts do not show: quota, prices, and DaemonSets that have no pod yet. */
-const PLAN_AGAIN_MS = { request: MINUTE, unplaced: 5 * MINUTE, placed: 30 * MINUTE };
+const PLAN_AGAIN_MS = { short: 10 * SECOND, request: MINUTE, unplaced: 5 * MINUTE, placed: 30 * MINUTE };
 
 /** A digest of what the places of virtual pods depend on. While it stays the same, they need no new plan. */
 export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
@@ -27,6 +27,7 @@ export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
   return digest(
     16,
     Math.floor(nowMs / (isUnplaced || stranded.length > 0 ? PLAN_AGAIN_MS.unplaced : PLAN_AGAIN_MS.placed)),
+    shortRequests(facts).length > 0 && Math.floor(nowMs / PLAN_AGAIN_MS.short),
     refusedRequests(facts).length > 0 && Math.floor(nowMs / PLAN_AGAIN_MS.request),
     sources.map(({ key, edition, pods }) => [key, edition, pods.length]),
     [ledger.room, ledger.yields, ledger.commands, Object.values(ledger.backoffs).filter(isLive)],

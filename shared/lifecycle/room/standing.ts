@@ -36,3 +36,10 @@ export function standingWords({ wanted, ready, coming, missing, reason }: Standi
       : []),
   ].join(". ");
 }
+
+/** The requests that have begun to buy, and have yet to make up for a node. */
+export const shortRequests = (facts: Facts): RoomSource[] =>
+  [...(facts.roomSources?.values() ?? [])].filter((source) => {
+    const { missing, reason } = standingOf(facts, source);
+    return source.request?.buys && Object.hasOwn(facts.ledger.room, source.key) && missing > 0 && !reason;
+  });

@@ -14,12 +14,12 @@ const LONGEST_WAIT_MS = 2 * SECOND;
 const LONGEST_READ_MS = 30 * SECOND;
 
 /** Reads how much more may be launched: quota and agent pools. Where that is unknown, Azure's refusal will say. */
-export async function readQuota(pass: Pass): Promise<void> {
+export async function readQuota(pass: Pass, afresh = false): Promise<void> {
   const { ports, cluster } = pass;
   const limited = new Set(templatesInUse(pass.facts).flatMap(({ kind }) => (kind.limit ? kind : [])));
   const withQuota = async (facts: RegionFacts): Promise<[string, RegionFacts]> => {
     const key = regionKey(facts.region);
-    const read = await recent(pass, `the quota of ${key}`, () => ports.cloud.quota(facts.region));
+    const read = await recent(pass, `the quota of ${key}`, () => ports.cloud.quota(facts.region), afresh ? 0 : KEPT_MS);
     return [key, { ...facts, quota: read && { buckets: read.value, readAtMs: read.readAtMs } }];
   };
   const [regions, ...lists] = await Promise.all([
@@ -40,13 +40,13 @@ interface Reading<T> {
   answeredAtMs?: number;
 }
 
-async function recent<T>(pass: Pass, what: string, read: () => Promise<Read<T>>) {
+async function recent<T>(pass: Pass, what: string, read: () => Promise<Read<T>>, keptMs = KEPT_MS) {
   const { ports } = pass;
   const nowMs = ports.nowMs();
   // Kept per cluster, because only its own launches are counted on top.
   const key = `quota:${pass.cluster.name}:${what}`;
   let known = ports.cache.get(key) as Reading<T> | undefined;
-  if (!known || nowMs >= (known.answeredAtMs ?? known.readAtMs + LONGEST_READ_MS) + KEPT_MS) {
+  if (!known || nowMs >= (known.answeredAtMs ?? known.readAtMs + LONGEST_READ_MS) + keptMs) {
     const reading: Reading<T> = (known = { readAtMs: nowMs });
     ports.cache.set(key, reading);
     const answered = read().then((answer) => Object.assign(reading, { read: answer, answeredAtMs: ports.nowMs() }));

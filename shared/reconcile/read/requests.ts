@@ -1,9 +1,11 @@
+import type { PodTemplate } from "../../api/kubernetes.ts";
 import { pendingConsumers } from "../../lifecycle/requests/consumers.ts";
 import { ourClaims } from "../../model/claims.ts";
 import { fullName } from "../../model/objects.ts";
 import { bookingOn, isServed, type ReadRequest } from "../../model/requests.ts";
+import { priorityOf } from "../../scheduling/pods/priority.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
-import { cached } from "../../util/memo.ts";
+import { cached, lazy } from "../../util/memo.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { listOptional, tolerantly } from "./optional-kinds.ts";
 
@@ -19,6 +21,11 @@ export async function readRequests(pass: Pass): Promise<void> {
 
   const get = (name: string, namespace?: string) =>
     tolerantly(pass, `PodTemplate ${name}`, () => kube.get("PodTemplate", name, namespace));
+  const priorities = lazy(() => tolerantly(pass, "PriorityClasses", () => kube.list("PriorityClass")));
+  const preempts = async (template: PodTemplate | undefined) => {
+    const read = template?.spec.priorityClassName ? await priorities() : undefined;
+    return read?.state === "found" && (priorityOf(template!.spec, read.value.items) ?? 0) > 0;
+  };
   const reads = new Map<string, ReturnType<typeof get>>();
   const requests = await mapConcurrent(listed, async (request): Promise<ReadRequest> => {
     if (!isServed(request, facts.nowMs)) return { request };
@@ -27,7 +34,8 @@ export async function readRequests(pass: Pass): Promise<void> {
       cached(reads, `${namespace}/${name}`, () => get(name, namespace)),
     );
     if (found.some(({ state }) => state === "unknown")) return { request };
-    return { request, templates: found.map((read) => (read.state === "found" ? read.value.template : undefined)) };
+    const templates = found.map((read) => (read.state === "found" ? read.value.template : undefined));
+    return { request, templates, preempts: (await Promise.all(templates.map(preempts))).includes(true) };
   });
   update(pass, { requests: new Map(requests.map((each) => [fullName(each.request), each])) });
 }

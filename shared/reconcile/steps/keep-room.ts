@@ -1,6 +1,7 @@
 import type { Pod } from "../../api/kubernetes.ts";
 import { roomFingerprint } from "../../lifecycle/room/fingerprint.ts";
 import { placeRoom, turnsOf } from "../../lifecycle/room/place-room.ts";
+import { shortRequests } from "../../lifecycle/room/standing.ts";
 import { decideYields } from "../../lifecycle/room/yielding.ts";
 import { forgetWhere } from "../../model/effects.ts";
 import type { RoomSource } from "../../model/room.ts";
@@ -35,8 +36,10 @@ export async function keepRoom(pass: Pass): Promise<void> {
 }
 
 async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
+  // An old reading could have a request give back all its nodes.
+  const isShort = shortRequests(pass.facts).length > 0;
   const needsQuota = stranded.length > 0 || [...pass.facts.roomSources!.values()].some(({ request }) => request?.buys);
-  const [workloads] = await Promise.all([pass.workloads(), needsQuota && readQuota(pass)]);
+  const [workloads] = await Promise.all([pass.workloads(), needsQuota && readQuota(pass, isShort)]);
   await apply(pass, [decideYields(pass.facts, workloads, stranded)]);
   const earlier: RoomSource[] = [];
   let hasBought = false;

@@ -5,6 +5,7 @@ import { checkMoves } from "./harm.ts";
 import { checkLimits, checkRegistration, checkStrays } from "./launches.ts";
 import { checkOpenings } from "./openings.ts";
 import { checkPauses } from "./pauses.ts";
+import { checkRequests } from "./requests.ts";
 import { checkScopes } from "./scopes.ts";
 import { checkSpend } from "./spend.ts";
 import { checkSurges } from "./surges.ts";
@@ -27,6 +28,7 @@ const CHECKS = [
   checkPurchases,
   checkWaits,
   checkOpenings,
+  checkRequests,
   checkSurges,
   checkPauses,
 ];

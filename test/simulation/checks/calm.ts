@@ -4,6 +4,7 @@ import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
 import { Violation, type Stage } from "../stage.ts";
+import { openRequests } from "./requests.ts";
 import { isNeededForRoom, roomFor, sparePods } from "./room.ts";
 import { isDaemon, isGoing, isOurs, poolNameOf } from "./witness.ts";
 
@@ -43,6 +44,7 @@ function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
 function* unfinished(stage: Stage): Generator<Complaint> {
   const { cluster } = stage;
   if (sparePods(stage) > 0 && roomFor(stage) < sparePods(stage)) yield ["pools settle", "the buffer lacks room"];
+  for (const { metadata } of openRequests(stage)) yield ["pods run", `request ${metadata.name} is still open`];
   for (const pod of cluster.list("Pod")) {
     if (!hasFinished(pod) && (pod.status?.phase !== "Running" || isGoing(pod)))
       yield ["pods run", `pod ${pod.metadata.name} does not`];

@@ -10,13 +10,21 @@ const isClosed = ({ metadata, spec }) =>
   (spec.unschedulable && metadata.annotations?.[ANNOTATION.heldSince]) ||
   spec.taints?.some(({ key }) => key === TAINT.nominated.key);
 
+/** A ProvisioningRequest's taint lasts as long as the app renews it, for a few minutes at a time. */
+function isRenewed({ metadata, spec }, nowMs: number, skewMs: number): boolean {
+  const leftMs = Date.parse(metadata.annotations?.[ANNOTATION.heldUntil]) - nowMs;
+  return spec.taints?.some(({ value }) => value?.startsWith("request_")) && leftMs > 0 && leftMs <= 4 * MINUTE + skewMs;
+}
+
 export function checkOpenings(witness: Witness): void {
   const { stage } = witness;
   const { world, cluster } = stage;
   let sinceMs = new Map<string, number>();
 
   witness.regularly(() => {
-    const closed = world.host.switches.relay ? cluster.nodes().filter(isClosed) : [];
+    const closed = world.host.switches.relay
+      ? cluster.nodes().filter((node) => isClosed(node) && !isRenewed(node, world.nowMs, stage.skewMs))
+      : [];
     sinceMs = new Map(closed.map(({ metadata: { name } }) => [name, sinceMs.get(name) ?? world.nowMs]));
     for (const [name, atMs] of sinceMs)
       if (world.nowMs > atMs + LONGEST_MS + stage.skewMs)

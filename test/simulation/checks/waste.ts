@@ -5,6 +5,7 @@ import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
+import { areNodesBooked, requestedPods } from "./requests.ts";
 import { isNeededForRoom, sparePods } from "./room.ts";
 import {
   DATA_KEPT_MS,
@@ -50,7 +51,7 @@ export function checkIdleMachines(witness: Witness): void {
     if (isGoing(claim)) return 0;
     const { consolidateAfter, budgets } = pool?.spec.disruption ?? {};
     const isKept = isAskedFor || consolidateAfter === "Never" || budgets?.[0]?.nodes === "0";
-    if (isKept || holdsData || isNeededForRoom(stage, machine.name)) return Infinity;
+    if (isKept || holdsData || isNeededForRoom(stage, machine.name) || areNodesBooked(stage)) return Infinity;
     // A move that buys several nodes goes ahead only once all of them work.
     const awaitsFellow = cluster
       .claims()
@@ -64,7 +65,9 @@ export function checkIdleMachines(witness: Witness): void {
   }
 
   witness.regularly(() => {
-    const isDemand = sparePods(stage) > 0 || cluster.list("Pod").some((pod) => !isDaemon(pod) && !hasFinished(pod));
+    const isDemand =
+      sparePods(stage) + requestedPods(stage) > 0 ||
+      cluster.list("Pod").some((pod) => !isDaemon(pod) && !hasFinished(pod));
     for (const machine of world.azure.machines()) {
       if (machine.state !== "running" || !isOurs(machine) || stage.isOutOfReach(machine)) continue;
       const isExcused = witness.workOn(machine.name).some(isReady) || excusedUntilMs(machine, isDemand) > world.nowMs;
@@ -88,6 +91,7 @@ export function checkPurchases({ stage }: Witness): void {
       pods.length +
       replicas +
       sparePods(stage) +
+      requestedPods(stage) +
       cluster.claims().filter((claim) => !cluster.api.get("NodePool", poolNameOf(claim))).length
     );
   }

@@ -95,6 +95,30 @@ describe("a CapacityBuffer", () => {
   });
 });
 
+test("a ProvisioningRequest is planned whole or not at all, and stands for its pods", () => {
+  const request = (name, count, provisioningClassName = "best-effort-atomic-scale-up.autoscaling.x-k8s.io") => ({
+    apiVersion: "autoscaling.x-k8s.io/v1",
+    kind: "ProvisioningRequest",
+    metadata: { name },
+    spec: { provisioningClassName, podSets: [{ podTemplateRef: { name: "large" }, count }] },
+  });
+  const spec = podSpec({ cpu: "1500m" });
+  const annotations = { "autoscaling.x-k8s.io/consume-provisioning-request": "two" };
+  const result = planned([
+    pool("small", { limits: { cpu: 4 } }),
+    core("PodTemplate", { name: "large" }, { template: { spec } }),
+    core("Pod", { name: "worker", annotations }, { spec }),
+    ...[request("three", 3), request("check", 1, "check-capacity.autoscaling.x-k8s.io"), request("two", 2)],
+  ]);
+  expect(result.provisioningRequests.map(({ provisioned }) => provisioned)).toEqual([false, false, true]);
+  expect([result.nodeClaims.flatMap(({ room }) => room).length, podsOf(result), result.unschedulable]).toEqual([
+    2,
+    [],
+    [],
+  ]);
+  expect(planTable(result)).toMatch(/default\/three: no room for all of its 3 pods, so nothing is bought.\n.*limit/);
+});
+
 test("a dump of a cluster counts each pod once, and fills the Nodes that it has", () => {
   const result = planned([
     node(),
