@@ -29,7 +29,7 @@ export const documentsIn = (folder) =>
   readdirSync(join(ROOT, folder)).flatMap((file) =>
     parseAllDocuments(readFileSync(join(ROOT, folder, file), "utf8"))
       .map((document) => [file, document.toJS()])
-      .filter(([, { apiVersion }]) => apiVersion.startsWith("karpenter.")),
+      .filter(([, { apiVersion }]) => /^(karpenter|apiextensions)\./.test(apiVersion)),
   );
 
 const object = (apiVersion, kind, spec) => ({ apiVersion, kind, metadata: { name: "example" }, spec });
