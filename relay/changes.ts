@@ -43,11 +43,19 @@ export const trackersFor = (listener: Listener, opener: Handlers<Node>): [Kind, 
 
 function presenceTracker(kind: Kind, { kinds }: Listener): Tracker {
   const uids = new Set<string>();
-  const after = (_change: unknown) => void (uids.size > 0 ? kinds.add(kind) : kinds.delete(kind));
   return {
-    changed: ({ metadata }) => after(uids.add(metadata.uid)),
-    deleted: ({ metadata }) => after(uids.delete(metadata.uid)),
-    forget: () => after(uids.clear()),
+    changed({ metadata }) {
+      uids.add(metadata.uid);
+      kinds.add(kind);
+    },
+    deleted({ metadata }) {
+      uids.delete(metadata.uid);
+      if (uids.size === 0) kinds.delete(kind);
+    },
+    forget() {
+      uids.clear();
+      kinds.delete(kind);
+    },
   };
 }
 

@@ -75,6 +75,17 @@ test("the room is on nodes that the pool's pods can use", async () => {
   expect(new Set(world.cluster.nodes().map(({ metadata }) => metadata.labels[LABEL.capacityType])).size).toBe(1);
 });
 
+test("a burst counts even if it is what ends the first window", async () => {
+  const world = scene({ nodePools: [poolWith(asking("1%", "100%"))], objects: [deployment("web", 6)] });
+  world.host.switches.timer = false;
+  await world.runFor(50 * SECOND);
+  world.host.switches.relay = false;
+  await world.runFor(5 * MINUTE);
+  world.host.switches.relay = true;
+  await burst(world);
+  expect(await roomIn(world)).toMatchObject({ wanted: 3 });
+});
+
 test("pods that only replace others are no burst", async () => {
   const world = await started(poolWith(asking("0%", "100%")));
   world.cluster.delete(...world.cluster.pods("web").slice(0, 3));

@@ -96,7 +96,7 @@ export function withArrivals(facts: Facts, pool: NodePool, known: Arrivals | und
   const lastMs = known.bursts.at(-1)?.atMs ?? base.atMs;
   const made = pods.filter((pod) => createdAtMs(pod, 0) > lastMs).length;
   const burst = { atMs: nowMs, pods: open.pods, made: Math.max(made, grown) };
-  const later = open.isFirst ? {} : beyond(growth, open.pods);
+  const later = beyond(growth, open.pods);
   return tidied(
     {
       shapes,

@@ -106,9 +106,9 @@ function whyUninitialized(claim: NodeClaim): Obstacle {
 
 /** Whoever deletes new nodes before they are of use, buying more will not help. */
 function judgeDeleted(facts: Facts, trial: Trial, claim: NodeClaim | undefined, pods: Pod[]): TrialResult {
-  const isUnused = !(claim && runsWorkloads(facts, nodeOf(facts, claim)));
-  if (trial.served && !(trial.heldRoom && isUnused))
-    return { state: claim && isNodeReady(nodeOf(facts, claim)) && !wasTainted(facts, trial.pool) ? "passed" : "void" };
+  const node = claim && nodeOf(facts, claim);
+  if (trial.served && (!trial.heldRoom || runsWorkloads(facts, node)))
+    return { state: isNodeReady(node) && !wasTainted(facts, trial.pool) ? "passed" : "void" };
   if (!isCurrent(facts, trial)) return { state: "void" };
   const isWanted =
     pods.length > 0 || holdsRoom(facts, trial.claim) || facts.pools.get(trial.pool)?.spec.replicas !== undefined;
@@ -121,7 +121,6 @@ function judgeDeleted(facts: Facts, trial: Trial, claim: NodeClaim | undefined, 
   }
   const message = `The node of claim ${trial.claim} was deleted or lost before it took a pod`;
   if (!isWanted) return { state: "void" };
-  const node = claim && nodeOf(facts, claim);
   const isLost = Object.values(facts.ledger.removals).some(
     (each) => each.claim === trial.claim && !each.drain && each.reason !== "ClaimDeleted",
   );
