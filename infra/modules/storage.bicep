@@ -70,6 +70,7 @@ resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05
                 'joinery/clusters/'
                 'joinery/regions/'
                 'joinery/throttles/'
+                'joinery/commitments/'
                 'joinery/journal/'
                 'joinery/corrupt/'
                 'dead-letters/'
