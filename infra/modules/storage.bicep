@@ -59,7 +59,7 @@ resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05
           }
         }
         {
-          // A rule cannot leave a prefix out, so this names all but the registry's. Azure allows ten.
+          // A rule cannot leave a prefix out, so these two name all but the registry's. Azure allows ten in each.
           name: 'versions'
           type: 'Lifecycle'
           enabled: true
@@ -79,6 +79,15 @@ resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05
                 'azure-webjobs-secrets/'
               ]
             }
+            actions: { version: { delete: { daysAfterCreationGreaterThan: 1 } } }
+          }
+        }
+        {
+          name: 'moreVersions'
+          type: 'Lifecycle'
+          enabled: true
+          definition: {
+            filters: { blobTypes: ['blockBlob'], prefixMatch: ['joinery/removed/'] }
             actions: { version: { delete: { daysAfterCreationGreaterThan: 1 } } }
           }
         }
