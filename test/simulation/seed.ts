@@ -166,9 +166,9 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
         stage.count("user: claims devices");
       }
       if (seed % REQUESTS_EVERY === 2) {
-        askForNodes(stage, "train", 2 + (seed % 3), seed % 2 === 0 ? "run" : "give up");
+        askForNodes(stage, "train", 3 + (seed % 3), seed % 2 === 0 ? "run" : "give up");
         askForNodes(stage, "tune", 1, seed % 4 === 0 ? "never run" : "run");
-        if (seed % 2 === 1) stage.atCalm.push(sellOut(stage, 2));
+        if (seed % 2 === 1) stage.atCalm.push(sellOut(stage, 1));
         stage.count("user: asks for nodes together");
       }
       if (seed % ROOM_EVERY === 3) {

@@ -4,12 +4,16 @@ import { placeRoom, turnsOf } from "../../lifecycle/room/place-room.ts";
 import { shortRequests } from "../../lifecycle/room/standing.ts";
 import { decideYields } from "../../lifecycle/room/yielding.ts";
 import { forgetWhere } from "../../model/effects.ts";
-import type { RoomSource } from "../../model/room.ts";
+import { inTurn, refusedRequests, type RoomSource } from "../../model/room.ts";
+import { MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { readQuota } from "../read/quota.ts";
 import { readRoomSources } from "../read/room-sources.ts";
 import { launchUncontested } from "./rivals.ts";
+
+/** How many waiting requests are planned anew at every change. */
+const FRONT_OF_QUEUE = 10;
 
 /** Keeps room for pods that do not exist yet. It follows the launches for real pods, so it never delays or outbids them. */
 export async function keepRoom(pass: Pass): Promise<void> {
@@ -43,7 +47,8 @@ async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
   await apply(pass, [decideYields(pass.facts, workloads, stranded)]);
   const earlier: RoomSource[] = [];
   let hasBought = false;
-  for (const sources of turnsOf(pass.facts)) {
+  const resting = restingRequests(pass);
+  for (const sources of turnsOf(pass.facts).filter(([source]) => !resting.has(source!))) {
     const planId = pass.ports.randomText(8);
     let placed = placeRoom(update(pass), workloads, sources, earlier, planId);
     if (placed.buys) {
@@ -55,4 +60,15 @@ async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
     earlier.push(...sources);
   }
   return hasBought;
+}
+
+/** Each costs a plan, so those far back in a long queue get one only once a minute. */
+function restingRequests({ facts, ports, cluster }: Pass): Set<RoomSource> {
+  const [key, minute] = [`queue:${cluster.name}`, Math.floor(facts.nowMs / MINUTE)];
+  const isDue = ports.cache.get(key) !== minute;
+  ports.cache.set(key, minute);
+  const behind = isDue ? [] : refusedRequests(facts).sort(inTurn).slice(FRONT_OF_QUEUE);
+  return new Set(
+    behind.filter(({ key, edition }) => facts.ledger.room[key]!.edition === edition && !facts.ledger.room[key]!.queued),
+  );
 }

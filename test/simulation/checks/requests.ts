@@ -16,6 +16,7 @@ const HELD_MS = 90 * MINUTE;
 const GIVEN_BACK_MS = 3 * MINUTE;
 
 const countOf = ({ spec }) => spec.podSets[0].count;
+const isBooked = ({ metadata }) => metadata.annotations?.[ANNOTATION.booking] !== undefined;
 const isOpen = (request) => !isTrue(request, "Failed") && !isTrue(request, "BookingExpired");
 const holdsNodes = (request) =>
   isOpen(request) && (isTrue(request, "Provisioned") || !!request.status?.provisioningClassDetails?.startedAt);
@@ -40,11 +41,12 @@ export function askForNodes(stage: Stage, name: string, count: number, then: "ru
   cluster.add(...provisioningRequest(name, count, WORKER));
 }
 
-/** Azure makes this many more machines, and then refuses all. Gives the function that ends that. */
-export function sellOut({ world }: Stage, machines: number): () => void {
+/** Once a request buys, Azure makes this many more machines, and then refuses all. Gives the function that ends that. */
+export function sellOut({ world, cluster }: Stage, machines: number): () => void {
   let left = machines;
   world.calls.observe(({ name }) => {
-    if (name.startsWith("azure.create") && left-- === 0) world.azure.control({ kind: "capacity", available: false });
+    if (!name.startsWith("azure.create") || !cluster.claims().some(isBooked)) return;
+    if (left-- === 0) world.azure.control({ kind: "capacity", available: false });
   });
   return () => {
     left = -1;
@@ -75,7 +77,7 @@ export function checkRequests(witness: Witness): void {
 
   witness.regularly(() => {
     const stranded = cluster.claims().filter((claim) => {
-      if (!claim.metadata.annotations?.[ANNOTATION.booking] || isGoing(claim)) return false;
+      if (!isBooked(claim) || isGoing(claim)) return false;
       return !areNodesBooked(stage) || world.nowMs > Date.parse(claim.metadata.creationTimestamp!) + HELD_MS;
     });
     strandedSinceMs = new Map(
