@@ -85,7 +85,7 @@ function blobUrlOf(account: string): string {
   throw new UsageError(`--storage-account "${account}" must be an account's name, or its https blob address.`);
 }
 
-function connectToSandbox(dir: string): Deployment {
+export function connectToSandbox(dir: string): Deployment {
   const sandbox = trustSandbox(dir);
   const credential: TokenCredential = {
     getToken(scopes) {

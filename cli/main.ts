@@ -9,6 +9,7 @@ import { printError } from "./terminal.ts";
 const COMMANDS: Record<string, () => Promise<Command>> = {
   plan: async () => (await import("./plan/command.ts")).planCommand(),
   replay: async () => (await import("./replay/command.ts")).replayCommand(),
+  catalog: async () => (await import("./catalog/command.ts")).catalogCommand(),
   convert: async () => (await import("./convert.ts")).convertCommand(),
   status: async () => (await import("./inspect/status.ts")).statusCommand(),
   explain: async () => (await import("./inspect/explain.ts")).explainCommand(),

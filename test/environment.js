@@ -10,5 +10,7 @@ export default class FastGlobals extends TestEnvironment {
   constructor(...args) {
     super(...args);
     runInContext(`const { ${BUILT_INS} } = globalThis;`, this.context);
+    // Prices that the developer has fetched must not change a test's.
+    this.global.process.env.JOINERY_CATALOGS = "/nonexistent";
   }
 }

@@ -3,7 +3,7 @@ import type { Cloud } from "../../shared/reconcile/ports.ts";
 
 const LONGEST_WAIT_MS = 5 * 60_000;
 
-function retrying<Args extends unknown[], Result extends object>(call: (...args: Args) => Promise<Result>) {
+export function retrying<Args extends unknown[], Result extends object>(call: (...args: Args) => Promise<Result>) {
   return async (...args: Args): Promise<Result> => {
     const deadlineMs = Date.now() + LONGEST_WAIT_MS;
     for (;;) {

@@ -71,7 +71,7 @@ export async function rediscover(deployment: Deployment, cluster: Cluster, flags
 }
 
 /** The operator's own way into a cluster. */
-export async function openKubeconfig(deployment: Deployment, flags: DiscoveryFlags) {
+export async function openKubeconfig(deployment: Pick<Deployment, "kubeconfig">, flags: DiscoveryFlags) {
   const { connectWith, kubeconfigFiles, loadKubeConfig } = await import("../../shared/kube/local-config.ts");
   const named = flags.kubeconfig ?? deployment.kubeconfig;
   const listed = named ? [named] : kubeconfigFiles(process.env.KUBECONFIG ?? "");

@@ -38,9 +38,9 @@ export function documentsIn({ name, text }: SourceFile): SourceDocument[] {
 function parseJson(part: string): { text: string; value: unknown }[] | undefined {
   if (!/^\s*[{[]/.test(part)) return undefined;
   // The brace is tested first, or each line break would look back over all those before it.
-  for (const texts of [[part], part.split(/(?=\{)(?<=\}\n+)/)]) {
+  for (const texts of [() => [part], () => part.split(/(?=\{)(?<=\}\n+)/)]) {
     try {
-      return texts.map((text) => ({ text, value: JSON.parse(text) as unknown }));
+      return texts().map((text) => ({ text, value: JSON.parse(text) as unknown }));
     } catch {
       // YAML reads flow style too, and gives the line of a mistake.
     }
@@ -62,7 +62,7 @@ export function listItems(value: unknown): unknown[] | undefined {
 export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isFields(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, child]) => (child === null ? [] : [[key, withoutNulls(child)]])),
-  );
+  const copy: Fields = {};
+  for (const key in value) if (value[key] !== null && key !== "__proto__") copy[key] = withoutNulls(value[key]);
+  return copy;
 }

@@ -11,8 +11,9 @@ export interface SourceFile {
   found?: boolean;
 }
 
-const MAX_FILE_MIB = 256;
-const MANIFEST_NAME = /\.(ya?ml|json)$/i;
+/** A string can hold little more. */
+export const MAX_FILE_MIB = 500;
+const MANIFEST_NAME = /\.(ya?ml|json)$|^Kustomization$/i;
 const REASONS: Record<string, string> = {
   ENOENT: "there is no such file or folder",
   EACCES: "you have no right to it",
@@ -71,7 +72,10 @@ async function standardInput(): Promise<Buffer> {
 }
 
 function checkSize(name: string, bytes: number): void {
-  if (bytes > MAX_FILE_MIB * 2 ** 20) throw new UsageError(`${name}: larger than ${MAX_FILE_MIB} MiB; split it`);
+  if (bytes > MAX_FILE_MIB * 2 ** 20)
+    throw new UsageError(
+      `${name}: larger than ${MAX_FILE_MIB} MiB; split it, or let plan --repack read the cluster itself`,
+    );
 }
 
 function decode(name: string, bytes: Buffer): string {

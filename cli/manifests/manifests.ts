@@ -1,12 +1,6 @@
 import { capacityBufferSchema } from "../../shared/api/capacity-buffer.ts";
 import { KINDS, type Kinds } from "../../shared/api/kinds.ts";
-import type {
-  LimitRange,
-  ObjectMeta,
-  PersistentVolumeClaim,
-  PodTemplate,
-  RuntimeClass,
-} from "../../shared/api/kubernetes.ts";
+import type { LimitRange, ObjectMeta, RuntimeClass } from "../../shared/api/kubernetes.ts";
 import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/node-class.ts";
 import { nodeOverlaySchema } from "../../shared/api/node-overlay.ts";
 import { nodePoolSchema } from "../../shared/api/node-pool.ts";
@@ -17,26 +11,10 @@ import { UsageError } from "../errors.ts";
 import { checkedBy } from "./checked.ts";
 import { documentsIn, isFields, listItems, withoutNulls, type Fields } from "./documents.ts";
 import type { SourceFile } from "./files.ts";
+import { applyOthers, type Other } from "./other-kinds.ts";
 import { BUILT_IN_SCHEMAS } from "./schemas.ts";
 import { upgraded } from "./upgrade.ts";
-
-export type ClaimTemplate = Pick<PersistentVolumeClaim, "metadata" | "spec">;
-
-export interface Workload {
-  apiVersion: string;
-  kind: "Deployment" | "ReplicaSet" | "StatefulSet" | "Job";
-  metadata: ObjectMeta;
-  spec: {
-    replicas?: number;
-    parallelism?: number;
-    completions?: number;
-    suspend?: boolean;
-    strategy?: Kinds["Deployment"]["spec"]["strategy"];
-    template: PodTemplate;
-    volumeClaimTemplates?: ClaimTemplate[];
-  };
-  status?: { succeeded?: number; conditions?: { type: string; status: string }[] };
-}
+import type { Workload } from "./workload.ts";
 
 const SCHEMAS = {
   ...BUILT_IN_SCHEMAS,
@@ -63,13 +41,15 @@ const OLDER_VERSIONS: Record<string, string> = {
 
 type Typed = Omit<Kinds, Workload["kind"]> & { LimitRange: LimitRange; RuntimeClass: RuntimeClass };
 
-export type Objects = { [K in ReadKind]: (K extends keyof Typed ? Typed[K] : Workload)[] };
+export type Objects = { [K in ReadKind]: (K extends keyof Typed ? Typed[K] : Workload)[] } & { made: Workload[] };
 
 export interface Manifests {
   objects: Objects;
   /** How many objects of each other kind there were. */
   skipped: Record<string, number>;
   notes: string[];
+  /** Files may lack whole kinds, which a cluster that is read does not. */
+  fromFiles?: boolean;
   /** What Azure says of each AzureNodeClass's image, by the class's name. */
   images?: Map<string, Image>;
 }
@@ -82,6 +62,7 @@ export function parseManifests(files: SourceFile[], unread = ["PodDisruptionBudg
   const read = new Map<string, { kind: ReadKind; object: unknown; where: string }>();
   const skipped = new Map<string, number>();
   const notes: string[] = [];
+  const others: Other[] = [];
 
   const skip = (kind: string) => void skipped.set(kind, (skipped.get(kind) ?? 0) + 1);
   const add = (value: unknown, where: string, file: SourceFile): void => {
@@ -95,7 +76,7 @@ export function parseManifests(files: SourceFile[], unread = ["PodDisruptionBudg
       return skip("without a kind");
     }
     const kind = unread.includes(value.kind) ? undefined : kindOf(value.kind, value.apiVersion, where);
-    if (!kind) return skip(value.kind);
+    if (!kind) return void others.push({ object: value, where });
 
     const object = checked(kind, withoutNulls(value) as Fields, where, read.size);
     const id = `${kind} ${API_VERSIONS[kind].namespaced ? idOf(object) : object.metadata.name}`;
@@ -109,9 +90,11 @@ export function parseManifests(files: SourceFile[], unread = ["PodDisruptionBudg
     for (const { value, where } of documents) add(value, where, file);
   }
 
-  const objects = Object.fromEntries(Object.keys(SCHEMAS).map((kind): [string, unknown[]] => [kind, []]));
-  for (const { kind, object } of read.values()) objects[kind]?.push(object);
-  return { objects: objects as Objects, skipped: Object.fromEntries(skipped), notes };
+  const lists = Object.fromEntries([...Object.keys(SCHEMAS), "made"].map((kind): [string, unknown[]] => [kind, []]));
+  for (const { kind, object } of read.values()) lists[kind]?.push(object);
+  const objects = lists as Objects;
+  for (const { kind } of applyOthers(others, objects, notes)) skip(String(kind));
+  return { objects, skipped: Object.fromEntries(skipped), notes, fromFiles: true };
 }
 
 /** An object that the input left out. */

@@ -1,48 +1,45 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { pricesIn, REGIONS, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { AKS_NODES } from "../../shared/api/cluster.ts";
 import { loadSelectorCompiler } from "../../shared/scheduling/devices/load-cel.ts";
+import { catalogOptions, chooseCatalog, type CatalogFlags } from "../catalog/choose.ts";
 import { commitmentsOption, readCommitments } from "../commitments/file.ts";
 import { UsageError } from "../errors.ts";
-import { readCatalogFiles, type CatalogRows } from "../manifests/catalog-files.ts";
-import { readFiles } from "../manifests/files.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
-import { parseManifests } from "../manifests/manifests.ts";
+import { readManifests } from "../manifests/kustomize.ts";
+import { parseManifests, type Manifests } from "../manifests/manifests.ts";
 import { print } from "../terminal.ts";
 import { hasClaims } from "./devices.ts";
-import { planManifests, type PlanSettings } from "./result.ts";
+import { planManifests, type PlanResult, type PlanSettings } from "./result.ts";
 import { parseSpread } from "./spread.ts";
 import { planTable } from "./table.ts";
 
-interface Options extends Omit<PlanSettings, "commitments"> {
+interface Options extends Omit<PlanSettings, "commitments">, CatalogFlags {
   commitments?: string;
-  filename: string[];
-  skus?: string;
-  prices?: string;
-  region?: string;
+  filename?: string[];
+  repack?: boolean;
+  kubeconfig?: string;
+  context?: string;
   image?: string[];
   output: "table" | "json";
 }
 
-const DEFAULT_REGION = "southcentralus";
-
-export const ILLUSTRATIVE = "No catalog was given, so prices are illustrative. Give --skus and --prices for real ones.";
-
-export const catalogOptions = () =>
-  [
-    new Option("--skus <file>", "VM sizes, as az vm list-skus prints them (default: a small built-in catalog)"),
-    new Option("--prices <file>", "their prices, as the Retail Prices API gives them"),
-    new Option("--region <name>", "the region, if the catalog has several"),
-  ] as const;
+const EXAMPLES = `
+Examples:
+  joinery plan -f app/                 the nodes that these manifests need
+  joinery plan --repack                your current cluster, which is only read
+  joinery plan --repack -f dump.json   the output of kubectl get all,nodes,pdb,pvc,pv -A -o json`;
 
 export function planCommand(): Command {
-  const [skus, prices, region] = catalogOptions();
-  return new Command("plan")
-    .description("Show the nodes that manifests need and what they cost, with no cluster and no Azure")
-    .requiredOption("-f, --filename <path...>", "YAML or JSON files, folders of them, or - for standard input")
-    .addOption(skus)
-    .addOption(prices)
-    .addOption(region)
+  const command = new Command("plan")
+    .description("Show what the nodes for your manifests would cost, or what Joinery would save on a cluster")
+    .option("-f, --filename <path...>", "YAML or JSON files, folders of them, or - for standard input")
+    .addOption(
+      new Option("--repack", "compare a cluster's nodes with what Joinery would make of them").conflicts("nodeCost"),
+    )
+    .addOption(new Option("--context <name>", "with --repack and no -f: the cluster to read").conflicts("filename"))
+    .addOption(new Option("--kubeconfig <file>", "where to find it, if not where kubectl would").conflicts("filename"));
+  for (const option of catalogOptions()) command.addOption(option);
+  return command
     .addOption(imageOption())
     .addOption(commitmentsOption())
     .option("--node-cost <dollars>", "what each node costs per hour beyond its VM, such as its disk", parseCost, 0)
@@ -59,41 +56,43 @@ export function planCommand(): Command {
     .option("--default-spread <rules>", "kube-scheduler's default spread, as KEY=SKEW[:DoNotSchedule],...", parseSpread)
     .addOption(new Option("--aks-nodes <kind>", "what an AKSNodeClass makes").choices(AKS_NODES).default("agent-pools"))
     .addOption(new Option("-o, --output <format>", "how to print the plan").choices(["table", "json"]).default("table"))
-    .action(async (options: Options) => {
-      if (options.commitments === "-" && options.filename.includes("-"))
-        throw new UsageError("Standard input can be read only once; give --commitments a file");
-      const manifests = parseManifests(await readFiles(options.filename));
-      await addImages([manifests], options.image);
-      const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
-      const commitments = await readCommitments(options.commitments);
-      const compileSelector = hasClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
-      const settings = {
-        commitments,
-        compileSelector,
-        nodeCost,
-        preferencePolicy,
-        minValuesPolicy,
-        defaultSpread,
-        aksNodes,
-      };
-      const result = planManifests(manifests, await catalogRows(options), settings);
-      if (!options.skus) result.notes.push(ILLUSTRATIVE);
-      print(options.output, result, planTable);
-    });
+    .addHelpText("after", EXAMPLES)
+    .action(run);
 }
 
-export async function catalogRows({
-  skus,
-  prices,
-  region,
-}: Pick<Options, "skus" | "prices" | "region">): Promise<CatalogRows> {
-  if (skus && prices) return readCatalogFiles(skus, prices, region);
-  if (skus || prices) throw new UsageError("--skus and --prices go together; give both, or neither");
-  const location = region?.toLowerCase() ?? DEFAULT_REGION;
-  if (!REGIONS.includes(location)) {
-    throw new UsageError(`The built-in catalog has ${REGIONS.join(", ")}; for ${location}, give --skus and --prices`);
-  }
-  return { location, skus: skusIn(location), prices: pricesIn(location) };
+async function read({ filename, repack, kubeconfig, context }: Options): Promise<Manifests> {
+  if (filename) return parseManifests(await readManifests(filename), repack ? [] : undefined);
+  if (!repack) throw new UsageError("Give manifests with -f, or price your current cluster with --repack");
+  return (await import("./repack/live.ts")).readCluster({ kubeconfig, context });
+}
+
+async function run(options: Options): Promise<void> {
+  if (options.commitments === "-" && options.filename?.includes("-"))
+    throw new UsageError("Standard input can be read only once; give --commitments a file");
+  const manifests = await read(options);
+  await addImages([manifests], options.image);
+  const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
+  const commitments = await readCommitments(options.commitments);
+  const compileSelector = hasClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
+  const settings = {
+    commitments,
+    compileSelector,
+    nodeCost,
+    preferencePolicy,
+    minValuesPolicy,
+    defaultSpread,
+    aksNodes,
+  };
+  const { rows, notes } = await chooseCatalog(options, manifests.objects.Node);
+  const noted = <T extends PlanResult>(result: T) => ({ ...result, notes: [...result.notes, ...notes] });
+  if (!options.repack) return print(options.output, noted(planManifests(manifests, rows, settings)), planTable);
+
+  // Loaded on demand, so that a plain plan does not wait for it.
+  const [{ repackManifests }, { repackTable }] = await Promise.all([
+    import("./repack/result.ts"),
+    import("./repack/table.ts"),
+  ]);
+  print(options.output, noted(repackManifests(manifests, rows, settings)), repackTable);
 }
 
 function parseCost(text: string): number {

@@ -3,11 +3,13 @@ import type { Node, ObjectMeta, Pod } from "../../shared/api/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { parseResources } from "../../shared/api/quantity.ts";
 import { isFinished, isWorkload } from "../../shared/model/pods.ts";
+import { someOf } from "../../shared/report/words.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { NOT_READY } from "../../shared/scheduling/supply/zones.ts";
 import type { PlanInput, PlanNode } from "../../shared/scheduling/types.ts";
 import { UsageError } from "../errors.ts";
-import type { Objects, Workload } from "../manifests/manifests.ts";
+import type { Objects } from "../manifests/manifests.ts";
+import type { Workload } from "../manifests/workload.ts";
 import { admissionBy, type Admit } from "./admission.ts";
 import { volumesFrom, type Volumes } from "./volumes.ts";
 
@@ -20,7 +22,16 @@ export function clusterFrom(objects: Objects, notes: string[]): Omit<PlanInput, 
     const metadata = { ...pod.metadata, namespace: namespaceOf(pod), uid: `Pod/${idOf(pod)}` };
     return { ...pod, metadata, spec: volumes.provide(admit(pod.spec, metadata.namespace), metadata) };
   });
-  const workloads = [...objects.Deployment, ...objects.ReplicaSet, ...objects.StatefulSet, ...objects.Job];
+  const workloads = [
+    ...objects.Deployment,
+    ...objects.ReplicaSet,
+    ...objects.StatefulSet,
+    ...objects.Job,
+    ...objects.made,
+  ];
+  const suspended = objects.Job.filter((job) => job.spec.suspend && podsWanted(job) > 0).map(idOf);
+  if (suspended.length > 0)
+    notes.push(`Suspended Jobs are priced as if they ran, as a queue would let them: ${someOf(suspended)}.`);
   const all = replicasOf(workloads, written, volumes, admit).concat(written);
 
   const byNode = Map.groupBy(all, (pod) => pod.spec.nodeName ?? "");
@@ -62,7 +73,7 @@ function replicasOf(workloads: Workload[], written: Pod[], volumes: Volumes, adm
     const { kind, metadata } = workload;
     const owner = ownerOf(metadata);
     if (owner && given.has(keyOf(owner.kind, metadata, owner.name))) continue;
-    const key = keyOf(kind, metadata);
+    const key = keyOf(workload.madeBy ?? kind, metadata);
     const present = new Set(existing.get(key)?.map((pod) => pod.metadata.name));
     const total = pods.length + podsWanted(workload) - present.size;
     if (total > MAX_PODS) {
@@ -88,7 +99,7 @@ function replicasOf(workloads: Workload[], written: Pod[], volumes: Volumes, adm
 export function podsWanted({ kind, spec, status }: Workload): number {
   if (kind !== "Job") return spec.replicas ?? 1;
   const ended = status?.conditions?.some(({ type, status }) => /^(Complete|Failed)$/.test(type) && status === "True");
-  if (spec.suspend || ended) return 0;
+  if (ended) return 0;
   return Math.min(spec.parallelism ?? 1, (spec.completions ?? Infinity) - (status?.succeeded ?? 0));
 }
 

@@ -13,6 +13,7 @@ import { judgeOverlays } from "../../shared/catalog/overlays.ts";
 import { SIZE_LABEL } from "../../shared/catalog/sizes.ts";
 import type { Catalog, InstanceType } from "../../shared/catalog/types.ts";
 import { optionsOfPool, overlayPoolOf, poolSettings } from "../../shared/lifecycle/pools/pool-settings.ts";
+import { someOf } from "../../shared/report/words.ts";
 import { poolLimits } from "../../shared/scheduling/supply/limits.ts";
 import type { PlanInput } from "../../shared/scheduling/types.ts";
 import { cached } from "../../shared/util/memo.ts";
@@ -94,7 +95,8 @@ export function pricedCatalog({ location, skus, prices }: CatalogRows, notes: st
     throw new UsageError(`No size in ${location} has a Linux price; give --skus and --prices for the same region`);
   }
   if (sizes.length < catalog.sizes.length) {
-    notes.push(`Left out ${catalog.sizes.length - sizes.length} of the sizes: they have no Linux price.`);
+    const unpriced = catalog.sizes.flatMap(({ name, prices }) => (prices["on-demand"] === undefined ? name : []));
+    notes.push(`Left out ${unpriced.length} of the sizes: they have no Linux price (${someOf(unpriced)}).`);
   }
   for (const size of sizes) size.spotCapable &&= size.prices.spot !== undefined;
   return { ...catalog, sizes };

@@ -20,6 +20,7 @@ import { devicesFrom } from "./devices.ts";
 import { clusterFrom } from "./pods.ts";
 import { poolsFrom } from "./pools.ts";
 import { requestsIn, withoutConsumers, withRequests, type RequestResult } from "./requests.ts";
+import { priceOfNodes, requestNotes, spotNotes } from "./price-notes.ts";
 
 /** What `joinery plan -o json` prints. Fields may be added, but never renamed or removed. */
 export interface PlanResult {
@@ -44,6 +45,8 @@ export interface PlanResult {
   provisioningRequests?: RequestResult[];
   unschedulable: { pod: string; reason: string }[];
   pricePerHour: number;
+  /** Of the Nodes in the input, if any has a price. */
+  presentPricePerHour?: number;
   /** With commitments: the part of that price which they do not pay for, and what the plan leaves of each. */
   uncoveredPerHour?: number;
   commitments?: { name: string; kind: Commitment["kind"]; quantity: number; used: number; unused: number }[];
@@ -61,7 +64,7 @@ export type PlanSettings = Pick<PlanInput, "preferencePolicy" | "minValuesPolicy
   commitments?: Commitment[];
 };
 
-const rounded = (value: number) => Number(value.toFixed(6));
+export const rounded = (value: number) => Number(value.toFixed(6));
 
 function usesOf(commitments: PlanCommitments, claims: PlannedClaim[]): PlanResult["commitments"] {
   const { balance } = commitments;
@@ -111,6 +114,12 @@ export function planManifests(
   const { claims, placements, unschedulable, leftOut = [] } = planned;
   notes.push(...leftOut.map(({ reason }) => reason));
   if (aksNodes !== "machines") notes.push(...agentPoolNotes(claims, objects));
+  const present = priceOfNodes(objects.Node, catalog);
+  notes.push(...requestNotes(cluster.pods), ...spotNotes(claims, pools.pools));
+  if (cluster.nodes.some(({ pods }) => pods.length > 0))
+    notes.push(
+      "Pods that run already stay where they are. Add --repack to see what Joinery would save on their nodes.",
+    );
   const uncovered = commitments && uncoveredPrices(commitments, claims);
   return {
     region: rows.location,
@@ -131,6 +140,7 @@ export function planManifests(
     ...(first && { provisioningRequests: first.results }),
     unschedulable: unschedulable.map(({ pod, reason }) => ({ pod: idOf(pod), reason })),
     pricePerHour: rounded(claims.reduce((sum, claim) => sum + claim.offering.price, 0)),
+    presentPricePerHour: present && rounded(present),
     uncoveredPerHour: uncovered && rounded(sumOf(uncovered, Number)),
     commitments: commitments && usesOf(commitments, claims),
     nodeCostPerHour: rounded(claims.length * nodeCost),

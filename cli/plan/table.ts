@@ -71,6 +71,10 @@ function summary({ nodeClaims, existingNodes, unschedulable, region, ...result }
       `Room for ${counted(podCount(existingNodes), "pod")} on ${counted(existingNodes.length, "existing node")}.`,
     );
   }
+  if (result.presentPricePerHour !== undefined) {
+    const more = lines.length === 0 && unschedulable.length === 0 ? " No pod needs another." : "";
+    lines.push(`The Nodes in the input cost ${cost(result.presentPricePerHour)}.${more}`);
+  }
   if (lines.length === 0 && unschedulable.length === 0)
     return "No pods to place: the input has no unbound Pod and no workload with replicas.";
   return lines.join("\n");

@@ -3,7 +3,8 @@ import type { ObjectMeta, PersistentVolumeClaim, PodSpec, StorageClass, Volume }
 import { defaultClassOf, DISK_DRIVER, lookUp } from "../../shared/scheduling/pods/volumes.ts";
 import type { Storage } from "../../shared/scheduling/types.ts";
 import { UsageError } from "../errors.ts";
-import type { ClaimTemplate, Objects } from "../manifests/manifests.ts";
+import type { Objects } from "../manifests/manifests.ts";
+import type { ClaimTemplate } from "../manifests/workload.ts";
 
 type ClaimSpec = PersistentVolumeClaim["spec"];
 

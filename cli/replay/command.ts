@@ -1,14 +1,15 @@
 import { resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DAY_S } from "../../shared/report/demand/rows.ts";
+import { catalogOptions, chooseCatalog } from "../catalog/choose.ts";
 import { commitmentsOption, readCommitments } from "../commitments/file.ts";
 import { UsageError } from "../errors.ts";
 import { appOptions, type AskOptions } from "../inspect/call.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
-import { checkWritable, readFiles, writeText } from "../manifests/files.ts";
+import { checkWritable, writeText } from "../manifests/files.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
+import { readManifests } from "../manifests/kustomize.ts";
 import { parseManifests } from "../manifests/manifests.ts";
-import { catalogOptions, catalogRows, ILLUSTRATIVE } from "../plan/command.ts";
 import { outputOption, print } from "../terminal.ts";
 import { builtInDay } from "./built-in-day.ts";
 import { chartPage, clockTime } from "./chart.ts";
@@ -68,7 +69,7 @@ async function run(options: Options): Promise<void> {
     sides.map(({ manifests }) => manifests),
     options.image,
   );
-  const catalog = await catalogRows(options);
+  const { rows: catalog, notes } = await chooseCatalog(options);
   const commitments = await readCommitments(options.commitments);
   const demand = await demandFor(options, sides, catalog);
   if (saveDemand) await writeText(saveDemand, demandCsv(demand.rows));
@@ -77,7 +78,7 @@ async function run(options: Options): Promise<void> {
   const lengthS = Math.min(Math.ceil(hours * 3600), demand.lengthS ?? DAY_S);
   const rows = demand.rows.filter(({ atS }) => atS <= lengthS);
   checkSize(demand.title, rows);
-  if (!options.skus) for (const { manifests } of sides) manifests.notes.push(ILLUSTRATIVE);
+  for (const { manifests } of sides) manifests.notes.push(...notes);
   const bar = progressBar();
   const onProgress = (side: number, atS: number) =>
     bar.update(side * lengthS + atS, { side: compare ? `${sideName(side)}, ` : "", time: clockTime(atS) });
@@ -119,7 +120,7 @@ async function checkPaths({
 
 const readSide = async (paths: string[]): Promise<Side> => ({
   name: paths.map((path) => (path === "-" ? "standard input" : path)).join(", "),
-  manifests: parseManifests(await readFiles(paths), []),
+  manifests: parseManifests(await readManifests(paths), []),
 });
 
 async function demandFor(options: Options, [first]: Side[], catalog: CatalogRows): Promise<Demand> {

@@ -10,7 +10,8 @@ import { specRequests } from "../../shared/scheduling/pods/requests.ts";
 import type { PlanPool } from "../../shared/scheduling/types.ts";
 import { someOf } from "../../shared/report/words.ts";
 import { UsageError } from "../errors.ts";
-import type { Objects, Workload } from "../manifests/manifests.ts";
+import type { Objects } from "../manifests/manifests.ts";
+import type { Workload } from "../manifests/workload.ts";
 import { admissionBy } from "../plan/admission.ts";
 
 const NAME = /^(?:([a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?)\/)?([^@]*)/;
@@ -25,11 +26,12 @@ export function playable(given: PodSpec): PodSpec {
 }
 
 /** In a dump of a cluster, a Deployment stands for its ReplicaSets. */
-export const workloadsIn = ({ Deployment, StatefulSet, ReplicaSet, Job }: Objects): Workload[] => [
+export const workloadsIn = ({ Deployment, StatefulSet, ReplicaSet, Job, made }: Objects): Workload[] => [
   ...Deployment,
   ...StatefulSet,
   ...ReplicaSet.filter(({ metadata }) => !metadata.ownerReferences?.length),
   ...Job,
+  ...made,
 ];
 
 const hasClaims = ({ spec }: Workload) =>

@@ -6,7 +6,7 @@ import type { ControlAddress } from "../../sandbox/control-server.ts";
 import type { SandboxInfo } from "../../sandbox/folder.ts";
 import { UsageError } from "../errors.ts";
 
-type SandboxFile = Omit<SandboxInfo, "scopes"> & ControlAddress;
+type SandboxFile = Omit<SandboxInfo, "scopes"> & ControlAddress & { scopes: { subscriptionID: string }[] };
 
 export const startCure = (dir: string) => `Start one with \`joinery sandbox --dir ${dir}\`.`;
 

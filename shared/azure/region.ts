@@ -2,8 +2,6 @@
 import type { Usage } from "@azure/arm-compute/models/compute";
 import type { Region } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
-import type { buildCatalog } from "../catalog/catalog.ts";
-import type { Catalog } from "../catalog/types.ts";
 import type { Quota } from "../model/machines.ts";
 import { mapRead, readList, type Ask } from "./answers.ts";
 import type { ArmCall } from "./arm.ts";
@@ -17,12 +15,12 @@ async function readAll<T>(ask: Ask, call: ArmCall): Promise<Exclude<Read<T[]>, {
   return read.state === "absent" ? { state: "unknown", reason: `Azure could not find ${call.path}.` } : read;
 }
 
-export async function readCatalog(
+export async function readCatalog<T>(
   ask: Ask,
   region: Region,
   readPrices: ReadPrices,
-  build: typeof buildCatalog,
-): Promise<Read<Catalog>> {
+  build: (location: string, skus: unknown[], prices: unknown[]) => T,
+): Promise<Read<T>> {
   const location = region.location.toLowerCase();
   const path = `${subscriptionPath(region)}/providers/Microsoft.Compute/skus`;
   const [skus, prices] = await Promise.all([

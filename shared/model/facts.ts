@@ -35,6 +35,8 @@ export type Facts = Readonly<{
   nodes: Map<string, Node>;
   /** By `classKey`. */
   classes: Map<string, NodeClass>;
+  /** Only in an estimate: the classes that count as ready without a look at Azure. */
+  assumedClasses?: Set<NodeClass>;
   /** Those that are valid and free of conflict. */
   overlays: NodeOverlay[];
   /** By machine key. More than one Node for a machine is a fault. */

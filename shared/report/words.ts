@@ -65,7 +65,7 @@ export const offeringWords = (offering: { size?: string; capacityType?: string; 
 export const sentence = (text: string): string =>
   text.replace(/(?<=^|\. )[a-z](?=[a-z]* )/g, (first) => first.toUpperCase()) + (/[.?!]$/.test(text) ? "" : ".");
 
-export function estimateWords({ pods, present, joinery }: Estimate): string {
+export function estimateWords({ pods, present, joinery }: Pick<Estimate, "pods" | "present" | "joinery">): string {
   const saving = present.pricePerHour - joinery.pricePerHour;
   const share = Math.round((100 * Math.abs(saving)) / (present.pricePerHour || 1));
   const change =

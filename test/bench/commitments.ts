@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import { parseCommitments } from "../../cli/commitments/file.ts";
 import { readFiles } from "../../cli/manifests/files.ts";
 import { parseManifests } from "../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../cli/plan/command.ts";
+import { catalogRows } from "../../cli/catalog/choose.ts";
 import { pricedCatalog } from "../../cli/plan/pools.ts";
 import { invoiceByHour } from "../../cli/replay/commitments.ts";
 import { dayFrom } from "../../cli/replay/day.ts";

@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { readFiles } from "../../cli/manifests/files.ts";
 import { parseManifests } from "../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../cli/plan/command.ts";
+import { catalogRows } from "../../cli/catalog/choose.ts";
 import { dayFrom } from "../../cli/replay/day.ts";
 import { demandInFile } from "../../cli/replay/demand.ts";
 import { COLD_START_S, LONG_WAIT_S } from "../../cli/replay/result.ts";

@@ -7,6 +7,7 @@ const SUITES = {
   commitments: () => import("./commitments.ts"),
   days: () => import("./days.ts"),
   headroom: () => import("./headroom.ts"),
+  repack: () => import("./repack.ts"),
   report: () => import("./report.ts"),
   spend: () => import("./spend.ts"),
   realised: () => import("./realised.ts"),

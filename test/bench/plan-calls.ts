@@ -1,7 +1,7 @@
 // The planner as the running app calls it: warm, with existing nodes, and under quota.
 import { parseArgs } from "node:util";
 import { parseManifests } from "../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../cli/plan/command.ts";
+import { catalogRows } from "../../cli/catalog/choose.ts";
 import { clusterFrom } from "../../cli/plan/pods.ts";
 import { poolsFrom } from "../../cli/plan/pools.ts";
 import { framedTable } from "../../cli/terminal.ts";

@@ -6,7 +6,7 @@ import { join, parse } from "node:path";
 import { parseArgs } from "node:util";
 import { readFiles } from "../../cli/manifests/files.ts";
 import { parseManifests } from "../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../cli/plan/command.ts";
+import { catalogRows } from "../../cli/catalog/choose.ts";
 import { clusterFrom } from "../../cli/plan/pods.ts";
 import { lowerBounds } from "../../cli/replay/lower-bound.ts";
 import { poolsFrom } from "../../cli/plan/pools.ts";

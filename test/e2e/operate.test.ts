@@ -1,23 +1,26 @@
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { clientFor } from "../../sandbox/http.ts";
-import { classIn, onDemandPool } from "../../sandbox/simulate/builders.ts";
+import { classIn, deployment, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { ROOT } from "../../scripts/paths.js";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { HOUR } from "../../shared/util/time.ts";
-import { sharedSandbox, waitFor } from "./support.ts";
+import { sharedSandbox, temporaryDir, waitFor } from "./support.ts";
 
 const world = sharedSandbox();
 
 /** The built command, told of the app as it would be of a deployment. */
-function joinery(args: string[], key = world.info.functionsKey) {
+function joinery(args: string[], key = world.info.functionsKey, more = {}) {
   const env = { JOINERY_APP_URL: world.info.functionsUrl, JOINERY_KEY: key, NODE_EXTRA_CA_CERTS: world.info.caFile };
   return new Promise((resolve) =>
-    execFile(process.execPath, [join(ROOT, "dist/cli/main.js"), ...args], { env }, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, stdout, stderr }),
+    execFile(
+      process.execPath,
+      [join(ROOT, "dist/cli/main.js"), ...args],
+      { env: { ...env, JOINERY_CATALOGS: "/nonexistent", ...more } },
+      (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }),
     ),
   );
 }
@@ -120,6 +123,35 @@ test("spend is what the stand-in bills for the machines so far, and the rows add
   });
   expect(total / bill).toBeCloseTo(1, 2);
   expect(idle + sumOf(rows, ({ dollars }) => dollars)).toBeCloseTo(total, 9);
+});
+
+test("catalog, plan --repack and a kustomize folder work with nothing but a kubeconfig and kubectl", async () => {
+  await world.apply(classIn("default", world.info.scopes[0]), onDemandPool());
+  await world.deploy("web", 1);
+  await world.running("web", 1);
+  const folder = temporaryDir();
+  const env = { JOINERY_CATALOGS: folder, KUBECONFIG: join(world.dir, "kubeconfig"), PATH: join(world.dir, "bin") };
+  const answer = async (...args: string[]) => JSON.parse((await joinery([...args, "-o", "json"], "", env)).stdout);
+
+  const { location } = world.info.scopes[0];
+  expect((await answer("catalog", "--region", location, "--sandbox", world.dir)).sizes).toBe(skusIn(location).length);
+  const { presentNodes, presentPricePerHour, notes } = await answer("plan", "--repack");
+  expect(presentNodes).toContainEqual(expect.objectContaining({ stays: true, reason: expect.stringMatching("Never") }));
+  expect(presentPricePerHour).toBeGreaterThan(0);
+  expect(notes.at(-1)).toMatch("a sandbox's");
+
+  const files = {
+    "base/kustomization.yaml": { resources: ["web.yaml"] },
+    "base/web.yaml": deployment("web", 1),
+    "prod/kustomization.yaml": { resources: ["../base"], patches: [{ path: "more.yaml" }] },
+    "prod/more.yaml": { ...deployment("web", 1), spec: { replicas: 3 } },
+  };
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, "app", name)), { recursive: true });
+    writeFileSync(join(folder, "app", name), JSON.stringify(content));
+  }
+  expect((await answer("plan", "-f", join(folder, "app"))).nodeClaims.flatMap(({ pods }) => pods)).toHaveLength(3);
+  rmSync(folder, { recursive: true });
 });
 
 test("without the key nothing is told, and the page holds no data", async () => {

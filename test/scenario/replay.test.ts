@@ -1,5 +1,5 @@
 import { parseManifests } from "../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../cli/plan/command.ts";
+import { catalogRows } from "../../cli/catalog/choose.ts";
 import { builtInDay } from "../../cli/replay/built-in-day.ts";
 import { chartPage } from "../../cli/replay/chart.ts";
 import { clusterFrom } from "../../cli/replay/cluster.ts";

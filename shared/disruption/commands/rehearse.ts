@@ -52,14 +52,28 @@ const REHEARSED_ONCE = 100_000;
  * Whether the pods would all find a place when kube-scheduler, which knows nothing of the plan, sends each to the
  * emptiest node that suits it, and whether the spare room would still be there afterwards. `margin` is the share of each node to keep clear.
  */
-export function survivesScheduler(trial: TrialCluster, move: Move, margin: number): boolean {
-  const pods = movablePodsOf(move.candidates);
-  if (pods.length === 0) return true;
+export const survivesScheduler = (trial: TrialCluster, move: Move, margin: number): boolean =>
+  rehearsed(trial, move, margin, REHEARSALS) !== undefined;
+
+/** The open nodes with the pods that each would gain. Undefined if a pod is left over. */
+export const landingOf = (trial: TrialCluster, move: Move): ExistingNode[] | undefined =>
+  rehearsed(trial, move, 0, REHEARSALS.slice(0, 1));
+
+export const replacementName = (index: number): string => `replacement/${index}`;
+
+export function replacementNodes(trial: TrialCluster, replacements: Move["replacements"]): PlanNode[] {
   const withComingLabels = comingLabelsBeside(trial.nodes);
-  const bought = move.replacements.map((planned, index) => {
-    const node = plannedNode(`replacement/${index}`, planned);
+  return replacements.map((planned, index) => {
+    const node = plannedNode(replacementName(index), planned);
     return { ...node, labels: withComingLabels(node.labels), initialized: true };
   });
+}
+
+function rehearsed(trial: TrialCluster, move: Move, margin: number, ways: typeof REHEARSALS) {
+  const pods = movablePodsOf(move.candidates);
+  let landing: ExistingNode[] = [];
+  if (pods.length === 0) return landing;
+  const bought = replacementNodes(trial, move.replacements);
   const staying = without(trial.nodes, move.candidates);
   const places = roomPlaces(trial, move, staying);
   // kube-scheduler knows nothing of virtual pods.
@@ -73,10 +87,11 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
   const groups = all.filter((group) => realOf.get(group)!.length > 0);
 
   const work = workOf(nodes, input.pods);
-  return REHEARSALS.slice(0, work > REHEARSED_ONCE ? 1 : undefined).every(({ scoring, order }) => {
+  const survives = ways.slice(0, work > REHEARSED_ONCE ? 1 : undefined).every(({ scoring, order }) => {
     trial.work += work;
     const state = planStateOf(input, all);
     const placer = placerFor(state);
+    landing = state.openNodes;
     const rooms = state.openNodes.map((node) => {
       const { cpu = 0, memory = 0 } = node.bound.requests()?.all ?? {};
       return { node, cpu, memory };
@@ -94,6 +109,7 @@ export function survivesScheduler(trial: TrialCluster, move: Move, margin: numbe
     while (order(groups).filter(schedule).length > 0);
     return [...waiting.values()].every((left) => left.length === 0) && fitsRoom(all, places, state.openNodes, placer);
   });
+  return survives ? landing : undefined;
 }
 
 /** The node that the move means each virtual pod for, of those that real pods could push aside. */
@@ -102,7 +118,7 @@ function roomPlaces({ facts }: TrialCluster, move: Move, staying: PlanNode[]): M
   const targets = [
     ...staying.flatMap(({ name, closed, pods }) => (closed ? [] : { node: name, pods })),
     ...move.placements,
-    ...move.replacements.map(({ pods }, index) => ({ node: `replacement/${index}`, pods })),
+    ...move.replacements.map(({ pods }, index) => ({ node: replacementName(index), pods })),
   ];
   return new Map(targets.flatMap(({ node, pods }) => pods.filter(isVirtual).map((pod) => [pod, node] as const)));
 }

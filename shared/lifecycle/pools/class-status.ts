@@ -68,6 +68,7 @@ const unknown = (reason: string, message: string): Unready => ({ status: "Unknow
 /** Worked out afresh, never taken from the class's status, which anyone in the cluster could write. */
 export function classUnready(facts: Facts, nodeClass: NodeClass | undefined, name: string): Unready | undefined {
   if (!nodeClass) return wrong("NodeClassNotFound", `${name} does not exist`);
+  if (facts.assumedClasses?.has(nodeClass)) return undefined;
   if (isDeleting(nodeClass)) return wrong("NodeClassTerminating", `${name} is being deleted`);
   const template = launchTemplateOf(nodeClass, facts.cluster);
   if (template.forbidden().length > 0) {

@@ -51,6 +51,12 @@ export function recordLoads(facts: Facts): Effect[] {
   return [...samples, ...forgetWhere(ledger, "loads", (_, name) => !facts.pools.has(name))];
 }
 
+/** The record that the pools would have once their present loads had held for long. */
+export const steadyLoads = (facts: Facts): Facts["ledger"]["loads"] =>
+  Object.fromEntries(
+    ourPools(facts).map((pool) => [pool.metadata.name, [{ atMs: facts.nowMs - HOUR, load: loadOn(facts, pool) }]]),
+  );
+
 export interface Trend {
   /** The share by which the load grows in an hour. One step up is no growth, so it must have grown twice in a row. */
   growthPerHour: number;

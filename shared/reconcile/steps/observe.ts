@@ -20,12 +20,13 @@ import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { workloadsToMove } from "../read/deployments.ts";
 import { readQuota } from "../read/quota.ts";
+import { readRoomSources } from "../read/room-sources.ts";
 import { defineDocument, readDocument, writeDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
 import { report } from "./report.ts";
 
-/** An estimate plans every pod, so the more there are, the rarer it is: each 15 minutes at 30,000. */
-const ESTIMATE_REST = { beyondPods: 200, perPodMs: 30 };
+/** An estimate moves many pods, so the more there are, the rarer it is: each hour at 30,000. */
+const ESTIMATE_REST = { beyondPods: 200, perPodMs: 120 };
 
 const observedSchema = z.object({
   /** What the journal has been told of already: pending pods by UID, and nodes by name. */
@@ -103,6 +104,7 @@ async function removalsAndCost(pass: Pass, last: Observed, notes: Note[]): Promi
   const told = last.nodes.filter((name) => facts.nodes.has(name));
   const fresh = spareNodeNotes(pass.facts, workloads).filter(({ node = "" }) => !told.includes(node));
   notes.push(...fresh);
+  await readRoomSources(pass);
   const estimate = estimateCost(pass.facts, workloads);
   return { basis, estimate, nodes: [...told, ...fresh.flatMap(({ node }) => node ?? [])] };
 }

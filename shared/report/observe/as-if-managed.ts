@@ -5,9 +5,11 @@ import type { Node } from "../../api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
+import { machineIdOf } from "../../api/resource-id.ts";
 import { isStatic } from "../../disruption/candidates/disruptable-nodes.ts";
 import { isOurs } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
+import { machineBehind } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isMovable } from "../../model/pods.ts";
 import { createdAtMs } from "../../util/time.ts";
@@ -31,13 +33,23 @@ export function whyUnmanaged(facts: Facts, row: NodeRow): string | undefined {
   return row.pricePerHour === undefined ? "of unknown price" : undefined;
 }
 
-const NO_MACHINE = { number: 1, location: "", family: "", vcpus: 0, imageKey: "", hasToken: false, recordedAtMs: 0 };
+const NO_MACHINE = { number: 1, family: "", vcpus: 0, imageKey: "", hasToken: false, recordedAtMs: 0 };
 
-/** Its name serves as the ID of its machine too. */
-function standIn(facts: Facts, row: NodeRow, node: Node, assumed: NodePool): NodeClaim {
-  const { name, pool = "", size = "", zone = "", capacityType, pricePerHour } = row;
-  const attempt = { ...NO_MACHINE, claim: name, machineId: name, size, zone, capacityType, pricePerHour };
-  const labels = { [LABEL.nodePool]: facts.pools.has(pool) ? pool : assumed.metadata.name };
+/** The pool of the nodes that are in none. It buys nothing. */
+export const NO_POOL = "(assumed)";
+
+interface StandIn extends Pick<NodeRow, "size" | "zone" | "capacityType" | "pricePerHour"> {
+  node: Node;
+  pool: NodePool;
+  machineId: string;
+}
+
+function claimFor(facts: Facts, { node, pool, machineId, size = "", zone = "", ...offering }: StandIn): NodeClaim {
+  const { name } = node.metadata;
+  const { capacityType, pricePerHour } = offering;
+  const location = node.metadata.labels?.[LABEL.region] ?? facts.cluster.defaults.location;
+  const attempt = { ...NO_MACHINE, claim: name, machineId, location, size, zone, capacityType, pricePerHour };
+  const labels = { ...node.metadata.labels, [LABEL.nodePool]: pool.metadata.name };
   // Nothing records when pods left, so the last to come stands for the last pod event.
   const eventsMs = [node, ...podsOn(facts, node).filter(isMovable)].map((each) => createdAtMs(each, 0));
   const lastPodEventTime = timestampOf(Math.max(...eventsMs));
@@ -46,21 +58,45 @@ function standIn(facts: Facts, row: NodeRow, node: Node, assumed: NodePool): Nod
     apiVersion: KINDS.NodeClaim.apiVersion,
     kind: "NodeClaim",
     metadata: { name, labels, annotations: { [ANNOTATION.attempt]: JSON.stringify(attempt) } },
-    spec: assumed.spec.template.spec,
-    status: { nodeName: name, providerID: name, lastPodEventTime, conditions },
+    spec: pool.spec.template.spec,
+    status: { nodeName: name, providerID: name, capacity: node.status?.capacity, lastPodEventTime, conditions },
   } as NodeClaim;
+}
+
+export function machinesWithout({ nodesByMachine }: Facts, others: { node: Node }[]): Facts["nodesByMachine"] {
+  const names = new Set(others.map(({ node }) => node.metadata.name));
+  const left = [...nodesByMachine].map(
+    ([key, nodes]) => [key, nodes.filter(({ metadata }) => !names.has(metadata.name))] as const,
+  );
+  return new Map(left.filter(([, { length }]) => length > 0));
+}
+
+/** Each Node gets a claim of its own name, which serves as its provider ID too. */
+export function withStandIns(facts: Facts, standIns: StandIn[]): Facts {
+  const claims = new Map(facts.claims);
+  const nodesByMachine = machinesWithout(facts, standIns);
+  for (const standIn of standIns) {
+    const { node, machineId } = standIn;
+    const { name } = node.metadata;
+    const others = nodesByMachine.get(keyOf(machineId)) ?? [];
+    claims.set(name, claimFor(facts, standIn));
+    nodesByMachine.set(keyOf(machineId), [...others, { ...node, spec: { ...node.spec, providerID: name } }]);
+  }
+  return { ...facts, claims, nodesByMachine };
 }
 
 /** Nodes that are in no pool get one with the default settings. */
 export const asIfManaged = perFacts((facts): Facts => {
-  const assumed = assumedPool("(assumed)", assumedClass(facts));
+  const assumed = assumedPool(NO_POOL, assumedClass(facts));
+  const standIns = nodeRows(facts).flatMap((row) => {
+    if (row.managed || whyUnmanaged(facts, row)) return [];
+    const [node, pool] = [facts.nodes.get(row.name)!, facts.pools.get(row.pool ?? "")];
+    // A scale set of the Cluster Autoscaler's is not one of the agent pools that Joinery would use up.
+    const own = pool && machineBehind(node, facts.cluster);
+    const isAlone = own && facts.nodesByMachine.get(keyOf(own))?.length === 1;
+    const machineId = isAlone ? own : (machineIdOf(node.spec.providerID) ?? row.name);
+    return { ...row, node, pool: pool ?? assumed, machineId };
+  });
   const claims = new Map([...facts.claims].filter(([, claim]) => isOurs(claim)));
-  const nodesByMachine = new Map(facts.nodesByMachine);
-  for (const row of nodeRows(facts)) {
-    if (row.managed || whyUnmanaged(facts, row)) continue;
-    const node = facts.nodes.get(row.name)!;
-    claims.set(row.name, standIn(facts, row, node, assumed));
-    nodesByMachine.set(keyOf(row.name), [{ ...node, spec: { ...node.spec, providerID: row.name } }]);
-  }
-  return { ...facts, claims, nodesByMachine, pools: new Map(facts.pools).set(assumed.metadata.name, assumed) };
+  return withStandIns({ ...facts, claims, pools: new Map(facts.pools).set(NO_POOL, assumed) }, standIns);
 });

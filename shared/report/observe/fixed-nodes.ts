@@ -26,6 +26,8 @@ const KINDS: Record<string, string> = {
   PodDisruptionBudget: "kept by do-not-disrupt or a PodDisruptionBudget",
   LocalVolume: "with a local volume",
   IrreplaceablePod: "with a pod that nothing would make again",
+  SharedClaim: "with pods that share a device",
+  Upgrading: "that AKS is upgrading",
   Nominated: "with a pod on its way",
 };
 
@@ -55,6 +57,7 @@ function judge(facts: Facts, workloads: Workloads, candidate: DisruptableNode): 
     !method.appliesTo(facts, candidate) && whyNoMethod(facts, candidate),
     closedBudgetBlocker(facts, candidate, method),
     contentsBlocker(facts, candidate, method),
+    method.blocker?.(facts, candidate),
     refusal && { reason: refusal.reason, message: refusal.detail },
     preemptionBlocker(facts, candidate),
   ].flatMap((blocker) => blocker || []);

@@ -1,4 +1,5 @@
 // Plans that nobody acts on: for observe mode, and for `explain`.
+import type { Pod } from "../../api/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { quoteOf, runnerUpOf } from "../../lifecycle/launch/launch.ts";
 import { displacedPods } from "../../lifecycle/provision/displaced-pods.ts";
@@ -11,6 +12,7 @@ import type { Facts, Workloads } from "../../model/facts.ts";
 import { podName } from "../../model/pods.ts";
 import { totalOf, whyNotCheaper } from "../../model/quotes.ts";
 import { plan } from "../../scheduling/plan.ts";
+import { poolLimits } from "../../scheduling/supply/limits.ts";
 import type { Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";
 import { plannedWords } from "../status/pending.ts";
 import { counted } from "../words.ts";
@@ -39,6 +41,17 @@ export function planPending(facts: Facts, workloads: Workloads): Plan {
   return assumesPools(facts)
     ? plan({ ...inputFor(facts, workloads), pods })
     : decideProvisioning(facts, workloads, pods, "").plan;
+}
+
+/** Plans from nothing for these nodes' pods. The other nodes take none of them. */
+export function planAfresh(input: Omit<PlanInput, "pods">, nodes: string[], pods: Pod[]): Plan {
+  const replaced = new Set(nodes);
+  return plan({
+    ...input,
+    pods,
+    nodes: input.nodes.filter(({ name }) => !replaced.has(name)).map((node) => ({ ...node, closed: true })),
+    limits: input.pools.flatMap(({ pool }) => poolLimits(pool, {})),
+  });
 }
 
 export function launchNote(claim: PlannedClaim, input: Pick<PlanInput, "pools">): Note {

@@ -37,7 +37,7 @@ import { counted, dollars, figure, HOURS_PER_MONTH, sumOf } from "../../util/fig
 import { memoized } from "../../util/memo.ts";
 import type { Saving } from "../answers.ts";
 import { ORDINARY_FAMILIES } from "../observe/assumed-pools.ts";
-import { planAfresh } from "../observe/estimate.ts";
+import { planAfresh } from "../observe/what-if.ts";
 import { methodToRemove, observeNodes, opensThisWeek } from "../observe/fixed-nodes.ts";
 import { inputFor } from "../observe/what-if.ts";
 import { someOf } from "../words.ts";
@@ -150,7 +150,7 @@ function heldNodes(
 
 type Input = Omit<PlanInput, "pods">;
 
-/** What a plan from nothing for these nodes' pods would save, as in the estimate of observe mode. */
+/** What a plan from nothing for these nodes' pods would save. */
 function savedAfresh(facts: Facts, input: Input, nodes: DisruptableNode[], pods = movablePodsOf(nodes)): number {
   const names = nodes.map(({ name }) => name);
   const { claims, unschedulable } = planAfresh(

@@ -1,6 +1,6 @@
 import { parseCommitments } from "../../../cli/commitments/file.ts";
 import { parseManifests } from "../../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../../cli/plan/command.ts";
+import { catalogRows } from "../../../cli/catalog/choose.ts";
 import { pricedCatalog } from "../../../cli/plan/pools.ts";
 import { planManifests } from "../../../cli/plan/result.ts";
 import { invoiceByHour } from "../../../cli/replay/commitments.ts";

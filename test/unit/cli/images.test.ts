@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { addImages } from "../../../cli/manifests/images.ts";
 import { parseManifests } from "../../../cli/manifests/manifests.ts";
-import { catalogRows } from "../../../cli/plan/command.ts";
+import { catalogRows } from "../../../cli/catalog/choose.ts";
 import { planManifests } from "../../../cli/plan/result.ts";
 import { replay } from "../../../cli/replay/replay.ts";
 import { parseDemand } from "../../../cli/replay/csv.ts";

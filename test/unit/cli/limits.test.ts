@@ -11,7 +11,7 @@ const BILLION = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web},
 
 const INPUTS = {
   "an alias bomb": multiplied(30),
-  "a bomb of merge keys": `a0: &a0 {x: 1}\n${lines(40, (n) => `a${n + 1}: &a${n + 1} {<<: [*a${n}, *a${n}]}`)}`,
+  "a bomb of merge keys": `a: &a\n${lines(2000, (n) => `  k${n}: 1`)}\n${lines(100, (n) => `b${n}: {<<: [${Array(9).fill("*a")}]}`)}`,
   "a small bomb in each of many documents": `${multiplied(4)}\n---\n`.repeat(5000),
   "a long text under many aliases": `a: &a ${"x".repeat(500_000)}\n${lines(500, (n) => `b${n}: *a`)}`,
   "deep JSON": "[".repeat(100_000) + "]".repeat(100_000),

@@ -62,7 +62,14 @@ test("each kind of workload gives the pods that would run at once", () => {
     core("Pod", { name: "lone" }, { spec: podSpec() }),
     core("Pod", { name: "done" }, { spec: podSpec(), status: { phase: "Succeeded" } }),
   ]);
-  expect(podsOf(result)).toEqual(["default/batch-0", "default/db-0", "default/lone", "shop/web-0", "shop/web-1"]);
+  expect(podsOf(result)).toEqual([
+    "default/batch-0",
+    "default/db-0",
+    "default/lone",
+    "default/paused-0",
+    "shop/web-0",
+    "shop/web-1",
+  ]);
   expect(result.notes).toContainEqual(expect.stringContaining("No NodePool was given"));
 });
 
