@@ -14,7 +14,7 @@ import { isV1beta1, upgraded } from "./manifests/upgrade.ts";
 import { escaped, hasUnsafe, printFile } from "./terminal.ts";
 
 // Kubernetes reads YAML 1.1, where text such as `on` or `no` needs quotes.
-const YAML_OPTIONS = { compat: "yaml-1.1", aliasDuplicateObjects: false };
+export const YAML_OPTIONS = { compat: "yaml-1.1", aliasDuplicateObjects: false };
 
 export function convertCommand(): Command {
   return new Command("convert")

@@ -19,7 +19,9 @@ const COMMANDS: Record<string, () => Promise<Command>> = {
   cluster: async () => (await import("./cluster/command.ts")).clusterCommand(),
   chart: async () => (await import("./chart.ts")).chartCommand(),
   commitments: async () => (await import("./commitments/command.ts")).commitmentsCommand(),
+  import: async () => (await import("./import/command.ts")).importCommand(),
   adopt: async () => (await import("./adopt/command.ts")).adoptCommand(),
+  release: async () => (await import("./adopt/release.ts")).releaseCommand(),
   sandbox: async () => (await import("./sandbox/command.ts")).sandboxCommand(),
   demo: async () => (await import("./sandbox/demo.ts")).demoCommand(),
 };

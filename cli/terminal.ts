@@ -1,5 +1,5 @@
 // All that the command prints goes through here, so that users' text cannot steer a terminal.
-import { styleText } from "node:util";
+import { stripVTControlCharacters, styleText } from "node:util";
 import { Option } from "commander";
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
@@ -42,6 +42,10 @@ const plainLines = (text: string) => text.split("\n").map((line) => line.split("
 
 /** Later lines are indented, so that a line break in a name cannot forge a message. */
 export const printError = (message: string): void => console.error(plainLines(message.trimEnd()).join("\n  "));
+
+/** What a command has to say beside the file that it prints. Users' text in it must be `plain` already. */
+export const printNotes = (text: string): void =>
+  console.error(process.stderr.isTTY ? text : stripVTControlCharacters(text));
 
 /** A file that is piped stays exactly as it is. Only a terminal is protected from it. */
 export const printFile = (text: string): void =>

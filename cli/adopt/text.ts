@@ -34,9 +34,9 @@ export function reportOf(
 type AdoptReport = ReturnType<typeof reportOf>;
 
 const PART_NOUNS: Record<string, string> = { networkinterfaces: "NIC", disks: "disk" };
-const nounOf = (id: string) => kindOf(id)?.noun ?? PART_NOUNS[id.split("/").at(-2)?.toLowerCase() ?? ""];
+export const nounOf = (id: string) => kindOf(id)?.noun ?? PART_NOUNS[id.split("/").at(-2)?.toLowerCase() ?? ""];
 
-const lines = (problems: AdoptionProblem[]) =>
+export const lines = (problems: AdoptionProblem[]) =>
   problems.flatMap(({ claim, message }) => wrapped(claim ? `${claim}: ${message}` : message));
 
 function agentPoolOutlook(pools: NonNullable<Survey["agentPools"]>): string {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { nameIn, sameId } from "../../shared/api/resource-id.ts";
 import { setMaintenanceWindow } from "./aks/releases.ts";
 import { upgradePools } from "./aks/upgrade.ts";
+import { setUserPool } from "./aks/user-pools.ts";
 import { systemTopicId } from "./arm/subscription.ts";
 import { setReservation } from "./compute/reservation-groups.ts";
 import { controlSchema } from "./control.ts";
@@ -123,6 +124,8 @@ export function applyControl(state: State, input: unknown): unknown {
       return leakVm(state, control, control.like ? find(state, control.like).machine : undefined);
     case "otherAgentPools":
       return (state.foreignPools = control.count);
+    case "userPool":
+      return setUserPool(state, control);
     case "aksBusy":
       return (state.aksBusyUntilMs = nowMs + control.forMs);
     case "aksMachines":

@@ -137,6 +137,18 @@ export const controlSchema = z.discriminatedUnion("kind", [
   }),
   /** Gives each AKS cluster this many pools of other people's, beside `system`. They count towards its 100. */
   control("otherAgentPools", { count: z.int().min(0).max(99) }),
+  /** An ordinary pool whose nodes join. Sent again, it changes only the counts. `maxCount` shows it as autoscaled. */
+  control("userPool", {
+    name: z.string().regex(/^[a-z][a-z0-9]{0,11}$/, "must be 1 to 12 lower-case letters and digits"),
+    count: z.int().min(0).max(100),
+    minCount: z.int().min(0).optional(),
+    maxCount: z.int().min(1).optional(),
+    size: text.optional(),
+    zones: z.array(z.enum(["1", "2", "3"])).optional(),
+    spot: z.boolean().optional(),
+    labels: z.record(z.string(), z.string()).optional(),
+    taints: z.array(text).optional(),
+  }),
   /** An operation on the AKS cluster itself is in progress, so its pools cannot be changed. */
   control("aksBusy", { forMs: ms }),
   /** Changes only what is given. At the start the feature is registered, spot has no taint and batches are whole. */

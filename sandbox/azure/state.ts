@@ -9,7 +9,15 @@ import type { VmBody } from "./compute/vm-body.ts";
 import type { Control } from "./control.ts";
 import { aksClusterIn, DEFAULT_SCOPES } from "./layout.ts";
 import type { Failure } from "./refusal.ts";
-import type { AzureCall, AzureMachine, AzureOptions, CapacityReservation, MachineChange, Principal } from "./types.ts";
+import type {
+  AzureCall,
+  AzureMachine,
+  AzureOptions,
+  CapacityReservation,
+  MachineChange,
+  Principal,
+  SizeShape,
+} from "./types.ts";
 
 export type ControlOf<Kind extends Control["kind"]> = Extract<Control, { kind: Kind }>;
 export type CreateFault = ControlOf<"neverJoin" | "refuseCreate" | "failCreate">;
@@ -70,6 +78,16 @@ export interface Pool extends Instance {
   surge?: AzureMachine;
 }
 
+/** A pool of the cluster's own, with any number of nodes. */
+export interface UserPool {
+  properties: PoolProperties;
+  size: SizeShape;
+  scaleSet: string;
+  /** How many nodes it has ever had. */
+  made: number;
+  machines: AzureMachine[];
+}
+
 export interface AksMachine extends Pool {
   /** As it was sent. `properties` holds the same in an agent pool's layout. */
   body: { zones?: string[]; properties: Record<string, unknown> };
@@ -97,6 +115,8 @@ export function createState(options: AzureOptions) {
 
     vms: new Map<string, Vm>(),
     pools: new Map<string, Pool>(),
+    /** The first cluster's, by name. */
+    userPools: new Map<string, UserPool>(),
     aksMachines: new Map<string, AksMachine>(),
     /** The agent pools of mode Machines, by ID. */
     machinePools: new Map<string, { name: string; readyAtMs: number }>(),

@@ -13,11 +13,11 @@ import { TAG, tagNamed, type Machine, type Tags } from "../model/machines.ts";
 import { uidOf } from "../model/objects.ts";
 import { ownedBy } from "../model/ownership.ts";
 
+export const isServed = (claim: NodeClaim): boolean => isOurClassRef(claim.spec.nodeClassRef) || isKaito(claim);
+
 /** Claims of the kinds that Joinery serves, which another controller launched. */
 export const adoptable = (facts: Facts): NodeClaim[] =>
-  [...facts.claims.values()].filter(
-    (claim) => !isOurs(claim) && (isOurClassRef(claim.spec.nodeClassRef) || isKaito(claim)),
-  );
+  [...facts.claims.values()].filter((claim) => !isOurs(claim) && isServed(claim));
 
 export const nodesWithIdOf = (facts: Facts, claim: NodeClaim) =>
   [...facts.nodes.values()].filter((node) => sameId(node.spec.providerID, claim.status?.providerID));

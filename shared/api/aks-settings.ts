@@ -24,7 +24,7 @@ export const aksKubelet = withRules(
   imageGCOrder,
 );
 
-const NUMERIC_SYSCTLS = [
+export const NUMERIC_SYSCTLS = [
   "fsAioMaxNr",
   "fsFileMax",
   "fsInotifyMaxUserWatches",

@@ -2,12 +2,14 @@
 import { TAINT } from "../api/names.ts";
 import { osDiskFor } from "../catalog/os-disk.ts";
 import type { AksMachineSpec } from "../model/kinds/aks-machine.ts";
-import { AKS_VM_TAG, type Tags } from "../model/machines.ts";
+import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../model/machines.ts";
 import { agentPoolSettings } from "./agent-pool-settings.ts";
 
 const SPOT = { priority: "Spot", evictionPolicy: "Delete", billing: { spotMaxPrice: -1 } };
 
-export const marked = (tags: Tags): Tags => ({ ...tags, [AKS_VM_TAG]: "true" });
+/** A machine that is handed back loses the mark with Joinery's other tags. */
+export const marked = (tags: Tags): Tags =>
+  tagNamed(tags, TAG.installation) === undefined ? tags : { ...tags, [AKS_VM_TAG]: "true" };
 
 /** All but the zone and the tags, which are each machine's own in a batch. */
 export function machineProperties(spec: AksMachineSpec) {

@@ -3,7 +3,7 @@ import { AKS_DOMAIN, GROUP, LABEL, REGIONAL_ZONE, TAINT, type CapacityType } fro
 import { ULTRA_SSD_LABEL, type NodeOptions } from "./node-options.ts";
 import type { Offering, ReservedPlace, Size, UnavailableOffering } from "./types.ts";
 
-const PLACEMENT_SCOPE = `${GROUP.azure}/placement-scope`;
+export const PLACEMENT_SCOPE = `${GROUP.azure}/placement-scope`;
 
 /** A size with no known price can still be asked for, but is chosen last. */
 export const UNKNOWN_PRICE = 999;

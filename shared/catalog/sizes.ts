@@ -36,9 +36,10 @@ interface ZoneDetails extends Pick<Sku, "capabilities"> {
 type Capabilities = Map<string, string>;
 
 // Family, subfamily, vCPUs, features, accelerator, version. Constrained sizes (E8-4s_v5) do not match, on purpose.
-const NAME = /^Standard_([A-Z])([A-Z]{0,2})\d+([a-z]*)(?:_(?![vV]\d(?:_|$)|Promo)(\w+?))??(?:_[vV](\d))?(?:_Promo)?$/;
+export const SIZE_NAME =
+  /^Standard_([A-Z])([A-Z]{0,2})\d+([a-z]*)(?:_(?![vV]\d(?:_|$)|Promo)(\w+?))??(?:_[vV](\d))?(?:_Promo)?$/;
 // Confidential sizes need a special image, and the GPUs and FPGAs of NG, NP and NVv4 have no Linux device plugin.
-const UNUSABLE = /^Standard_(DC|EC|NCC|NG|NP|NV\d+ah?s_v4|E64is?_v3$)/;
+export const UNUSABLE_SIZE = /^Standard_(DC|EC|NCC|NG|NP|NV\d+ah?s_v4|E64is?_v3$)/;
 const AMD_GPU = /_(V710|MI\d+X?)_/;
 export const ARCHITECTURES = new Map([
   ["x64", "amd64"],
@@ -50,7 +51,7 @@ const MIN_MEMORY_MIB = 3584;
 /** The size that a SKU row describes, or nothing if it cannot be a node in this region. */
 export function sizeFrom(sku: Sku, location: string, prices: Size["prices"]): Size | undefined {
   const name = sku.name ?? "";
-  const parts = sku.resourceType === "virtualMachines" && !UNUSABLE.test(name) && NAME.exec(name);
+  const parts = sku.resourceType === "virtualMachines" && !UNUSABLE_SIZE.test(name) && SIZE_NAME.exec(name);
   const zones = parts && zonesOf(sku, location);
   if (!parts || !zones) return undefined;
 

@@ -1,71 +1,12 @@
 import { DEFAULT_SCOPES } from "../../sandbox/azure/layout.ts";
-import { aksClass, manifest, onDemandPool, pendingPod } from "../../sandbox/simulate/builders.ts";
+import { aksClass, manifest, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
-import { INSTALLATION } from "../../sandbox/simulate/host.ts";
-import { blobsPort, cloudPort, kubePort } from "../../sandbox/simulate/ports.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { isOurs } from "../../shared/model/claims.ts";
-import { adopt, survey } from "../../shared/reconcile/operator/adopt.ts";
 import { readJournal } from "../../shared/reconcile/store/journal.ts";
-import { readCluster } from "../../shared/reconcile/store/registry.ts";
-import { arm, KARPENTER_TAGS, karpenterMachine, karpenterVm, provisionerPool, sharedToken } from "./rival.ts";
-import { deletedBy, expectInStep, scene, statusOf, web } from "./support.ts";
-
-const KAITO = "ws3fa91c07b";
-const vm = (name, options?) => (world) => karpenterVm(world.azure, world.cluster.server, name, options);
-const gpuPool = (world) => provisionerPool(world.azure, KAITO);
-
-/** A cluster whose nodes another controller made, and then stopped. */
-async function inherited(makers = [vm("general-a"), vm("general-b"), gpuPool], settings = {}) {
-  const world = scene({
-    nodePools: [onDemandPool({ classKind: "AKSNodeClass" })],
-    nodeClasses: [aksClass()],
-    settings,
-  });
-  const { cluster } = world;
-  const token = sharedToken();
-  cluster.add(token);
-  const made = makers.map((make) => make(world));
-  await world.runUntil(() => cluster.nodes().length === made.length);
-  for (const { claim, readyStatus, nodePatch } of made) {
-    cluster.add(claim);
-    cluster.api.patch(refOf(claim), { status: readyStatus }, "status");
-    cluster.patch(cluster.get("Node", readyStatus.nodeName), nodePatch);
-  }
-  cluster.delete(token);
-  await world.runFor(MINUTE);
-  cluster.add(web(made.filter(({ machine }) => machine.kind === "vm").length));
-  await world.runFor(MINUTE);
-  return world;
-}
-
-/** Starts the command. Its calls are those of invocation 0. */
-function start(world, skipped = []) {
-  const caller = { calls: world.calls, invocation: { id: 0, trigger: "operator", startedAtMs: world.nowMs } };
-  const [blobs, nowMs] = [blobsPort(caller, world.blobs), () => world.nowMs];
-  const ports = {
-    ...{ installation: INSTALLATION, blobs, nowMs, cache: new Map(), telemetry: { log() {}, metric() {} } },
-    cloud: cloudPort(caller, world.azure, blobs, nowMs),
-    kube: async () => kubePort(caller, world.cluster),
-  };
-  world.calls.awake = true;
-  return (async () => {
-    const cluster = await readCluster(blobs, "main");
-    const found = await survey(ports, cluster, skipped);
-    return { ...found, failures: found.refusals.length > 0 ? undefined : await adopt(ports, cluster, found.adoptions) };
-  })();
-}
-
-async function runAdopt(world, skipped?) {
-  const result = start(world, skipped);
-  await world.runFor(1);
-  return result;
-}
-
-const isWrite = (call) => call.invocation.id === 0 && call.sideEffect && !call.name.startsWith("blob.");
-const warningsOf = ({ adoptions }) =>
-  Object.fromEntries(adoptions.map((each) => [each.claim.metadata.name, each.warnings.join()]));
-const identities = ({ cluster }) => [...cluster.nodes(), ...cluster.pods()].map(({ metadata }) => metadata.uid);
+import { gpuPool, identities, inherited, isWrite, KAITO, runAdopt, start, vm, warningsOf } from "./inherited.ts";
+import { arm, KARPENTER_TAGS, karpenterMachine, sharedToken } from "./rival.ts";
+import { deletedBy, expectInStep, statusOf, web } from "./support.ts";
 
 test("another controller's claims are left alone, even one that is being deleted", async () => {
   const world = await inherited();

@@ -17,6 +17,7 @@ export function arm(azure, operation, path, body?, method = OPERATIONS[operation
   const url = `https://azure.invalid${targetOf({ operation, path })}`;
   const answer = azure.handle({ method, url, body, headers: { authorization: `Bearer ${azure.token("admin")}` } });
   if (answer.status >= 300) throw new Error(JSON.stringify(answer.body));
+  return answer.body;
 }
 
 /** The one token that all of Karpenter's VMs join with. */

@@ -23,7 +23,7 @@ const documentOf = (cluster: AksCluster, name: string, properties: object): Docu
   properties: { powerState: { code: "Running" }, ...properties },
 });
 
-/** The cluster's other pools, which have no machines in the model. */
+/** The cluster's other pools, which no ARM call can change. */
 function foreignPools(state: State, cluster: AksCluster): Document[] {
   const common = {
     count: 1,
@@ -36,6 +36,9 @@ function foreignPools(state: State, cluster: AksCluster): Document[] {
   return [
     documentOf(cluster, "system", { ...common, mode: "System" }),
     ...others.map((name) => documentOf(cluster, name, { ...common, mode: "User" })),
+    ...[...(cluster === state.aks[0] ? state.userPools : [])].map(([name, pool]) =>
+      documentOf(cluster, name, pool.properties),
+    ),
     ...machinePoolsOf(state, cluster),
   ];
 }

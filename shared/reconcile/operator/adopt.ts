@@ -13,7 +13,7 @@ import { regionKey, type RegionFacts } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { aksCollections, kindOf, mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import { isPartId, TAG } from "../../model/machines.ts";
+import { isPartId, TAG, type NicOrDisk } from "../../model/machines.ts";
 import { uidOf } from "../../model/objects.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { outOfScope } from "../../model/scopes.ts";
@@ -21,7 +21,7 @@ import { mapConcurrent } from "../../util/concurrent.ts";
 import { cached } from "../../util/memo.ts";
 import { messageOf } from "../../util/text.ts";
 import type { Pass } from "../pass-state.ts";
-import type { Ports } from "../ports.ts";
+import type { Cloud, Ports } from "../ports.ts";
 import { inspect } from "../read/inspect.ts";
 import { leaveHint } from "../store/hints.ts";
 import { appendToJournal } from "../store/journal.ts";
@@ -89,7 +89,20 @@ async function countAgentPools({ ports, facts, cluster }: Pass, adoptions: Adopt
   return { used: read.value.length, limit: MAX_AGENT_POOLS, needed };
 }
 
-const unreadable = (id: string, reason: string) => ({ refusal: `${nameIn(id)} cannot be read: ${reason}` });
+export const unreadable = (id: string, reason: string) => ({ refusal: `${nameIn(id)} cannot be read: ${reason}` });
+
+export async function readParts(
+  cloud: Cloud,
+  ids: string[] = [],
+): Promise<{ parts: NicOrDisk[] } | { refusal: string }> {
+  const parts = [];
+  for (const id of ids) {
+    const part = await cloud.part(id);
+    if (part.state === "unknown") return unreadable(id, part.reason);
+    if (part.state === "found") parts.push(part.value);
+  }
+  return { parts };
+}
 
 async function lookUp(
   { ports, facts }: Pass,
@@ -105,16 +118,12 @@ async function lookUp(
   const refusal = outside ? outOfScope(facts.cluster, outside) : refusalOf(facts, claim, machine);
   if (refusal) return { refusal };
 
-  const parts = [];
-  for (const id of machine.partIds ?? []) {
-    const part = await ports.cloud.part(id);
-    if (part.state === "unknown") return unreadable(id, part.reason);
-    if (part.state === "found") parts.push(part.value);
-  }
+  const found = await readParts(ports.cloud, machine.partIds);
+  if ("refusal" in found) return found;
   const region = { subscriptionID: parseResourceId(machine.id)?.subscriptionID ?? "", location: machine.location };
   const { catalog } = await cached(regions, regionKey(region), () => readRegion(ports, region, true));
   if (catalog.state !== "found") return { refusal: `The sizes and prices of ${machine.location} cannot be read.` };
-  return { machineId, machine, parts, size: catalog.value.sizes.find(({ name }) => sameId(name, machine.size)) };
+  return { machineId, machine, ...found, size: catalog.value.sizes.find(({ name }) => sameId(name, machine.size)) };
 }
 
 /** A controller that is stopped in mid-launch leaves a machine or a NIC that no claim names. */
@@ -161,23 +170,27 @@ export async function adopt(ports: Ports, cluster: Cluster, adoptions: Adoption[
   return failures;
 }
 
-async function adoptOne(ports: Ports, cluster: Cluster, { claim, node, attempt, taggings, metadata }: Adoption) {
-  const { cloud, installation } = ports;
-  for (const { id, tags } of taggings) {
-    const name = nameIn(id);
-    const result = await cloud.setTags(id, tags);
-    if (result.state !== "accepted") {
-      throw new Error(`Could not tag ${name}: ${result.state === "refused" ? result.error.message : result.reason}`);
-    }
-    // A claim that is ours with a machine that is not could never be deleted.
-    const read = isPartId(id) ? undefined : await cloud.machine(id);
-    if (
-      read &&
-      (read.state !== "found" || ownedBy({ installation, cluster }, read.value.tags)?.claimUid !== uidOf(claim))
-    ) {
-      throw new Error(`Azure does not show the new tags of ${name} yet.`);
-    }
+/** Replaces a resource's tags, and checks that a machine then shows as this claim's, or as none of Joinery's. */
+export async function retag(
+  { cloud, installation }: Ports,
+  cluster: Cluster,
+  { id, tags }: Adoption["taggings"][number],
+  claimUid: string | undefined,
+): Promise<void> {
+  const name = nameIn(id);
+  const result = await cloud.setTags(id, tags);
+  if (result.state !== "accepted") {
+    throw new Error(`Could not tag ${name}: ${result.state === "refused" ? result.error.message : result.reason}`);
   }
+  const read = isPartId(id) ? undefined : await cloud.machine(id);
+  if (read && (read.state !== "found" || ownedBy({ installation, cluster }, read.value.tags)?.claimUid !== claimUid)) {
+    throw new Error(`Azure does not show the new tags of ${name} yet.`);
+  }
+}
+
+async function adoptOne(ports: Ports, cluster: Cluster, { claim, node, attempt, taggings, metadata }: Adoption) {
+  // A claim that is ours with a machine that is not could never be deleted.
+  for (const tagging of taggings) await retag(ports, cluster, tagging, uidOf(claim));
   const kube = await ports.kube(cluster);
   if (node) {
     const annotations = { [ANNOTATION.attempt]: JSON.stringify(attempt) };
