@@ -63,8 +63,8 @@ function planText({ cluster, mode, claims, refusals, kept }: Report): string {
   const warnings = claims.flatMap(({ name, warnings }) => warnings.map((message) => ({ claim: name, message })));
   const ours =
     `Joinery made the machines of ${someOf(kept)}, and only it can delete them. ` +
-    (mode === "observe" ? `Run: joinery cluster update ${cluster} --mode manage. Then delete` : "Delete") +
-    " those claims one at a time, and keep Joinery until they have gone.";
+    "If you are leaving it, delete those claims one at a time, and keep it running until they have gone." +
+    (mode === "observe" ? ` First run: joinery cluster update ${cluster} --mode manage` : "");
   return [
     ...wrapped(lead, 0),
     ...(rows.length > 0 ? ["", ...columns(rows, ["CLAIM", "NODE", "MACHINE", "TO UNTAG"])] : []),

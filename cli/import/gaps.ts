@@ -72,6 +72,10 @@ function settingsIn(fields: Fields, prefix = ""): string[] {
   });
 }
 
+const isArm = ({ vmSize = "" }: AgentPool) => SIZE_NAME.exec(properName(vmSize))?.[3]?.includes("p");
+const isOpenArm = (pool: AgentPool) =>
+  isArm(pool) && !pool.nodeTaints?.some(({ effect }) => effect !== "PreferNoSchedule");
+
 const minorOf = (version = "") => Number(version.split(".")[1]);
 
 /** How the nodes of a pool that is imported will differ. */
@@ -93,6 +97,9 @@ export function notesOn(pool: AgentPool, all: AgentPool[]): string[] {
     ...labels.map(([key]) => `Label ${key} is reserved or malformed, and is left out. Use a key of your own.`),
     tags.length > 0 &&
       `A class holds ${TAGS_KEPT} tags, so these are left out: ${tags.join(", ")}. Drop others to keep them.`,
+    isOpenArm(pool) &&
+      all.some((each) => each.mode !== "System" && !isArm(each)) &&
+      "It is Arm and has no taint, and Joinery buys what is cheapest. Give pods with no Arm image the selector kubernetes.io/arch: amd64, or taint it.",
     isBehind &&
       `It runs Kubernetes ${pool.currentOrchestratorVersion}, and new nodes follow the control plane. To stay, set the class's versions.kubernetesVersion.`,
     vnetSubnetID &&

@@ -54,7 +54,7 @@ export async function poolsOfAks(aksID: string, sandbox: string | undefined): Pr
       : region;
   if (pools.state === "unknown") throw new Error(`Could not read ${aksID}: ${pools.reason}`);
   if (pools.state !== "found" || region.state !== "found")
-    throw new UsageError(`--aks ${aksID}: there is no such cluster. az aks list --query [].id lists yours.`);
+    throw new UsageError(`--aks ${aksID}: there is no such cluster. az aks show --query id prints its ID.`);
   return { pools: poolsIn(pools.value, aksID)?.pools ?? [], region: region.value };
 }
 

@@ -46,7 +46,7 @@ const identities = async () =>
     ({ metadata }) => [metadata.uid, metadata.deletionTimestamp],
   );
 
-test("switching over loses no node, and the adopted machines are then Joinery's to delete", async () => {
+test("switching over loses no node, and nor does going back", async () => {
   const observing = await setMode("observe");
   await giveCrdAway();
   await inheritNodes();
@@ -86,4 +86,12 @@ test("switching over loses no node, and the adopted machines are then Joinery's 
     /registered already/,
   );
   await expect(world.joinery(["cluster", "remove", "sandbox"])).rejects.toThrow(/still has/);
+
+  await world.apply(lease);
+  await expect(world.joinery(["release", "sandbox"])).rejects.toThrow(/Add --yes/);
+  expect((await json("release", "sandbox", "--yes", "--skip", "ws3fa91c07b")).claims).toMatchObject([
+    { name: "general-x7k2p", released: true },
+  ]);
+  const tagged = world.azure.resources().filter(({ tags }) => "joinery_claim" in tags);
+  expect([tagged.map(({ kind }) => kind), await identities()]).toEqual([["agentPool"], before]);
 });
