@@ -13,6 +13,7 @@ import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
 import { ANNOTATION, CONSUMES_REQUEST, REQUEST_CLASS } from "../../shared/api/names.ts";
 import { evictionsIn } from "./disruption/support.ts";
+import { explain, statusOf } from "./operate/support.ts";
 import { expectInStep, MEDIUM, saidOf, scene, SMALL, SMALL_FAMILY, warningsIn } from "./support.ts";
 
 /** One to a node. */
@@ -43,6 +44,9 @@ test.each(CONSUMES_REQUEST)("its nodes are bought, held, and taken by pods with 
   ]);
   await world.runFor(8 * MINUTE);
   expect(world.cluster.running("agent")).toBe(3);
+  expect((await explain(world, "node", world.cluster.nodes()[0].metadata.name)).summary).toContain(
+    "kept for the pods of",
+  );
 
   world.cluster.add(deployment("train", 3, consuming("train", key)));
   await world.runUntil(() => world.cluster.running("train") === 3, 10 * SECOND);
@@ -86,6 +90,13 @@ test.each([
   await world.runFor(4 * MINUTE);
   expect(world.cluster.claimsEverMade()).toEqual([]);
   expect(said(world, "Provisioned")).toMatchObject({ status: "False", message: expect.stringContaining(word) });
+  const { name } = world.cluster.list("Pod")[0].metadata;
+  expect((await explain(world, "pod", `default/${name}`)).summary).toMatch(
+    /default\/train, which is not provisioned yet.*exceed/,
+  );
+  expect((await statusOf(world)).room).toMatchObject([
+    { source: "ProvisioningRequest/default/train", wanted: 4, ready: 0 },
+  ]);
   allow(world, 4);
   await world.runUntil(() => world.cluster.running("train") === 4, 3 * MINUTE);
   expect(bought(world)).toBe(4);

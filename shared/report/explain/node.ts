@@ -9,6 +9,7 @@ import { machineBehind } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { evictionBlocker, isMovable } from "../../model/pods.ts";
+import { liveBookingOn, requestNameIn } from "../../model/requests.ts";
 import type { Decision, Finding } from "../answers.ts";
 import { whetherSpare } from "../observe/spare-nodes.ts";
 import { nodeRows } from "../status/node-rows.ts";
@@ -98,7 +99,11 @@ const SUMMARIES: Record<NodeRow["state"], string> = {
 export function explainNode(facts: Facts, workloads: Workloads, node: NodeRow, journal: Decision[]): Finding {
   const claim = facts.claims.get(node.claim ?? "");
   const isComing = claim && !isInitialized(claim) && !isDeleting(claim);
-  const summary = isComing ? launchStage(facts, claim) : SUMMARIES[node.state];
+  const booking = node.state === "ready" && liveBookingOn(facts, claim);
+  const standing = booking
+    ? `It is Ready, and kept for the pods of ProvisioningRequest ${requestNameIn(booking)}.`
+    : SUMMARIES[node.state];
+  const summary = isComing ? launchStage(facts, claim) : standing;
   return {
     state: node.state,
     summary: node.managed ? summary : `${summary} Joinery did not make it.`,
