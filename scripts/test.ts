@@ -19,7 +19,7 @@ async function step(name: string, run: () => Promise<boolean>): Promise<void> {
 }
 
 // Done first, so that no test's deadline has to cover a download.
-for (const program of ["kubectl", "helm", "bicep"] as const) await tool(program);
+for (const program of ["kubectl", "helm", "bicep", "promtool"] as const) await tool(program);
 await azuriteProgram();
 await ensureBuilt(...ALL_BUNDLES);
 
