@@ -79,13 +79,14 @@ export function readIfThere(path) {
  * @param {string} what
  * @param {string} command
  * @param {string[]} args
+ * @param {string} [cwd]
  */
-async function install(what, command, args) {
+export async function install(what, command, args, cwd = ROOT) {
   const startedMs = Date.now();
   const seconds = () => Math.round((Date.now() - startedMs) / 1000);
   console.error(`Installing ${what} ...`);
   const ticker = setInterval(() => console.error(`  still installing (${seconds()} s)`), 10_000);
-  const child = spawn(command, args, { cwd: ROOT, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(command, args, { cwd, stdio: ["ignore", "pipe", "pipe"] });
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
   child.on("error", (error) => (output += error.message));
@@ -103,7 +104,7 @@ const isComplete = (prefix) => existsSync(join(prefix, ".complete"));
  * @param {string} prefix
  * @param {() => Promise<void>} fill
  */
-async function fillOnce(prefix, fill) {
+export async function fillOnce(prefix, fill) {
   if (isComplete(prefix)) return;
   // One lock for all: installers share a package cache.
   await exclusively("cache", async () => {

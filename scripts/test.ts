@@ -2,6 +2,7 @@
 import { availableParallelism } from "node:os";
 import pLimit from "p-limit";
 import { ALL_BUNDLES, ensureBuilt } from "./bundles.ts";
+import { findPromtool } from "./promtool.ts";
 import { passes, prettier } from "./run.ts";
 import { azuriteProgram } from "./setup.js";
 import { tool } from "./tools.ts";
@@ -19,7 +20,7 @@ async function step(name: string, run: () => Promise<boolean>): Promise<void> {
 }
 
 // Done first, so that no test's deadline has to cover a download.
-for (const program of ["kubectl", "helm", "bicep", "promtool"] as const) await tool(program);
+for (const program of ["kubectl", "helm", "bicep"] as const) await tool(program);
 await azuriteProgram();
 await ensureBuilt(...ALL_BUNDLES);
 
@@ -27,6 +28,7 @@ const args = process.argv.slice(2);
 if (args.length > 0) {
   await step("tests", () => jest(...args));
 } else {
+  if (!(await findPromtool())) console.error("SKIPPED: the checks by promtool. Put it on PATH to run them.");
   const cores = availableParallelism();
   const inTurn = pLimit(1);
   await Promise.all([

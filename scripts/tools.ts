@@ -1,4 +1,4 @@
-// Finds or fetches Kubernetes, Helm, Bicep and promtool.
+// Finds or fetches Kubernetes, Helm and Bicep.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -36,11 +36,6 @@ const TOOLSETS = {
     what: "Bicep 0.29 or later",
     packages: ["bicep=0.29.47", "dotnet-runtime=8"],
     programs: { bicep: { versionArgs: ["--version"], oldest: [0, 29] } },
-  },
-  prometheus: {
-    what: "promtool 2.34 or later",
-    packages: ["prometheus=2.34.0"],
-    programs: { promtool: { versionArgs: ["--version"], oldest: [2, 34] } },
   },
 } satisfies Record<string, Toolset>;
 

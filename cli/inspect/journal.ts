@@ -24,9 +24,9 @@ function entryLines(entry: Decision): string[] {
 const journalText = ({ cluster, entries }: Journal): string =>
   entries.toReversed().flatMap(entryLines).join("\n") || `The journal of cluster ${cluster} has no such entries.`;
 
-async function journal(options: AskOptions & { limit?: string; until?: string }): Promise<void> {
-  const { output, limit, until } = options;
-  print(output, await ask<Journal>(options, "journal", { limit, until }), journalText);
+async function journal(options: AskOptions & { limit?: string; until?: string; search?: string }): Promise<void> {
+  const { output, limit, until, search } = options;
+  print(output, await ask<Journal>(options, "journal", { limit, until, search }), journalText);
 }
 
 export const journalCommand = (): Command =>
@@ -36,4 +36,5 @@ export const journalCommand = (): Command =>
   })
     .option("--limit <count>", "how many, up to 1000 (default: 50)")
     .option("--until <time>", "the last ones before this time")
+    .option("--search <words>", "only entries with all of these words, such as a name")
     .action(journal);

@@ -132,6 +132,7 @@ function clusterText(cluster: ClusterStatus, nowMs: number, everyNode: boolean):
   return [
     `${paint.bold(`Cluster ${name}`)}: ${states.join(", ")}`,
     ...indented(wrapped(problem || []).map(paint.red)),
+    ...indented(wrapped(cluster.alerts?.map(({ detail }) => detail) ?? []).map(paint.red)),
     ...indented(wrapped(warnings).map(paint.yellow)),
     ...indented(totals ? totalLines(totals) : []),
     ...indented(agentPools ? [agentPoolWords(agentPools)] : []),

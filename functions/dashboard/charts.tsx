@@ -2,7 +2,8 @@ import { useState } from "preact/hooks";
 import type { Sample } from "../../shared/report/status/stored.ts";
 import { dollars, figure } from "../../shared/report/words.ts";
 import { roundUp } from "../../shared/util/figures.ts";
-import { Card, Choice, timeOf } from "./parts.tsx";
+import { Card, Choice } from "./parts.tsx";
+import { timeOf } from "./time.tsx";
 
 const HOURS = { "1h": 1, "24h": 24, "7d": 168, "30d": 720 };
 type Range = keyof typeof HOURS;
@@ -83,7 +84,7 @@ function Chart({ samples, fromMs, toMs, lines, format, least }: ChartProps) {
       </svg>
       <div class="times quiet">
         <span>{timeOf(fromMs)}</span>
-        <span>now</span>
+        <span>{timeOf(toMs)}</span>
       </div>
     </figure>
   );

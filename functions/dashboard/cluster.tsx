@@ -9,15 +9,17 @@ import {
   figure,
   monthly,
   percentUsed,
-  span,
 } from "../../shared/report/words.ts";
 import { History } from "./charts.tsx";
-import { Blocked, Journal, Launches, Pending, Pools, Quota, Room } from "./lists.tsx";
+import { Journal } from "./journal.tsx";
+import { Blocked, Launches, Pools, Quota, Room } from "./lists.tsx";
 import { Nodes } from "./nodes.tsx";
-import { Badge, Bar, Card, Notice, Now, Tile } from "./parts.tsx";
+import { Badge, Bar, Card, Notice, Tile } from "./parts.tsx";
+import { Pending } from "./pending.tsx";
+import { Prose, Since } from "./time.tsx";
 
 function Totals({ totals }: Pick<Report, "totals">) {
-  const fullness = (resource: "cpu" | "memory", title: string) => (
+  const fullness = (resource: "cpu" | "memory" | "gpus", title: string) => (
     <Tile title={title} value={`${percentUsed(totals, resource)}%`}>
       <Bar percent={percentUsed(totals, resource)} label={title} tone={resource} />
       {amount(resource, totals.requested[resource])} of {amount(resource, totals.allocatable[resource])}
@@ -34,6 +36,7 @@ function Totals({ totals }: Pick<Report, "totals">) {
       </Tile>
       {fullness("cpu", "CPU requested")}
       {fullness("memory", "Memory requested")}
+      {totals.allocatable.gpus > 0 && fullness("gpus", "GPUs requested")}
     </div>
   );
 }
@@ -54,28 +57,42 @@ const EstimateCard = ({ estimate }: { estimate: Estimate }) => (
   </Card>
 );
 
-export function ClusterView({ cluster, nowMs }: { cluster: ClusterStatus; nowMs: number }) {
+/** `atMs` is when the app answered. */
+export function ClusterView({ cluster, atMs, isLate }: { cluster: ClusterStatus; atMs: number; isLate: boolean }) {
   const { name, mode, health, problem, lastPassAtMs, totals, estimate, quota, agentPools } = cluster;
   const { nodes = [], pools = [], pending = [], launches = [], blocked = [], warnings = [] } = cluster;
   return (
-    <Now value={nowMs}>
+    <>
       <header class="heading">
         <h2>{name}</h2>
-        <Badge state={health} />
+        <Badge state={isLate ? "unknown" : health} />
         {mode === "observe" && <Badge state={mode} />}
         {cluster.pausedAt && <Badge state="paused" />}
-        {lastPassAtMs !== undefined && <span class="quiet">Last pass {span(nowMs - lastPassAtMs)} ago</span>}
+        {lastPassAtMs !== undefined && (
+          <span class="quiet">
+            Last pass <Since atMs={lastPassAtMs} /> ago
+          </span>
+        )}
       </header>
-      {problem && <Notice tone={health === "waiting" ? "warn" : "bad"}>{problem}</Notice>}
+      {problem && (
+        <Notice tone={health === "waiting" ? "warn" : "bad"}>
+          <Prose text={problem} />
+        </Notice>
+      )}
+      {cluster.alerts?.map(({ detail }) => (
+        <Notice tone="bad">{detail}</Notice>
+      ))}
       {warnings.map((warning) => (
-        <Notice tone="warn">{warning}</Notice>
+        <Notice tone="warn">
+          <Prose text={warning} />
+        </Notice>
       ))}
       {totals && (
         <>
           <Totals totals={totals} />
           {agentPools && <p class="quiet">{agentPoolWords(agentPools)}</p>}
           {estimate && <EstimateCard estimate={estimate} />}
-          <History samples={cluster.history ?? []} nowMs={nowMs} />
+          <History samples={cluster.history ?? []} nowMs={atMs} />
           <Nodes nodes={nodes} />
           <div class="pair">
             <div>
@@ -83,13 +100,13 @@ export function ClusterView({ cluster, nowMs }: { cluster: ClusterStatus; nowMs:
               {launches.length > 0 && <Launches launches={launches} />}
               <Pools pools={pools} />
               {cluster.room && <Room rows={cluster.room} />}
-              {blocked.length > 0 && <Blocked blocks={blocked} nowMs={nowMs} />}
+              {blocked.length > 0 && <Blocked blocks={blocked} />}
               <Quota regions={quota} />
             </div>
             <Journal entries={cluster.journal ?? []} />
           </div>
         </>
       )}
-    </Now>
+    </>
   );
 }

@@ -2,8 +2,9 @@ import { createContext } from "preact";
 import { useContext, useEffect, useRef } from "preact/hooks";
 import type { Explanation, Subject } from "../../shared/report/answers.ts";
 import { sectionsOf } from "../../shared/report/explain/sections.ts";
-import { useAnswer } from "./api.ts";
+import { useClusterAnswer } from "./api.ts";
 import { Badge, Empty, Notice } from "./parts.tsx";
+import { Prose, When } from "./time.tsx";
 
 export interface Question {
   kind: Subject;
@@ -22,9 +23,8 @@ export function Why(question: Question) {
   );
 }
 
-export function ExplainDialog(props: { apiKey: string; cluster: string; question: Question; onClose: () => void }) {
-  const { apiKey, cluster, question, onClose } = props;
-  const { value, error } = useAnswer<Explanation>(apiKey, `/explain?${new URLSearchParams({ cluster, ...question })}`);
+export function ExplainDialog({ question, onClose }: { question: Question; onClose: () => void }) {
+  const { value, error } = useClusterAnswer<Explanation>("explain", { ...question });
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
   const close = () => dialog.current?.close();
@@ -45,13 +45,24 @@ export function ExplainDialog(props: { apiKey: string; cluster: string; question
         </header>
         {error && <Notice tone="bad">{error.message}</Notice>}
         {!error && !value && <Empty>Reading the cluster…</Empty>}
-        {value && <p class="summary">{value.summary}</p>}
+        {value && (
+          <p class="chips">
+            <span class="summary">
+              <Prose text={value.summary} />
+            </span>
+            <span class="quiet age">
+              As of <When atMs={value.atMs} />
+            </span>
+          </p>
+        )}
         {value &&
           sectionsOf(value).map(({ title, lines }) => (
             <section key={title}>
               <h3>{title}</h3>
               {lines.map((line) => (
-                <p>{line}</p>
+                <p>
+                  <Prose text={line} />
+                </p>
               ))}
             </section>
           ))}

@@ -1,13 +1,14 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { ClusterStatus, Fleet } from "../../shared/report/answers.ts";
 import { counted, dollars, monthly, sumOfPrices } from "../../shared/report/words.ts";
-import { useAnswer, WrongKey } from "./api.ts";
+import { Source, useAnswer, WrongKey } from "./api.ts";
 import { ClusterView } from "./cluster.tsx";
 import { Explain, ExplainDialog, type Question } from "./explain.tsx";
+import { Freshness, REFRESH_MS, useIsLate } from "./freshness.tsx";
 import { Badge, Empty, Logo, Notice } from "./parts.tsx";
 import { SpendPage } from "./spend.tsx";
+import { Clock } from "./time.tsx";
 
-const REFRESH_MS = 30_000;
 /** No cluster has such a name. */
 const SPEND = "/spend";
 
@@ -55,7 +56,7 @@ const ClusterLink = ({ cluster, isChosen }: { cluster: ClusterStatus; isChosen: 
   );
 };
 
-function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; chosen?: string }) {
+function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; chosen: string }) {
   const totals = clusters.flatMap((cluster) => cluster.totals ?? []);
   const nodes = totals.reduce((sum, each) => sum + each.nodes, 0);
   return (
@@ -67,7 +68,7 @@ function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; chosen?: s
         </span>
       </p>
       <div>
-        <a href={`#${SPEND}`} aria-current={!chosen}>
+        <a href={`#${SPEND}`} aria-current={chosen === SPEND}>
           <strong>Spend</strong>
           <span class="quiet">Where it went, and what to save</span>
         </a>
@@ -85,50 +86,58 @@ export function FleetPage({ apiKey, onLock }: { apiKey: string; onLock: (why?: s
   const hash = useHash();
   const fleet = useAnswer<Fleet>(apiKey, "", round);
   const clusters = fleet.value?.clusters ?? [];
-  const showsSpend = hash === SPEND;
-  const chosen = showsSpend ? undefined : (clusters.find(({ name }) => name === hash) ?? clusters[0])?.name;
+  const chosen = clusters.find(({ name }) => name === hash || hash === "")?.name;
   const detail = useAnswer<Fleet>(apiKey, chosen && `?cluster=${chosen}`, round);
   const cluster = detail.value?.clusters[0];
   const error = fleet.error ?? detail.error;
-  const isEmpty = fleet.value && clusters.length === 0;
+  const { value, askedAtMs = 0 } = cluster ? detail : fleet;
+  const aheadMs = (value?.atMs ?? 0) - askedAtMs;
+  const isLate = useIsLate(cluster ? detail : fleet);
+  const source = useMemo(() => ({ apiKey, cluster: chosen ?? "", round }), [apiKey, chosen, round]);
 
   useEffect(() => {
     if (error instanceof WrongKey) onLock(error.message);
   }, [error]);
+  useEffect(() => setQuestion(undefined), [chosen]);
+
+  function view() {
+    if (hash === SPEND) return <SpendPage apiKey={apiKey} clusters={clusters.map(({ name }) => name)} round={round} />;
+    if (cluster) return <ClusterView key={chosen} cluster={cluster} atMs={detail.value!.atMs} isLate={isLate} />;
+    if (chosen || !fleet.value) return !error && <Empty>Loading…</Empty>;
+    if (clusters.length > 0) return <Notice tone="warn">No cluster is named {hash}. Choose one from the list.</Notice>;
+    return (
+      <Empty>
+        No cluster is registered yet. Add one with <code>joinery cluster add</code>.
+      </Empty>
+    );
+  }
 
   return (
-    <Explain value={setQuestion}>
-      <header class="top">
-        <Logo />
-        <span class="quiet">{fleet.value?.installation}</span>
-        <button onClick={refresh}>Refresh</button>
-        <button onClick={() => onLock()}>Lock</button>
-      </header>
-      <div class="columns">
-        {clusters.length > 0 && <FleetList clusters={clusters} chosen={chosen} />}
-        <main>
-          {error && (
-            <Notice tone="bad">
-              {error.message} {cluster && "What follows is the last answer that came."}
-            </Notice>
-          )}
-          {isEmpty && (
-            <Empty>
-              No cluster is registered yet. Add one with <code>joinery cluster add</code>.
-            </Empty>
-          )}
-          {showsSpend ? (
-            <SpendPage apiKey={apiKey} clusters={clusters.map(({ name }) => name)} round={round} />
-          ) : cluster ? (
-            <ClusterView key={chosen} cluster={cluster} nowMs={detail.value!.atMs} />
-          ) : (
-            !error && !isEmpty && <Empty>Loading…</Empty>
-          )}
-        </main>
-      </div>
-      {question && chosen && (
-        <ExplainDialog apiKey={apiKey} cluster={chosen} question={question} onClose={() => setQuestion(undefined)} />
-      )}
-    </Explain>
+    <Source value={source}>
+      <Explain value={setQuestion}>
+        <Clock aheadMs={aheadMs}>
+          <header class="top">
+            <Logo />
+            <span class="quiet installation">{fleet.value?.installation}</span>
+            <Freshness clusters={value?.clusters ?? []} isLate={isLate} />
+            <button onClick={refresh}>Refresh</button>
+            <button onClick={() => onLock()}>Lock</button>
+          </header>
+          <div class="columns">
+            {clusters.length > 0 && <FleetList clusters={clusters} chosen={chosen ?? hash} />}
+            <main>
+              {(error || isLate) && (
+                <Notice tone="bad">
+                  {error?.message ?? "The app is slow to answer."}{" "}
+                  {cluster && "What follows is the last answer that came."}
+                </Notice>
+              )}
+              {view()}
+            </main>
+          </div>
+          {question && chosen && <ExplainDialog question={question} onClose={() => setQuestion(undefined)} />}
+        </Clock>
+      </Explain>
+    </Source>
   );
 }

@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { FleetPage } from "./fleet.tsx";
 import { Logo } from "./parts.tsx";
 
@@ -7,6 +7,9 @@ const KEY_NAME = "joinery-key";
 
 function KeyForm({ problem, onKey }: { problem?: string; onKey: (key: string) => void }) {
   const [key, setKey] = useState("");
+  // `autofocus` works only once for a page, and this form comes back after a wrong key.
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => field.current?.focus(), []);
   const submit = (event: Event) => {
     event.preventDefault();
     onKey(key.trim());
@@ -20,7 +23,7 @@ function KeyForm({ problem, onKey }: { problem?: string; onKey: (key: string) =>
         type="password"
         required
         autocomplete="current-password"
-        autofocus
+        ref={field}
         pattern="\s*[!-~]+\s*"
         title="A key has no spaces or accents."
         onInput={(event) => setKey(event.currentTarget.value)}

@@ -1,6 +1,6 @@
 import { useContext, useState } from "preact/hooks";
 import type { NodeRow } from "../../shared/report/status/stored.ts";
-import { amount, counted, dollars, percentUsed } from "../../shared/report/words.ts";
+import { amount, counted, dollars, hasWords, percentUsed } from "../../shared/report/words.ts";
 import { Explain } from "./explain.tsx";
 import { Badge, Bar, Card, Choice, Empty, useFirst } from "./parts.tsx";
 
@@ -33,9 +33,7 @@ function NodeTile({ node }: { node: NodeRow }) {
   return (
     <button class={`node ${state}`} title={name} onClick={ask}>
       <span>
-        <strong>
-          <bdi>{claim ?? name}</bdi>
-        </strong>
+        <strong>{claim ?? name}</strong>
         {state === "ready" ? <span class="quiet">{counted(node.requested.pods, "pod")}</span> : <Badge state={state} />}
       </span>
       <Use node={node} resource="cpu" name="CPU" />
@@ -60,13 +58,12 @@ function NodeTile({ node }: { node: NodeRow }) {
 export function Nodes({ nodes }: { nodes: NodeRow[] }) {
   const [order, setOrder] = useState<Order>("Newest");
   const [filter, setFilter] = useState("");
-  const words = filter.toLowerCase().split(/\s+/);
-  const matching = nodes.filter(({ name, claim, pool, size, zone, capacityType, state }) => {
-    const text = [name, claim, pool, size, zone, capacityType, state].join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
+  const isFound = hasWords(filter);
+  const matching = nodes.filter(({ name, claim, pool, size, zone, capacityType, state }) =>
+    isFound([name, claim, pool, size, zone, capacityType, state].join(" ")),
+  );
   const [shown, more] = useFirst(matching.sort(ORDERS[order]), 20);
-  const tools = nodes.length > 0 && (
+  const tools = (nodes.length > 0 || filter) && (
     <>
       <span class="key cpu">CPU</span>
       <span class="key memory">Memory</span>
@@ -75,6 +72,7 @@ export function Nodes({ nodes }: { nodes: NodeRow[] }) {
         type="search"
         aria-label="Filter nodes"
         placeholder="Name, pool, size or zone"
+        value={filter}
         onInput={(event) => setFilter(event.currentTarget.value)}
       />
       <Choice label="Order" options={Object.keys(ORDERS) as Order[]} value={order} onChange={setOrder} />

@@ -1,10 +1,9 @@
-import { createContext, type ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import { STATE_WORDS, TONES } from "../../shared/report/status/states.ts";
 import { figure } from "../../shared/report/words.ts";
 
-/** When the app answered, by its own clock. */
-export const Now = createContext(0);
+const TYPING_MS = 500;
 
 export const Logo = () => (
   <h1 class="logo">
@@ -99,8 +98,24 @@ export function Choice<T extends string>(props: {
   );
 }
 
-export const timeOf = (ms: number): string =>
-  new Date(ms).toLocaleString(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+/** Each search is a call, so it waits for a pause in the typing. */
+export function Search(props: { label: string; placeholder: string; onSearch: (words: string) => void }) {
+  const [text, setText] = useState("");
+  useEffect(() => {
+    const timer = setTimeout(() => props.onSearch(text.trim()), text ? TYPING_MS : 0);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return (
+    <input
+      type="search"
+      aria-label={props.label}
+      placeholder={props.placeholder}
+      maxLength={320}
+      value={text}
+      onInput={(event) => setText(event.currentTarget.value)}
+    />
+  );
+}
 
 export const Tile = ({ title, value, children }: { title: string; value: string; children: ComponentChildren }) => (
   <section class="card tile" aria-label={title}>

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { Spend } from "../../shared/report/answers.ts";
 import { IDLE, rowName } from "../../shared/report/spend/words.ts";
 import { dollars, roundUp, sumOf } from "../../shared/util/figures.ts";
-import { timeOf } from "./parts.tsx";
+import { timeOf } from "./time.tsx";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;

@@ -3,6 +3,8 @@ import type * as z from "zod";
 import type { Probes } from "../../shared/reconcile/operator/doctor-probes.ts";
 import { diagnose } from "../../shared/reconcile/operator/doctor.ts";
 import { explain } from "../../shared/reconcile/operator/explain.ts";
+import { readMetrics } from "../../shared/reconcile/operator/metrics.ts";
+import { findPending } from "../../shared/reconcile/operator/pending.ts";
 import { readSavings } from "../../shared/reconcile/operator/savings.ts";
 import { readSpend } from "../../shared/reconcile/operator/spend.ts";
 import { readDecisions, readFleet, oneCluster, Unanswerable } from "../../shared/reconcile/operator/status.ts";
@@ -13,6 +15,7 @@ import { rateLimit, HttpError } from "./guard.ts";
 import { problemsIn, QUERIES } from "./status-queries.ts";
 
 const LONGEST_QUERY = 1024;
+const LIVE_VIEWS = ["explain", "doctor", "demand", "spend", "savings", "pending"];
 const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
 function parse<T>(schema: z.ZodType<T>, query: URLSearchParams): T {
@@ -31,7 +34,6 @@ export function statusCalls(probes: Probes) {
   const limitLive = rateLimit({ perSecond: 2, burst: 30 });
 
   function route(ports: Ports, view: string | undefined, query: URLSearchParams): Promise<object> {
-    (["explain", "doctor", "demand", "spend", "savings"].includes(view ?? "") ? limitLive : limitStored)();
     switch (view) {
       case undefined: {
         const { cluster, nodes } = parse(QUERIES.fleet, query);
@@ -39,9 +41,11 @@ export function statusCalls(probes: Probes) {
       }
       case "doctor":
         return diagnose(ports, probes, parse(QUERIES.doctor, query).cluster);
-      case "journal": {
-        const { cluster, limit, until } = parse(QUERIES.journal, query);
-        return readDecisions(ports, cluster, limit, until);
+      case "journal":
+        return readDecisions(ports, parse(QUERIES.journal, query));
+      case "pending": {
+        const { cluster, search } = parse(QUERIES.pending, query);
+        return findPending(ports, cluster, search);
       }
       case "demand":
         return oneCluster(ports, parse(QUERIES.demand, query).cluster).then(({ name }) => readDemand(ports, name));
@@ -56,9 +60,18 @@ export function statusCalls(probes: Probes) {
       default:
         throw new HttpError(
           404,
-          "The routes are status, status/journal, status/demand, status/spend, status/savings, status/explain and status/doctor.",
+          "The routes are status, status/journal, status/pending, status/metrics, status/demand, status/spend, status/savings, status/explain and status/doctor.",
         );
     }
+  }
+
+  async function answer(ports: Ports, view: string | undefined, query: URLSearchParams): Promise<HttpResponseInit> {
+    (LIVE_VIEWS.includes(view ?? "") || query.has("search") ? limitLive : limitStored)();
+    if (view !== "metrics") return { headers: HEADERS, jsonBody: await route(ports, view, query) };
+    const series = await readMetrics(ports, parse(QUERIES.metrics, query).cluster);
+    // Loaded late, so that it adds nothing to a cold start.
+    const { type, text } = await (await import("../telemetry/prometheus.ts")).exposition(series);
+    return { headers: { ...HEADERS, "content-type": type }, body: text };
   }
 
   return async (request: HttpRequest, ports: Ports): Promise<HttpResponseInit> => {
@@ -69,7 +82,7 @@ export function statusCalls(probes: Probes) {
     if (searchParams.has("code"))
       throw new HttpError(400, "Send the key in the header x-functions-key, never in the address.");
     try {
-      return { headers: HEADERS, jsonBody: await route(ports, request.params.view || undefined, searchParams) };
+      return await answer(ports, request.params.view || undefined, searchParams);
     } catch (error) {
       if (error instanceof HttpError) throw error;
       if (error instanceof Unanswerable) throw new HttpError(error.status, error.message);

@@ -8,6 +8,8 @@ const cluster = clusterName.optional();
 const NAME = "[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?";
 const LIMIT = "must be a whole number from 1 to 1000";
 
+const search = z.string().max(320, "must be at most 320 characters").optional();
+
 const BY = "must be namespace, workload, pool, cluster or label:KEY, such as label:team";
 const MOMENT = "must be a length such as 24h or 30d, a date such as 2026-03-01, or a time such as 2026-03-02T09:00:00Z";
 const dateOrTime = z.union([z.iso.date(), z.iso.datetime({ offset: true })]);
@@ -23,6 +25,8 @@ const moment = z.string().transform((text, context) => {
 export const QUERIES = {
   fleet: z.strictObject({ cluster, nodes: z.stringbool("must be true or false").optional() }),
   doctor: z.strictObject({ cluster }),
+  metrics: z.strictObject({ cluster }),
+  pending: z.strictObject({ cluster, search }),
   demand: z.strictObject({ cluster }),
   spend: z.strictObject({
     cluster,
@@ -41,6 +45,11 @@ export const QUERIES = {
       .datetime({ offset: true, error: "must be a time such as 2026-03-02T09:00:00Z" })
       .transform(Date.parse)
       .optional(),
+    before: z
+      .string()
+      .regex(/^\d{4}-\d\d-\d\dT\d{4}(\.\d{1,9})?$/, "must be the `older` of an earlier answer")
+      .optional(),
+    search,
   }),
   explain: z.strictObject({
     cluster,

@@ -1,5 +1,6 @@
 import type { Meter } from "@opentelemetry/api";
 import type { Telemetry } from "../../shared/reconcile/ports.ts";
+import { METRICS, type Point } from "../../shared/report/status/metric-names.ts";
 import { BoundedMap } from "../../shared/util/memo.ts";
 
 export interface Exporter {
@@ -12,8 +13,6 @@ export interface Metrics {
   /** Returns at once. What has been recorded is sent in the background. */
   flushSoon(): void;
 }
-
-type Point = Parameters<Telemetry["metric"]>;
 
 // Application Insights bills by the point sent.
 const FLUSH_EVERY_MS = 60_000;
@@ -34,7 +33,8 @@ export function bufferedMetrics(load: () => Promise<Exporter>, onError: (error: 
     const points = waiting;
     [waiting, timer, nextFlushAtMs] = [[], undefined, Date.now() + FLUSH_EVERY_MS];
     const loaded = await (exporter ??= load());
-    for (const [kind, name, value, labels] of points) {
+    for (const [name, value, labels] of points) {
+      const [kind] = METRICS[name];
       if (kind === "counter") loaded.meter.createCounter(name).add(value, labels);
       else if (kind === "gauge") loaded.meter.createGauge(name).record(value, labels);
       else loaded.meter.createHistogram(name).record(value, labels);
@@ -50,10 +50,10 @@ export function bufferedMetrics(load: () => Promise<Exporter>, onError: (error: 
   }
 
   return {
-    record(kind, name, value, labels) {
+    record(name, value, labels) {
       if (waiting.length >= MOST_HELD) return;
-      if (kind === "gauge" && isRepeat(name + JSON.stringify(labels), value)) return;
-      waiting.push([kind, name, value, labels]);
+      if (METRICS[name][0] === "gauge" && isRepeat(name + JSON.stringify(labels), value)) return;
+      waiting.push([name, value, labels]);
     },
     flushSoon() {
       if (timer || waiting.length === 0) return;

@@ -65,6 +65,22 @@ traces
 | where failures >= 5
 '''
   }
+  {
+    // One rule for three alerts, since each rule is billed.
+    name: 'stalled'
+    description: 'Pods wait long, a drain is stuck, or machines bill for nothing. joinery status names the worst.'
+    severity: 2
+    every: 'PT15M'
+    window: 'PT15M'
+    dimensions: concat(byCluster, [{ name: 'alert', operator: 'Include', values: ['*'] }])
+    query: '''
+traces
+| extend line = parse_json(message)
+| extend cluster = tostring(line.cluster), alert = tostring(line.alert), said = tostring(line.message)
+| where said == "Stalled"
+| summarize lines = count() by cluster, alert
+'''
+  }
 ]
 
 resource operators 'Microsoft.Insights/actionGroups@2023-01-01' = {

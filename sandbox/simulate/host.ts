@@ -2,6 +2,7 @@ import { machineEventsFrom } from "../../shared/azure/events.ts";
 import type { Fields, Ports } from "../../shared/reconcile/ports.ts";
 import { readCluster } from "../../shared/reconcile/store/registry.ts";
 import { onClusterEvent, onMachineEvents, onTick, onWork } from "../../shared/reconcile/triggers.ts";
+import { METRICS } from "../../shared/report/status/metric-names.ts";
 import { compileSelector } from "../../shared/scheduling/devices/cel.ts";
 import type { Azure } from "../azure/model.ts";
 import { matches, type CallMatch, type Calls, type Failure, type Fault } from "./calls.ts";
@@ -232,8 +233,8 @@ export class Host {
         log(level, message, fields) {
           if (isAlive()) logs.push({ atMs: world.clock.nowMs, level, message, fields });
         },
-        metric(kind, name, value) {
-          if (isAlive()) metrics.set(name, value + (kind === "counter" ? (metrics.get(name) ?? 0) : 0));
+        metric(name, value) {
+          if (isAlive()) metrics.set(name, value + (METRICS[name][0] === "counter" ? (metrics.get(name) ?? 0) : 0));
         },
       },
       nowMs,

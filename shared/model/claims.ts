@@ -125,11 +125,11 @@ export const nodeOf = (facts: Facts, claim: NodeClaim): Node | undefined => node
 
 /** Deletes a claim, and says why on the claim and in the journal. Termination does the rest. */
 export function deleteClaim(facts: Facts, claim: NodeClaim, reason: string, message: string, warning = true): Effect[] {
-  const price = attemptOf(facts, claim)?.pricePerHour;
+  const { pricePerHour: price, capacityType } = attemptOf(facts, claim) ?? {};
   return [
     { kind: "delete", object: claim },
     (warning ? warn : inform)(claim, reason, message),
-    note({ action: "retire", reason, message, ...journalFields(claim), pricePerHour: price && -price }),
+    note({ action: "retire", reason, message, ...journalFields(claim), capacityType, pricePerHour: price && -price }),
   ];
 }
 

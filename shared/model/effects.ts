@@ -31,6 +31,8 @@ export interface Note extends Partial<Quote> {
   runnersUp?: RunnerUp[];
   /** Of a disruption: whether it buys nodes. */
   decision?: "replace" | "delete";
+  /** Of a claim that is retired. */
+  capacityType?: string;
 }
 
 /**

@@ -61,6 +61,8 @@ export interface Pass {
   warnings: string[];
   /** Failures that make the pass a failure, though it goes on. */
   errors: unknown[];
+  /** When it found the stored report still true. */
+  confirmedReportAtMs?: number;
   /** When the next pass is wanted. */
   wakeAtMs: number;
 }

@@ -17,6 +17,7 @@ import { collect, countUnclaimed } from "./steps/collect.ts";
 import { readCommitments, shareCommitments } from "./steps/commitments.ts";
 import { disrupt, orderScaleDowns } from "./steps/disrupt.ts";
 import { keepRoom } from "./steps/keep-room.ts";
+import { noticeDeletions } from "./steps/notice-deletions.ts";
 import { observe } from "./steps/observe.ts";
 import { openNodes } from "./steps/open-nodes.ts";
 import { provision } from "./steps/provision.ts";
@@ -33,6 +34,7 @@ type Step = (pass: Pass) => Promise<unknown>;
 const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
   manage: [
     tellOfRivals,
+    noticeDeletions,
     (pass) => apply(pass, classStatuses(pass.facts)),
     advanceClaims,
     countUnclaimed,
@@ -53,6 +55,7 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
   standBy: [
     tellOfRivals,
     standBy,
+    noticeDeletions,
     (pass) => apply(pass, timeOutUninitialized(pass.facts)),
     advanceClaims,
     countUnclaimed,
@@ -69,6 +72,7 @@ export interface PassResult {
   wakeAtMs: number;
   warnings: string[];
   machines: number;
+  confirmedReportAtMs?: number;
   /** Whether a pod that is bound may have taken room that must be refilled. */
   keepsRoom?: boolean;
   /** What the steps that failed threw. The others ran all the same. */
@@ -114,5 +118,6 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   if (overrun) errors.push(overrun);
   const machines = ourClaims(pass.facts).filter((claim) => attemptOf(pass.facts, claim)).length;
   const keepsRoom = pass.facts.roomSources !== undefined;
-  return { wakeAtMs: pass.wakeAtMs, warnings: pass.warnings, machines, keepsRoom, errors };
+  const { wakeAtMs, warnings, confirmedReportAtMs } = pass;
+  return { wakeAtMs, warnings, confirmedReportAtMs, machines, keepsRoom, errors };
 }

@@ -21,6 +21,7 @@ import type {
   WriteResult,
 } from "../model/machines.ts";
 import type { CapacityReservation } from "../model/reservation-groups.ts";
+import type { Point } from "../report/status/metric-names.ts";
 import type { CompileSelector } from "../scheduling/devices/types.ts";
 
 /** All that a pass may touch. */
@@ -160,7 +161,7 @@ export type Fields = Record<string, string | number | boolean | undefined>;
 
 export interface Telemetry {
   log(level: "info" | "warn" | "error", message: string, fields?: Fields): void;
-  metric(kind: "counter" | "gauge" | "histogram", name: string, value: number, labels?: Fields): void;
+  metric(...point: Point): void;
 }
 
 /** Whether the time that this instance has stored under the key is still to come. */

@@ -1,4 +1,6 @@
 import type { Cluster } from "../api/cluster.ts";
+import { METRICS, type Point } from "../report/status/metric-names.ts";
+import { withPoints } from "../report/status/series.ts";
 import { messageOf } from "../util/text.ts";
 import { MINUTE } from "../util/time.ts";
 import type { Wake } from "./pass-state.ts";
@@ -21,15 +23,25 @@ export interface Call extends Wake {
 export const queuePass = (ports: Ports, message: Omit<WorkMessage, "version">): Promise<void> =>
   ports.queue.send({ version: 1, ...message }, Math.max(message.dueAtMs - ports.nowMs(), 0));
 
+/** The same ports, which also keep each point that adds to a total. */
+function counting(ports: Ports, counted: Point[]): Ports {
+  const metric = (...point: Point) => {
+    if (METRICS[point[0]][0] !== "gauge") counted.push(point);
+    ports.telemetry.metric(...point);
+  };
+  return { ...ports, telemetry: { ...ports.telemetry, metric } };
+}
+
 /** Runs a pass under the cluster's lease, sees to the next one, and stores how it went. */
 export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise<"busy" | PassResult> {
   const lease = await ports.blobs.lease(clusterPath(cluster.name, "lease"));
   if (!lease) return "busy";
   try {
     const startedAtMs = ports.nowMs();
+    const counted: Point[] = [];
     const [stored, result] = await Promise.all([
       openHeartbeat(ports.blobs, cluster.name).catch(() => undefined),
-      runPass(ports, cluster, call).catch((error: unknown): PassResult => ({
+      runPass(counting(ports, counted), cluster, call).catch((error: unknown): PassResult => ({
         wakeAtMs: Infinity,
         warnings: [],
         machines: 0,
@@ -50,6 +62,8 @@ export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise
       warnings: result.warnings.slice(0, MOST_WARNINGS),
       succeededAtMs: error ? last?.succeededAtMs : startedAtMs,
       machines: error ? last?.machines : result.machines,
+      confirmedReportAtMs: result.confirmedReportAtMs ?? last?.confirmedReportAtMs,
+      counters: withPoints(last?.counters, counted),
       wakeAtMs: await arrangeWake(ports, cluster, call, last, result.wakeAtMs),
     });
     if (error) throw result.errors[0];

@@ -21,6 +21,10 @@ export interface ClusterStatus extends Partial<Omit<Report, "regions">> {
   health: "ok" | "waiting" | "stale" | "failing";
   problem?: string;
   lastPassAtMs?: number;
+  /** When a pass last found the cluster as it is shown here. */
+  reportedAtMs?: number;
+  /** The stalls that have lasted too long. */
+  alerts?: { alert: string; detail: string }[];
   quota: RegionQuota[];
   /** These two come only when one cluster is asked for. So does `nodes`, unless it is asked for too. */
   history?: Sample[];
@@ -37,6 +41,15 @@ export interface Journal {
   cluster: string;
   /** Newest first. */
   entries: Decision[];
+  /** Send it as `before` to read on. Left out at the journal's start. */
+  older?: string;
+}
+
+export interface PendingPods {
+  cluster: string;
+  count: number;
+  /** The first hundred, as `NAMESPACE/NAME`. */
+  pods: string[];
 }
 
 export const SUBJECTS = ["pod", "node", "nodeclaim"] as const;

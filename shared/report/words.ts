@@ -50,6 +50,12 @@ export function someOf(names: string[], count = names.length, most = 3): string 
   return shown.join(", ") + (count > shown.length ? ` and ${figure(count - shown.length)} more` : "");
 }
 
+/** Gives a test of whether a text holds every word of a search, in any order and case. */
+export function hasWords(search: string): (text: string) => boolean {
+  const words = search.toLowerCase().split(/\s+/);
+  return (text) => words.every((word) => text.toLowerCase().includes(word));
+}
+
 export const namesOf = (objects: Parameters<typeof fullName>[0][]): string => someOf(objects.map(fullName));
 
 /** For a journal entry, which keeps only some of its pods' names, and so cannot say how many more there were. */

@@ -69,7 +69,7 @@ test("the alerts look for lines that the code logs", () => {
   const code = files.map((file) => read(`shared/${file}`)).join();
   const lines = [...read("infra/modules/alerts.bicep").matchAll(/said (?:==|in \()([^)\n]*?")(?=[) \n])/g)];
   const messages = new Set(lines.flatMap(([, quoted]) => quoted.match(/"[^"]+"/g) ?? []));
-  expect(messages.size).toBe(3);
+  expect(messages.size).toBe(4);
   for (const message of messages) expect([message, code.includes(message)]).toEqual([message, true]);
 });
 

@@ -3,7 +3,7 @@ import { isContested } from "../../lifecycle/rivals.ts";
 import { allPods, type Facts } from "../../model/facts.ts";
 import { podName } from "../../model/pods.ts";
 import type { Decision, Explanation, Finding, Subject } from "../../report/answers.ts";
-import { explainNode, explainStrangeClaim, findNode } from "../../report/explain/node.ts";
+import { explainNode, explainStrangeClaim, findNode, whyGone } from "../../report/explain/node.ts";
 import { originOf } from "../../report/explain/origin.ts";
 import { explainPod } from "../../report/explain/pod.ts";
 import { withoutRivalClaims } from "../../report/observe/what-if.ts";
@@ -88,7 +88,8 @@ async function aboutNode(pass: Pass, kind: Subject, name: string, claims: Facts[
     const found = await gone(pass, kind, name, (entry) => entry.claim === name || entry.node === name);
     // Entries from before a Node joined name only its claim.
     const former = found.journal.find((entry) => entry.claim)?.claim ?? name;
-    return former === name ? found : gone(pass, kind, name, (entry) => entry.claim === former);
+    const whole = former === name ? found : await gone(pass, kind, name, (entry) => entry.claim === former);
+    return { ...whole, removal: whyGone(whole.journal) };
   }
   const [workloads, journal] = await Promise.all([workloadsToMove(pass), journalOf(pass, node)]);
   return { name, ...explainNode(pass.facts, workloads, node, journal), journal };

@@ -2,20 +2,22 @@
 import type { Cluster, Region } from "../../api/cluster.ts";
 import { regionKey } from "../../model/facts.ts";
 import { pauseWords } from "../../model/pause.ts";
-import type { ClusterStatus, Fleet, Journal, RegionQuota } from "../../report/answers.ts";
+import type { ClusterStatus, Decision, Fleet, Journal, RegionQuota } from "../../report/answers.ts";
+import { decisionWords } from "../../report/explain/sections.ts";
+import { dueAlerts } from "../../report/status/alerts.ts";
 import { quotaRows } from "../../report/status/quota.ts";
-import { sentence, span } from "../../report/words.ts";
+import { hasWords, sentence, span } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { readHistory, readReport } from "../steps/report.ts";
 import { readHeartbeat, type Heartbeat } from "../store/heartbeat.ts";
-import { readJournal } from "../store/journal.ts";
+import { readJournal, readJournalPart } from "../store/journal.ts";
 import { clusterNames, readCluster } from "../store/registry.ts";
 
 /** The timer asks for a pass each minute. */
-const STALE_AFTER_MS = 5 * MINUTE;
+export const STALE_AFTER_MS = 5 * MINUTE;
 const QUOTA_KEPT_MS = MINUTE / 4;
 const RECENT_DECISIONS = { limit: 100, pages: 25 };
 
@@ -66,11 +68,20 @@ function quotaOf(ports: Ports, region: Region): Promise<RegionQuota> {
   return quota;
 }
 
-async function clusterStatus(ports: Ports, name: string, inFull: boolean, withNodes: boolean): Promise<ClusterStatus> {
-  const [cluster, last, report, history, journal] = await Promise.all([
+/** `reportedAtMs` is when the report was last known to be true. */
+export async function readStored(ports: Ports, name: string) {
+  const [cluster, last, stored] = await Promise.all([
     readCluster(ports.blobs, name),
     readHeartbeat(ports.blobs, name),
     readReport(ports, name),
+  ]);
+  const reportedAtMs = stored && Math.max(stored.atMs, last?.confirmedReportAtMs ?? 0);
+  return { cluster, last, report: stored?.report, reportedAtMs };
+}
+
+async function clusterStatus(ports: Ports, name: string, inFull: boolean, withNodes: boolean): Promise<ClusterStatus> {
+  const [{ cluster, last, report, reportedAtMs }, history, journal] = await Promise.all([
+    readStored(ports, name),
     inFull ? readHistory(ports, name) : undefined,
     inFull ? readJournal(ports.blobs, name, RECENT_DECISIONS) : undefined,
   ]);
@@ -81,7 +92,9 @@ async function clusterStatus(ports: Ports, name: string, inFull: boolean, withNo
     pausedAt: cluster?.pausedAt,
     ...healthOf(last, ports.nowMs()),
     lastPassAtMs: last?.startedAtMs,
+    reportedAtMs,
     ...rest,
+    alerts: dueAlerts(report?.stalls, reportedAtMs ?? 0),
     warnings: [...(cluster?.pausedAt ? [pauseWords(cluster)] : []), ...warnings, ...(last?.warnings ?? [])],
     quota: await mapConcurrent(regions, (region) => quotaOf(ports, region)),
     nodes: inFull || withNodes ? nodes : undefined,
@@ -102,14 +115,26 @@ export async function readFleet(ports: Ports, name?: string, withNodes = false):
   return { installation: ports.installation, atMs: ports.nowMs(), clusters };
 }
 
-/** Reads back from `untilMs`, through a day's worth of busy pages at most. */
+const textOf = (entry: Decision): string =>
+  [
+    decisionWords(entry),
+    entry.action,
+    entry.reason,
+    entry.message,
+    entry.claim,
+    entry.node,
+    entry.pool,
+    entry.pods,
+  ].join(" ");
+
+/** Reads back from `until` or `before`, through a day's worth of busy pages at most. */
 export async function readDecisions(
   ports: Ports,
-  name: string | undefined,
-  limit: number,
-  untilMs?: number,
+  query: { cluster?: string; limit: number; until?: number; before?: string; search?: string },
 ): Promise<Journal> {
-  const cluster = (await oneCluster(ports, name)).name;
-  const matches = ({ atMs }: { atMs: number }) => atMs <= (untilMs ?? Infinity);
-  return { cluster, entries: await readJournal(ports.blobs, cluster, { limit, untilMs, matches, pages: 144 }) };
+  const { limit, until: untilMs, before, search = "" } = query;
+  const cluster = (await oneCluster(ports, query.cluster)).name;
+  const isFound = hasWords(search);
+  const matches = (entry: Decision) => entry.atMs <= (untilMs ?? Infinity) && isFound(textOf(entry));
+  return { cluster, ...(await readJournalPart(ports.blobs, cluster, { limit, untilMs, before, matches, pages: 144 })) };
 }

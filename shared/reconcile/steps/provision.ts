@@ -41,7 +41,7 @@ async function planForPods(pass: Pass): Promise<void> {
 
   let provisioning = decide(update(pass));
   const seconds = (pass.ports.nowMs() - pass.facts.nowMs) / 1000;
-  pass.ports.telemetry.metric("histogram", "karpenter_scheduler_scheduling_duration_seconds", seconds, {
+  pass.ports.telemetry.metric("karpenter_scheduler_scheduling_duration_seconds", seconds, {
     cluster: pass.cluster.name,
   });
   if (!isLaunchLikely && provisioning.plan.claims.length > 0) {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { seriesSchema } from "../../report/status/series.ts";
 import type { Blobs } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "./documents.ts";
 import { clusterPath } from "./registry.ts";
@@ -18,6 +19,10 @@ const heartbeatSchema = z.object({
   machines: z.int().optional(),
   /** When the queued message that will wake the cluster is due. */
   wakeAtMs: z.number().optional(),
+  /** A report is stored only when it changes. This is when a pass last found it still true. */
+  confirmedReportAtMs: z.number().optional(),
+  /** Totals for Prometheus. They are kept here, since every pass writes this anyway. */
+  counters: z.array(seriesSchema).optional(),
 });
 
 export type Heartbeat = z.infer<typeof heartbeatSchema>;

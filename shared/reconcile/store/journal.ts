@@ -27,17 +27,36 @@ export interface JournalQuery {
   /** The most pages to read. */
   pages?: number;
   matches?: (entry: JournalEntry) => boolean;
+  /** The `older` of an earlier read. */
+  before?: string;
 }
 
-/** Newest first. */
-export async function readJournal(blobs: Blobs, cluster: string, query: JournalQuery): Promise<JournalEntry[]> {
-  const { limit, untilMs, pages = 50, matches = () => true } = query;
-  const paths = (await blobs.list(folderOf(cluster))).filter((path) => !untilMs || path <= pathOf(cluster, untilMs));
-  const found: JournalEntry[] = [];
-  for (const path of paths.sort().reverse().slice(0, pages)) {
-    if (found.length >= limit) break;
+/**
+ * Newest first. `older` says where to go on, if anything is left. It is `PAGE.INDEX`, since a pass gives many entries
+ * one time, and a page only grows at its end.
+ */
+export async function readJournalPart(blobs: Blobs, cluster: string, query: JournalQuery) {
+  const { limit, untilMs, pages = 50, matches = () => true, before } = query;
+  const [lastPage, end] = before?.split(".") ?? [];
+  const pageOf = (path: string) => path.slice(folderOf(cluster).length, -".json".length);
+  const paths = (await blobs.list(folderOf(cluster)))
+    .filter((path) => (!untilMs || path <= pathOf(cluster, untilMs)) && (!lastPage || pageOf(path) <= lastPage))
+    .sort()
+    .reverse();
+  const entries: JournalEntry[] = [];
+  for (const [read, path] of paths.entries()) {
+    const page = pageOf(path);
+    if (read >= pages || entries.length >= limit) return { entries, older: page };
     const { value = [] } = await readDocument(blobs, PAGE, path);
-    found.push(...value.filter(matches).reverse());
+    const unread = page === lastPage && end ? value.slice(0, Number(end)) : value;
+    for (const [index, entry] of [...unread.entries()].reverse()) {
+      if (!matches(entry)) continue;
+      if (entries.length >= limit) return { entries, older: `${page}.${index + 1}` };
+      entries.push(entry);
+    }
   }
-  return found.slice(0, limit);
+  return { entries };
 }
+
+export const readJournal = async (blobs: Blobs, cluster: string, query: JournalQuery): Promise<JournalEntry[]> =>
+  (await readJournalPart(blobs, cluster, query)).entries;

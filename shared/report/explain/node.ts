@@ -47,11 +47,19 @@ function progressOf(facts: Facts, claim: NodeClaim): string {
   return waiting?.message ?? "Its drain has yet to start";
 }
 
+const endIn = (journal: Decision[]) => journal.find(({ action }) => ["retire", "deleted", "collect"].includes(action));
+
+export function whyGone(journal: Decision[]): string[] {
+  const end = endIn(journal);
+  if (!end) return ["The journal does not say."];
+  return [sentence(end.action === "deleted" ? end.message : `${end.reason}: ${end.message}`)];
+}
+
 function whyLeaving(facts: Facts, workloads: Workloads, row: NodeRow, journal: Decision[]): string[] {
   const claim = facts.claims.get(row.claim ?? "");
   const node = facts.nodes.get(row.name);
   const removal = node && facts.ledger.removals[keyOf(machineBehind(node, facts.cluster) ?? "")];
-  const decided = journal.find(({ action }) => action === "retire");
+  const decided = endIn(journal);
   const cause =
     decided?.message ??
     conditionOf(claim, "DisruptionReason")?.message ??

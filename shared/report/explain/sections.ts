@@ -62,7 +62,10 @@ export function sectionsOf(explanation: Explanation): Section[] {
     { title: "Node", lines: node ? nodeLines(node, atMs) : [] },
     { title: "Why it was made", lines: origin ? [origin.purpose] : [] },
     { title: "Why this size", lines: origin?.choice ? [origin.choice, ...runnersUp] : [] },
-    { title: node?.state === "leaving" ? "Why it is going" : "Whether it will go", lines: removal ?? [] },
+    {
+      title: !node ? "Why it went" : node.state === "leaving" ? "Why it is going" : "Whether it will go",
+      lines: removal ?? [],
+    },
     { title: "Journal", lines: journal.map((decision) => decisionLine(decision, atMs)) },
   ];
   return sections.filter(({ lines }) => lines.length > 0);

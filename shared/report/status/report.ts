@@ -18,6 +18,7 @@ import { counted, offeringWords, sentence } from "../words.ts";
 import { nodeRows, usageOf } from "./node-rows.ts";
 import { pendingGroups } from "./pending.ts";
 import { roomRows, withRoom } from "./room.ts";
+import { stallsOf } from "./stalls.ts";
 import type { Estimate, NodeRow, PoolRow, Report } from "./stored.ts";
 
 const MOST_WARNINGS = 20;
@@ -56,6 +57,7 @@ export function buildReport(facts: Facts, plan: Plan | undefined, estimate?: Est
         })),
     ),
     room: roomRows(facts),
+    stalls: stallsOf(facts),
     warnings: warnings(facts).slice(0, MOST_WARNINGS),
     regions: regions.map(({ region: { subscriptionID, location } }) => ({ subscriptionID, location })),
     agentPools: agentPoolUse(facts),
@@ -88,6 +90,7 @@ function poolRows(facts: Facts, nodes: NodeRow[]): PoolRow[] {
         used: usage.get(name)?.[resource] ?? 0,
         limit: parseQuantity(resource, text),
       })),
+      capacity: usage.get(name),
     };
   });
   return rows.sort((a, b) => compareText(a.name, b.name));

@@ -1,6 +1,6 @@
 import type { Check, ClusterStatus, Finding } from "../answers.ts";
 
-type State = Finding["state"] | ClusterStatus["health"] | Check["result"] | "observe" | "paused";
+type State = Finding["state"] | ClusterStatus["health"] | Check["result"] | "observe" | "paused" | "unknown";
 export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 export const TONES: Record<State, Tone> = {
@@ -18,6 +18,7 @@ export const TONES: Record<State, Tone> = {
   warning: "warn",
   cordoned: "warn",
   leaving: "warn",
+  unknown: "bad",
   stale: "bad",
   failing: "bad",
   failed: "bad",
@@ -31,6 +32,7 @@ export const TONES: Record<State, Tone> = {
 
 /** For the states whose own names are not plain words. */
 export const STATE_WORDS: Partial<Record<State, string>> = {
+  unknown: "no answer",
   observe: "observing",
   bound: "has a node",
   notReady: "not ready",

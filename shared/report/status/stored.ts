@@ -32,6 +32,8 @@ const poolRow = usage.extend({
   problem: z.string().optional(),
   replicas: z.int().optional(),
   limits: z.array(z.object({ resource: z.string(), used: z.number(), limit: z.number() })),
+  /** Of its nodes that stay, by resource, as its limits count it. */
+  capacity: z.record(z.string(), z.number()).optional(),
 });
 
 const pendingState = z.enum(["unschedulable", "wouldLaunch", "waitingForNode", "waitingForScheduler", "ignored"]);
@@ -53,6 +55,14 @@ const roomRow = z.object({
   coming: z.int(),
   pricePerHour: z.number(),
   message: z.string(),
+});
+
+/** The pod that has waited longest, a drain that is blocked, or a machine that bills and is of no use. */
+const stall = z.object({
+  kind: z.enum(["pod", "drain", "starting", "notReady", "empty", "undeleted", "orphaned"]),
+  name: z.string(),
+  sinceMs: z.number(),
+  pricePerHour: z.number().optional(),
 });
 
 const block = z.object({ region: z.string(), offerings: z.string(), reason: z.string(), untilMs: z.number() });
@@ -78,6 +88,7 @@ export const reportSchema = z.object({
   pending: z.array(pendingGroup),
   blocked: z.array(block),
   room: z.array(roomRow).optional(),
+  stalls: z.array(stall).optional(),
   /** What needs a person. */
   warnings: z.array(z.string()),
   regions: z.array(z.object({ subscriptionID: z.string(), location: z.string() })),
@@ -95,6 +106,7 @@ export type NodeRow = z.infer<typeof nodeRow>;
 export type PoolRow = z.infer<typeof poolRow>;
 export type PendingState = z.infer<typeof pendingState>;
 export type PendingGroup = z.infer<typeof pendingGroup>;
+export type Stall = z.infer<typeof stall>;
 export type Estimate = z.infer<typeof estimateSchema>;
 export type Report = z.infer<typeof reportSchema>;
 export type Sample = z.infer<typeof samplesSchema>[number];

@@ -36,10 +36,17 @@ export async function get(world: World, path = "", handler = handlerFor(world)) 
   await world.runUntil(() => invocation);
   if (invocation.error) throw invocation.error;
   const writes = world.calls.log.filter((call) => call.invocation === invocation && call.sideEffect);
-  return { status: reply.status ?? 200, body: JSON.parse(JSON.stringify(reply.jsonBody)), writes };
+  return { status: reply.status ?? 200, body: reply.body ?? JSON.parse(JSON.stringify(reply.jsonBody)), writes };
 }
 
 export const statusOf = async (world: World, name = "main") => (await get(world, `?cluster=${name}`)).body.clusters[0];
+
+/** A scrape, by series as Prometheus writes them. */
+export async function scrape(world: World, query = "") {
+  const { body, writes } = await get(world, `/metrics${query}`);
+  expect(writes).toEqual([]);
+  return Object.fromEntries([...body.matchAll(/^(\w.*) (\S+)$/gm)].map(([, series, value]) => [series, Number(value)]));
+}
 
 export const journalOf = async (world: World, action?: string) =>
   (await get(world, "/journal?limit=1000")).body.entries.filter((entry) => !action || entry.action === action);

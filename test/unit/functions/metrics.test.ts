@@ -15,7 +15,7 @@ test("nothing loads before the reply, a flush is at most once a minute, and an u
   const load = jest.fn(async () => ({ meter, flush: async () => sent.push("flush") }));
   const metrics = bufferedMetrics(load, (error) => sent.push(error));
   const report = (value) => {
-    metrics.record("gauge", "nodes", value, { cluster: "prod" });
+    metrics.record("joinery_pending_pods", value, { cluster: "prod" });
     metrics.flushSoon();
   };
 
