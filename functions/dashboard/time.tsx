@@ -41,9 +41,5 @@ const TIMESTAMP = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)/;
 
 /** A text of the app's, whose times are in UTC. */
 export const Prose = ({ text }: { text: string }) => (
-  <>
-    {text
-      .split(TIMESTAMP)
-      .map((part, index) => (index % 2 && Date.parse(part) ? <When atMs={Date.parse(part)} /> : part))}
-  </>
+  <>{text.split(TIMESTAMP).map((part, index) => (index % 2 && Date.parse(part) ? timeOf(Date.parse(part)) : part))}</>
 );

@@ -299,11 +299,7 @@ describe("with a simulated fleet", () => {
   });
 
   test.each([
-    [
-      "a person",
-      ({ cluster }) => cluster.delete(...cluster.claims()),
-      "A person or another program deleted its NodeClaim.",
-    ],
+    ["a person", ({ cluster }) => cluster.delete(...cluster.claims()), "Someone deleted its NodeClaim."],
     ["Joinery", ({ cluster }) => cluster.scale("web", 0), /^Empty: /],
   ])("an open dialog follows a node that %s removes, and says why it went", async (_, remove, words) => {
     const small = await serving(1, { nodePools: [onDemandPool({ disruption: { consolidateAfter: "0s" } })] });
@@ -331,7 +327,7 @@ describe("with a simulated fleet", () => {
     const name = "machine-learning-inference-west-europe";
     const gpus = scene({
       nodePools: [onDemandPool({ name, expireAfter: "48h" })],
-      objects: [web(1, { requests: { "nvidia.com/gpu": "1" } }), ...buffer("spare", 2)],
+      objects: [web(1, { gpus: 1 }), ...buffer("spare", 2)],
     });
     await gpus.runFor(5 * MINUTE);
     await page.setViewportSize({ width: 360, height: 740 });
@@ -351,7 +347,7 @@ describe("with a simulated fleet", () => {
     expect(await overflows()).toBe(false);
 
     await page.locator(".node", { has: page.getByRole("meter", { name: /^GPUs: 1 requested/ }) }).click();
-    await sees(/It expires .*4 Mar, 18:0\d \(in 47h\)/, page.getByRole("dialog"));
+    await sees(/It expires in 47h, at 4 Mar, 18:0\d\./, page.getByRole("dialog"));
     await press("Close");
     gpus.configure({ pausedAt: new Date(gpus.clock.nowMs).toISOString() });
     await press("Refresh");

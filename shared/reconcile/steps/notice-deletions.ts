@@ -21,7 +21,7 @@ function noteOf(facts: Facts, claim: NodeClaim) {
   const [reason, message] =
     poolNameOf(claim) && (!pool || isDeleting(pool))
       ? ["WithPool", "Someone deleted its pool"]
-      : ["ByHand", "A person or another program deleted its NodeClaim"];
+      : ["ByHand", "Someone deleted its NodeClaim"];
   return note({ action: "deleted", reason, message, ...journalFields(claim), pricePerHour: price && -price });
 }
 

@@ -49,7 +49,7 @@ test("a pending pod is found by name among many that wait for one reason", async
 
 test.each([
   ["Joinery", (world) => world.cluster.scale("web", 0), "retire", "Empty: "],
-  ["a person", (world) => world.cluster.delete(...world.cluster.claims()), "deleted", "A person or another program"],
+  ["a person", (world) => world.cluster.delete(...world.cluster.claims()), "deleted", "Someone deleted its NodeClaim"],
   ["its Node", (world) => world.cluster.delete(...world.cluster.nodes()), "retire", "NodeDeleted: "],
   [
     "its pool",
