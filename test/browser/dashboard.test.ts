@@ -1,5 +1,12 @@
 import { chromium } from "playwright-core";
-import { buffer, classIn, deployment, onDemandPool } from "../../sandbox/simulate/builders.ts";
+import {
+  azureClass,
+  buffer,
+  classIn,
+  deployment,
+  onDemandPool,
+  provisioningRequest,
+} from "../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
 import { sharedSandbox, waitFor } from "../e2e/support.ts";
 import { get } from "../scenario/operate/support.ts";
@@ -248,9 +255,10 @@ describe("with a simulated fleet", () => {
   });
 
   test("the journal is read back to its first entry, and searched", async () => {
-    const { entries } = (await get(fleet, "/journal?cluster=production&limit=1000")).body;
+    const grown = await serving(36);
+    const { entries } = (await get(grown, "/journal?limit=1000")).body;
     expect(entries.length).toBeGreaterThan(100);
-    await openFleet();
+    await openFleet(undefined, grown);
     const journal = card("Journal");
     for (let shown = 0; shown < entries.length; shown += 50) {
       await press("Older", journal);
@@ -326,8 +334,9 @@ describe("with a simulated fleet", () => {
   test("a phone shows GPUs, spare room, a pause, local times, and whole names", async () => {
     const name = "machine-learning-inference-west-europe";
     const gpus = scene({
+      nodeClasses: [azureClass("default", { imageFamily: "Ubuntu" })],
       nodePools: [onDemandPool({ name, expireAfter: "48h" })],
-      objects: [web(1, { gpus: 1 }), ...buffer("spare", 2)],
+      objects: [web(1, { gpus: 1 }), ...buffer("spare", 2), ...provisioningRequest("job", 2)],
     });
     await gpus.runFor(5 * MINUTE);
     await page.setViewportSize({ width: 360, height: 740 });
@@ -335,6 +344,7 @@ describe("with a simulated fleet", () => {
     await sees("1 of 1", card("GPUs requested"));
     await sees("1 of 1 GPU requested", card("Pools"));
     await sees("CapacityBuffer/default/spare", card("Spare room"));
+    await sees("ProvisioningRequest/default/job", card("Spare room"));
     await sees(/^2 Mar, 18:0\d \(\dm ago\)$/, card("Journal"));
 
     const isCut = (element) => element.scrollWidth > element.clientWidth;
