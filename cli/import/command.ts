@@ -8,7 +8,7 @@ import { checkedBy } from "../manifests/checked.ts";
 import { readFiles } from "../manifests/files.ts";
 import { printFile, printJson, printNotes, targetOption } from "../terminal.ts";
 import { selectingIn } from "./selectors.ts";
-import { LIST_COMMAND, objectsOfCluster, poolsOfAks, sourcesIn, type Sources } from "./sources.ts";
+import { LIST_COMMAND, poolsOfAks, sourcesIn, type Sources } from "./sources.ts";
 import { manifestsText, reportText, type ImportReport } from "./text.ts";
 import { translate } from "./translate.ts";
 
@@ -51,7 +51,8 @@ export const importCommand = (): Command =>
 async function run(options: Options): Promise<void> {
   const { lists, objects } = sourcesIn(await readFiles(options.filename ?? []));
   if (options.aks !== undefined) lists.push(await poolsOfAks(options.aks, options.sandbox));
-  const inCluster = options.fromCluster && lists.length > 0 ? await objectsOfCluster(options) : [];
+  const inCluster =
+    options.fromCluster && lists.length > 0 ? await (await import("./cluster.ts")).objectsOfCluster(options) : [];
   const report = importFrom({ lists, objects: objects.concat(inCluster) }, options);
 
   if (options.output === "json") printJson(report);

@@ -98,12 +98,20 @@ const metadataOf = ({ metadata }: Fields): Partial<ObjectMeta> => (isFields(meta
 const titleOf = (kind: unknown, name = "", namespace?: string) =>
   `${String(kind)} ${namespace ? `${namespace}/` : ""}${name}`;
 
+/** A dump may lack ReplicaSets, but a pod's hash tells its Deployment. */
+function ownerOf({ ownerReferences, labels }: Partial<ObjectMeta>): { kind: string; name: string } | undefined {
+  const owner = Array.isArray(ownerReferences) ? ownerReferences.find((each) => each?.controller) : undefined;
+  const suffix = `-${labels?.[LABEL.templateHash]}`;
+  const isOfDeployment = owner?.kind === "ReplicaSet" && String(owner.name).endsWith(suffix);
+  return isOfDeployment ? { kind: "Deployment", name: owner.name.slice(0, -suffix.length) } : owner;
+}
+
 /** A pod or a ReplicaSet is not what its user edits, so its owner speaks for it, or is named if it is not there. */
 export function selectingIn(objects: Fields[], imported: Set<string>): Selecting[] {
   const present = new Set(objects.map((each) => titleOf(each.kind, metadataOf(each).name, metadataOf(each).namespace)));
   const found = objects.flatMap((object): Selecting[] => {
-    const { name, namespace, ownerReferences } = metadataOf(object);
-    const owner = Array.isArray(ownerReferences) ? ownerReferences.find((each) => each?.controller) : undefined;
+    const { name, namespace } = metadataOf(object);
+    const owner = ownerOf(metadataOf(object));
     const workload = titleOf(owner?.kind ?? object.kind, owner?.name ?? name, namespace);
     if (owner && present.has(workload) && ["Pod", "ReplicaSet", "Job"].includes(String(object.kind))) return [];
     const rules = rulesIn(object);

@@ -1,4 +1,4 @@
-// Where the pools and the workloads come from: files, Azure and the cluster.
+// Where the pools and the workloads come from: files and Azure.
 import { resourceTypeOf } from "../../shared/api/resource-id.ts";
 import { readList, readLocation } from "../../shared/azure/answers.ts";
 import { UsageError } from "../errors.ts";
@@ -37,15 +37,13 @@ export function sourcesIn(files: SourceFile[]): Sources {
 export async function poolsOfAks(aksID: string, sandbox: string | undefined): Promise<PoolList> {
   if (resourceTypeOf(aksID) !== "microsoft.containerservice/managedclusters")
     throw new UsageError(`--aks ${aksID}: not the ID of an AKS cluster. az aks show --query id prints it.`);
-  const [{ sendBySdk }, { connect }, { AzureCliCredential }] = await Promise.all([
+  const [{ sendBySdk }, { connectToSandbox }, { AzureCliCredential }] = await Promise.all([
     import("../../shared/azure/sdk.ts"),
     import("../connect.ts"),
     import("@azure/identity"),
   ]);
   const ask = sendBySdk(
-    sandbox
-      ? await connect({ sandbox })
-      : { credential: new AzureCliCredential(), armUrl: process.env.JOINERY_ARM_URL },
+    sandbox ? connectToSandbox(sandbox) : { credential: new AzureCliCredential(), armUrl: process.env.JOINERY_ARM_URL },
   );
   const region = await readLocation(ask, { operation: "getAksCluster", path: aksID });
   const pools =
@@ -56,26 +54,4 @@ export async function poolsOfAks(aksID: string, sandbox: string | undefined): Pr
   if (pools.state !== "found" || region.state !== "found")
     throw new UsageError(`--aks ${aksID}: there is no such cluster. az aks show --query id prints its ID.`);
   return { pools: poolsIn(pools.value, aksID)?.pools ?? [], region: region.value };
-}
-
-export async function objectsOfCluster(flags: {
-  kubeconfig?: string;
-  context?: string;
-  sandbox?: string;
-}): Promise<Fields[]> {
-  const [{ openKubeconfig }, { kubeOver }] = await Promise.all([
-    import("../cluster/discovery.ts"),
-    import("../../shared/kube/kube.ts"),
-  ]);
-  const { client } = await openKubeconfig(
-    { kubeconfig: flags.sandbox && `${flags.sandbox}/kubeconfig` } as never,
-    flags,
-  );
-  try {
-    const kinds = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Pod", "Namespace", "Node"] as const;
-    const lists = await Promise.all(kinds.map((kind) => kubeOver(client).list(kind)));
-    return lists.flatMap(({ items }) => items as unknown as Fields[]);
-  } finally {
-    client.close();
-  }
 }

@@ -1,4 +1,4 @@
-// The steps of docs/migrating.md, on a cluster whose CRDs and nodes another controller made.
+// The ways in: the steps of docs/migrating.md, on a cluster whose CRDs and nodes another controller made, and import.
 import { aksClass, manifest, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
 import { conditionOf } from "../../shared/api/conditions.ts";
 import { refOf } from "../../shared/api/kinds.ts";
@@ -94,4 +94,30 @@ test("switching over loses no node, and nor does going back", async () => {
   ]);
   const tagged = world.azure.resources().filter(({ tags }) => "joinery_claim" in tags);
   expect([tagged.map(({ kind }) => kind), await identities()]).toEqual([["agentPool"], before]);
+
+  // Adopted once more, it is Joinery's to delete when the test ends.
+  await world.cluster.kube.delete(refOf(lease));
+  expect((await json("adopt", "sandbox", "--yes")).claims).toMatchObject([{ name: "general-x7k2p", adopted: true }]);
+});
+
+test("import makes Ready pools of AKS's own, and finds a workload that runs no pod now", async () => {
+  await world.control({ kind: "userPool", name: "batch", count: 0, maxCount: 3, spot: true, zones: ["2"] });
+  const spec = {
+    nodeSelector: { agentpool: "batch" },
+    restartPolicy: "Never",
+    containers: [{ name: "c", image: "c" }],
+  };
+  const cronJob = {
+    ...{ apiVersion: "batch/v1", kind: "CronJob", metadata: { name: "nightly" } },
+    spec: { schedule: "@daily", suspend: true, jobTemplate: { spec: { template: { spec } } } },
+  };
+  await world.cluster.kubectl(["create", "-f", "-"], JSON.stringify(cronJob));
+
+  const args = ["import", "--aks", world.info.aksID, "--from-cluster"];
+  expect(await json(...args)).toMatchObject({
+    leftOut: [{ name: "system" }],
+    workloads: [{ workload: "CronJob default/nightly" }],
+  });
+  await world.cluster.kubectl(["apply", "-f", "-"], await world.joinery(args));
+  await world.cluster.kubectl(["wait", "--for=condition=Ready", "nodepool/batch", "--timeout=90s"]);
 });

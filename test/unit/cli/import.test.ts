@@ -134,6 +134,12 @@ test.each([
   expect(imported(fields).notes).toEqual([expect.stringMatching(note)]);
 });
 
+test("an Arm pool that any pod could land on is pointed out", () => {
+  const notesOf = (nodeTaints) =>
+    run([[pool(), pool({ name: "arm", vmSize: "Standard_D4ps_v5", nodeTaints })]]).pools[1].notes;
+  expect([notesOf(null), notesOf(["arm:NoSchedule"])]).toEqual([[expect.stringMatching(/no Arm image/)], []]);
+});
+
 test("users' text stays text", () => {
   const nodeLabels = { on: "no", a: "0X1F", b: "1e3", c: "", d: "2026-01-01" };
   const tags = { "a: b #c": "x\n---\nkind: Secret", "\u001b[2J": "\u2028\u0085 é", "*x": "null", empty: "" };
@@ -179,10 +185,12 @@ test("workloads that select an imported pool by name are listed once, under what
     },
   });
   const onApps = { nodeSelector: { agentpool: "apps" } };
+  const pod = object("Pod", "api-7d9-x", onApps, { kind: "ReplicaSet", name: "api-7d9" });
   const items = [
     object("Deployment", "web", onApps),
     object("ReplicaSet", "web-1", { nodeSelector: { agentpool: "gpu" } }, { kind: "Deployment", name: "web" }),
     ...["a", "b"].map((name) => object("Pod", name, onApps, { kind: "Rollout", name: "cart" })),
+    { ...pod, metadata: { ...pod.metadata, labels: { "pod-template-hash": "7d9" } } },
     object("DaemonSet", "driver", { nodeSelector: { "kubernetes.azure.com/agentpool": "gpu" } }),
     object("StatefulSet", "db", terms(["agentpool", "NotIn", "batch", "system"])),
     object("Deployment", "stays", { nodeSelector: { agentpool: "system" } }),
@@ -191,6 +199,7 @@ test("workloads that select an imported pool by name are listed once, under what
   const { workloads } = run([EXAMPLE, { apiVersion: "v1", kind: "List", items }]);
   expect(workloads.map(({ workload, change }) => `${workload}: ${change}`)).toEqual([
     "DaemonSet shop/driver: Make it a required affinity of two terms: this one, and karpenter.sh/nodepool In [gpu].",
+    "Deployment shop/api: Use karpenter.sh/nodepool: apps.",
     "Deployment shop/web: Use karpenter.sh/nodepool: apps.",
     "Rollout shop/cart: Use karpenter.sh/nodepool: apps.",
     "StatefulSet shop/db: Add karpenter.sh/nodepool NotIn [batch] to the same term.",
