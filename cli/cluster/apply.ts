@@ -27,6 +27,10 @@ export interface Planned {
   edit: (current: Cluster | undefined) => Cluster;
 }
 
+/** Discovery's cures speak of the flags of `cluster add`. */
+const inFieldNames = (message: string) =>
+  message.replace(/--(context|uid)\b/g, "its $1 field").replace("--kubeconfig-secret URL", "access.secretUrl");
+
 const pick = (from: Draft | undefined, keys: readonly string[]): Draft =>
   Object.fromEntries(keys.flatMap((key) => (from?.[key] === undefined ? [] : [[key, from[key]]])));
 
@@ -126,13 +130,13 @@ export async function planApply(deployment: Deployment, entries: FileEntry[], ku
   const outcome = [...new Map([...present, ...planned.map(({ after }) => [after.name, after] as const)]).values()];
   for (const { before, after } of planned) {
     try {
-      if (before?.uid !== after.uid) checkNoTwin(after, outcome, "context");
+      if (before?.uid !== after.uid) checkNoTwin(after, outcome);
     } catch (error) {
       failures.push({ where: entries.find(({ name }) => name === after.name)!.where, error });
     }
   }
   if (failures.length > 0) {
-    const lines = failures.map(({ where, error }) => `${where}: ${messageOf(error)}`).sort();
+    const lines = failures.map(({ where, error }) => `${where}: ${inFieldNames(messageOf(error))}`).sort();
     const message = [...lines.slice(0, MOST_PROBLEMS), "Nothing was changed."].join("\n");
     throw failures.some(({ error }) => error instanceof UsageError) ? new UsageError(message) : new Error(message);
   }

@@ -87,7 +87,7 @@ async function add(name: string, options: Options): Promise<void> {
     throw new UsageError(`Cluster ${name} is already registered. Change it with \`joinery cluster update ${name}\`.`);
   }
   const cluster = applyFlags({ name, ...(await discover(deployment, options)) }, options);
-  checkNoTwin(cluster, (await readAll(deployment)).clusters, "--context");
+  checkNoTwin(cluster, (await readAll(deployment)).clusters);
   if (cluster.aksNodes === "machines") await checkMachines(deployment, cluster);
   const chosen = cluster.aksID && !cluster.aksNodes ? await chooseAksNodes(deployment, cluster) : undefined;
   if (chosen) cluster.aksNodes = chosen.aksNodes;

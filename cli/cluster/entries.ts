@@ -29,10 +29,10 @@ export async function readAll({ blobs }: Deployment): Promise<{ clusters: Cluste
 }
 
 /** Two entries for one cluster would each buy nodes for the same pods. */
-export function checkNoTwin({ name, uid }: Cluster, others: Cluster[], contextField: string): void {
+export function checkNoTwin({ name, uid }: Cluster, others: Cluster[]): void {
   const twin = others.find((other) => other.uid === uid && other.name !== name);
   if (!twin) return;
   throw new UsageError(
-    `This cluster is registered already, as ${twin.name}. If you meant another, choose it with ${contextField}.`,
+    `This cluster is registered already, as ${twin.name}. If you meant another, choose it with --context.`,
   );
 }

@@ -55,6 +55,7 @@ export class Host {
   readonly switches: Switches = { relay: true, eventGrid: true, timer: true, queue: true };
   /** How far each instance's clock is ahead. */
   readonly skewMs: Record<Trigger, number> = { clusterEvents: 0, vmEvents: 0, tick: 0, work: 0 };
+  installation = INSTALLATION;
   readonly invocations: Invocation[] = [];
   readonly logs: LogLine[] = [];
   /** Counters are summed; anything else keeps its last value. */
@@ -224,7 +225,7 @@ export class Host {
     const blobs = blobsPort(caller, world.blobs);
     const isAlive = () => invocation.outcome !== "crashed";
     return {
-      installation: INSTALLATION,
+      installation: this.installation,
       kube: ({ server }) => Promise.resolve(kubePort(caller, world.clusterAt(server))),
       cloud: cloudPort(caller, world.azure, blobs, nowMs),
       blobs,

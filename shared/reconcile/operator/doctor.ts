@@ -83,18 +83,25 @@ const isOptional = (kind: string) => OPTIONAL_KINDS.some((each) => each === kind
 async function checkCrds(ports: Ports, cluster: Cluster): Promise<Results> {
   const kube = await ports.kube(cluster);
   const kinds = [...OUR_KINDS, ...OPTIONAL_KINDS];
+  const unseen: string[] = [];
   const absent = await mapConcurrent(kinds, (kind) =>
     kube.list(kind, { fieldSelector: "metadata.name=none" }).then(
       () => [],
       (error: unknown) => {
         if (hasStatus(error, 404)) return [kind];
         // The check of permissions names it.
-        if (hasStatus(error, 403) && isOptional(kind)) return [];
-        throw error;
+        if (!hasStatus(error, 403) || !isOptional(kind)) throw error;
+        unseen.push(kind);
+        return [];
       },
     ),
   );
   const missing = absent.flat().join(", ");
+  if (!missing && unseen.length > 0)
+    return warning(
+      `The app may not read these, so they are not in use: ${unseen.sort().join(", ")}`,
+      upgradeChart(cluster),
+    );
   if (!missing) return ok(`All ${kinds.length} are served.`);
   if (cluster.mode === "observe") return ok(`Observing does without those that are not served: ${missing}.`);
   if (absent.flat().every(isOptional))
