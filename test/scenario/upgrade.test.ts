@@ -147,3 +147,20 @@ test("under the first release's chart and roles, only what needs a new right is 
   for (const check of ["crds", "permissions"]) expect(cureOf(check)).toContain("joinery cluster helm sandbox");
   expect(cureOf("patching")).toContain("npm run onboard");
 });
+
+test("the ledger is in a format that the first release refuses for just as long as there are AKS machines", async () => {
+  const world = await upgraded();
+  const format = () => JSON.parse(world.blobs.read("clusters/sandbox/ledger.json").text).version;
+  const machines = () => world.azure.machines().filter(({ kind }) => kind === "aksMachine");
+  await world.runFor(2 * MINUTE);
+  expect(format()).toBe(1);
+
+  world.calls.observe(() => machines().length > 0 && expect(format()).toBe(2));
+  world.configure({ aksNodes: "machines" });
+  world.cluster.add(deployment("more", 1, { cpu: "1500m", nodeSelector: { [LABEL.nodePool]: "aks" } }));
+  await world.runUntil(() => world.cluster.running("more") === 1);
+  expect(machines()).not.toEqual([]);
+  world.configure({ aksNodes: "agent-pools" });
+  await world.runUntil(() => format() === 1, 30 * MINUTE);
+  expect(machines()).toEqual([]);
+});

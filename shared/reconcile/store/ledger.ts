@@ -1,6 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { annotatedAttempt } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
+import type { Facts } from "../../model/facts.ts";
+import { AKS_MACHINE } from "../../model/kinds/aks-machine.ts";
+import { kindOf } from "../../model/kinds/kinds.ts";
 import { emptyLedger, ledgerSchema, type Ledger } from "../../model/ledger/ledger.ts";
+import { perObject } from "../../util/memo.ts";
 import { SECOND } from "../../util/time.ts";
 import { Superseded, update, type Pass } from "../pass-state.ts";
 import type { Blobs } from "../ports.ts";
@@ -8,8 +13,25 @@ import { isTooOldToAct } from "../read/overrun.ts";
 import { defineDocument, droppedWords, readDocument, writeDocument } from "./documents.ts";
 import { clusterPath } from "./registry.ts";
 
-const LEDGER = defineDocument({ name: "ledger", version: 1, schema: ledgerSchema, entryDepth: 2 });
+const LEDGER = defineDocument({ name: "ledger", version: 2, schema: ledgerSchema, entryDepth: 2 });
 const pathOf = (cluster: string) => clusterPath(cluster, "ledger.json");
+
+const isAksMachine = (id: string | undefined) => id !== undefined && kindOf(id) === AKS_MACHINE;
+const claimsAksMachine = perObject((claims: Facts["claims"]) =>
+  [...claims.values()].some((claim) => isAksMachine(annotatedAttempt(claim)?.machineId)),
+);
+
+/**
+ * Format 2 differs only in that it may concern AKS machines. A release that knows only format 1 would take their Nodes
+ * for gone and delete their claims, so it must refuse such a cluster. Any other can be rolled back to it.
+ */
+function formatFor({ claims }: Facts, { launches, removals }: Ledger): typeof LEDGER {
+  const isNeeded =
+    claimsAksMachine(claims) ||
+    Object.values(launches).some(({ current }) => isAksMachine(current?.attempt.machineId)) ||
+    Object.values(removals).some(({ machineId, goneAtMs }) => !goneAtMs && isAksMachine(machineId));
+  return isNeeded ? LEDGER : { ...LEDGER, version: 1 };
+}
 
 /** Shorter than a lease, so a pass that has lost its own asks before it acts. */
 const TRUSTED_FOR_MS = 10 * SECOND;
@@ -55,8 +77,9 @@ async function store(pass: Pass, ledger: Ledger): Promise<void> {
   const sentAtMs = ports.nowMs();
   // Until the answer comes, nobody knows what the ledger holds. If none does, this pass must not go on.
   pass.stored = undefined;
+  const format = formatFor(pass.facts, ledger);
   const etag =
-    stored && (await writeDocument(ports.blobs, LEDGER, pathOf(cluster.name), ledger, stored.etag, ports.cache));
+    stored && (await writeDocument(ports.blobs, format, pathOf(cluster.name), ledger, stored.etag, ports.cache));
   if (!etag) throw new Superseded();
   pass.stored = { etag, checkedAtMs: sentAtMs };
   update(pass, { ledger });
@@ -80,7 +103,8 @@ export async function establish(pass: Pass): Promise<void> {
   const { ports, cluster, facts, stored } = pass;
   if (pass.dropped.length > 0) return mend(pass);
   if (stored?.etag !== "absent") return;
-  const etag = await writeDocument(ports.blobs, LEDGER, pathOf(cluster.name), facts.ledger, "absent", ports.cache);
+  const format = formatFor(facts, facts.ledger);
+  const etag = await writeDocument(ports.blobs, format, pathOf(cluster.name), facts.ledger, "absent", ports.cache);
   if (!etag || ports.nowMs() >= stored.checkedAtMs + TRUSTED_FOR_MS) throw new Superseded();
   stored.etag = etag;
 }
