@@ -10,6 +10,7 @@ import {
   gpuRequest,
   manifest,
   pendingPod,
+  provisioningRequest,
   rollingDeployment,
 } from "../../sandbox/simulate/builders.ts";
 import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
@@ -112,6 +113,7 @@ test("under the first release's chart and roles, only what needs a new right is 
   const { cluster } = world;
   const refused = underReleasedChart(world);
   const nodeSelector = { [LABEL.nodePool]: "default" };
+  cluster.add(...provisioningRequest("batch", 3, { cpu: "3" }));
   const gpus = claimTemplate("gpu", gpuRequest());
   world.applyCommitments([{ kind: "savingsPlan", name: "plan", quantity: 0.1, discount: 0.3 }]);
   cluster.add(...buffer("spare", 5, { cpu: "3" }), GPU_CLASS, gpus, pendingPod("trainer", claiming(gpus)));

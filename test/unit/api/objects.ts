@@ -26,11 +26,13 @@ export const stored = (object) => schemaOf(object).parse(object);
 
 /** Those of our own kinds. */
 export const documentsIn = (folder) =>
-  readdirSync(join(ROOT, folder)).flatMap((file) =>
-    parseAllDocuments(readFileSync(join(ROOT, folder, file), "utf8"))
-      .map((document) => [file, document.toJS()])
-      .filter(([, { apiVersion }]) => /^(karpenter|apiextensions)\./.test(apiVersion)),
-  );
+  readdirSync(join(ROOT, folder))
+    .filter((file) => file.endsWith(".yaml"))
+    .flatMap((file) =>
+      parseAllDocuments(readFileSync(join(ROOT, folder, file), "utf8"))
+        .map((document) => [file, document.toJS()])
+        .filter(([, { apiVersion }]) => /^(karpenter|apiextensions)\./.test(apiVersion)),
+    );
 
 const object = (apiVersion, kind, spec) => ({ apiVersion, kind, metadata: { name: "example" }, spec });
 export const CLASS_REF = { group: "karpenter.azure.com", kind: "AKSNodeClass", name: "default" };
