@@ -44,6 +44,7 @@ function NodeTile({ node }: { node: NodeRow }) {
           {[
             size?.replace(/^Standard_/i, "") ?? "Size unknown",
             capacityType === "spot" && "spot",
+            node.room && "holds room",
             !managed && "not Joinery's",
           ]
             .filter(Boolean)

@@ -344,6 +344,7 @@ describe("with a simulated fleet", () => {
     await sees("1 of 1", card("GPUs requested"));
     await sees("1 of 1 GPU requested", card("Pools"));
     await sees("CapacityBuffer/default/spare", card("Spare room"));
+    await sees("holds room", card("Node capacity"));
     await sees("ProvisioningRequest/default/job", card("Spare room"));
     await sees(/^2 Mar, 18:0\d \(\dm ago\)$/, card("Journal"));
 
@@ -359,7 +360,8 @@ describe("with a simulated fleet", () => {
     await page.locator(".node", { has: page.getByRole("meter", { name: /^GPUs: 1 requested/ }) }).click();
     await sees(/It expires in 47h, at 4 Mar, 18:0\d\./, page.getByRole("dialog"));
     await press("Close");
-    gpus.configure({ pausedAt: new Date(gpus.clock.nowMs).toISOString() });
+    gpus.setPaused(true);
+    await gpus.runFor(1);
     await press("Refresh");
     await sees("paused", page.locator(".heading"));
     expect(await page.locator("main").textContent()).not.toMatch(/\dT\d\d:/);
