@@ -189,7 +189,7 @@ describe("a node", () => {
     await world.runUntilQuiet();
     const { state, journal } = await explain(world, "node", claim.status.nodeName);
     expect(state).toBe("gone");
-    expect(journal.map(({ action }) => action)).toEqual(["deleteMachine", "register", "launch", "plan"]);
+    expect(journal.map(({ action }) => action)).toEqual(["deleteMachine", "deleted", "register", "launch", "plan"]);
   });
 
   test("that replaced a dearer one says so", async () => {
