@@ -14,6 +14,10 @@ export interface CatalogRows {
 export async function readCatalogFiles(skusPath: string, pricesPath: string, region?: string): Promise<CatalogRows> {
   const skus = await readRows(skusPath, "value", "az vm list-skus");
   const prices = await readRows(pricesPath, "Items", "the Retail Prices API");
+  if (prices.length === 0) throw new UsageError(`${pricesPath}: has no rows; give the output of the Retail Prices API`);
+  const quoted = prices.findIndex((row) => isFields(row) && typeof row.retailPrice === "string");
+  if (quoted >= 0)
+    throw new UsageError(`${pricesPath}, row ${quoted + 1}: retailPrice: must be a number, without quotes`);
   const machines = skus.filter<Sku>(isFields).filter((sku) => sku.resourceType === "virtualMachines");
   const places = machines.flatMap((sku) => sku.locations ?? sku.locationInfo?.map((info) => info.location) ?? []);
   const regions = [...new Set(places.map((name) => String(name).toLowerCase()))];

@@ -160,5 +160,10 @@ function hasSign(value: unknown): boolean {
 
 export function probablyMakesPods(object: Fields): boolean {
   const id = `${String(object.kind)}.${groupOf(object)}`;
-  return POD_MAKERS.has(id) || DEPLOYERS.test(id) || (!MAKE_NONE.test(groupOf(object)) && hasSign(object.spec));
+  return (
+    POD_MAKERS.has(id) ||
+    SCALERS.has(id) ||
+    DEPLOYERS.test(id) ||
+    (!MAKE_NONE.test(groupOf(object)) && hasSign(object.spec))
+  );
 }

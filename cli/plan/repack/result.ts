@@ -6,7 +6,6 @@ import type { Facts } from "../../../shared/model/facts.ts";
 import { isMovable, podName } from "../../../shared/model/pods.ts";
 import { boughtNodes, keptNodes, repackNotes } from "../../../shared/report/observe/estimate.ts";
 import { repack, type Repacking } from "../../../shared/report/observe/repack.ts";
-import { isRoom } from "../../../shared/report/observe/settled-cluster.ts";
 import { counted, someOf } from "../../../shared/report/words.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import { UsageError } from "../../errors.ts";
@@ -43,8 +42,7 @@ export interface RepackResult extends PlanResult {
 
 const DUMP_COMMAND = "kubectl get all,nodes,pdb,pvc,pv -A -o json";
 
-const workloadsOn = (facts: Facts, name: string) =>
-  (facts.podsByNode.get(name) ?? []).filter((pod) => isMovable(pod) && !isRoom(pod));
+const workloadsOn = (facts: Facts, name: string) => (facts.podsByNode.get(name) ?? []).filter(isMovable);
 
 const coveredPerHour = (facts: Facts) =>
   sumOf([...presentMachines(facts).values()], ({ vm }) =>
@@ -109,7 +107,7 @@ export function repackManifests(manifests: Manifests, rows: CatalogRows, setting
   const [presentPrice, price] = [priceOfAll(presentNodes), priceOfAll([...staying, ...nodeClaims])];
   if (manifests.fromFiles && workloads.budgets.length === 0) {
     notes.push(
-      "The input has no PodDisruptionBudget. If the cluster has any, add pdb to the dump: they can keep nodes.",
+      "The input has no PodDisruptionBudget. If the cluster has any, the saving may be too high: add pdb to the dump.",
     );
   }
   notes.push(...unpricedNotes(presentNodes, rows.location), ...requestNotes(pods), ...repackNotes(facts, repacking));

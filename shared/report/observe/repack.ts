@@ -2,7 +2,14 @@
 import { LABEL } from "../../api/names.ts";
 import { lastingBlocker } from "../../disruption/candidates/blockers.ts";
 import { disruptableNodes, type DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
-import { isRefusal, priceOfAll, savingOf, type Move, type Refusal } from "../../disruption/commands/moves.ts";
+import {
+  isRefusal,
+  movablePodsOf,
+  priceOfAll,
+  savingOf,
+  type Move,
+  type Refusal,
+} from "../../disruption/commands/moves.ts";
 import { landingOf, replacementName, replacementNodes } from "../../disruption/commands/rehearse.ts";
 import { relocate, type TrialCluster } from "../../disruption/commands/trial-cluster.ts";
 import { findConsolidation, mostWastefulFirst } from "../../disruption/consolidation/consolidate.ts";
@@ -85,7 +92,8 @@ export function repack(observed: Facts, workloads: Workloads): Repacking {
       triedIn.set(name, moves);
     }
     const move = outcome.found;
-    const landing = move && landingOf(trial, move);
+    const landing =
+      move && (movablePodsOf(move.candidates).length > 0 ? landingOf(trial, move) : asPlanned(trial, move));
     const next = landing && afterMove(trial, move, landing, bought);
     work += trial.work;
     lately = { work: lately.work + trial.work, saved: lately.saved + (next ? savingOf(facts, move) : 0) };

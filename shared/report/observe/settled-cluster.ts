@@ -8,25 +8,20 @@ import { formatResources } from "../../api/quantity.ts";
 import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { steadyLoads } from "../../lifecycle/pools/trend.ts";
-import { planContextFor } from "../../lifecycle/provision/plan-context.ts";
 import { classOfPool } from "../../model/claims.ts";
 import { classKey, type Facts, type Workloads } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { emptyLedger } from "../../model/ledger/ledger.ts";
 import { byName } from "../../model/objects.ts";
-import { plan } from "../../scheduling/plan.ts";
+import { isVirtual } from "../../model/room.ts";
 import type { Daemon } from "../../scheduling/pods/daemons.ts";
 import type { ExistingNode } from "../../scheduling/supply/existing-node.ts";
 import type { Plan, PlannedClaim } from "../../scheduling/types.ts";
 import { durationMs } from "../../util/time.ts";
 import { machinesWithout, withStandIns } from "./as-if-managed.ts";
 import { assumedClass, assumedPools } from "./assumed-pools.ts";
+import { withRoomMoved, withRoomPlaced } from "./settled-room.ts";
 import { assumesPools } from "./what-if.ts";
-
-const ROOM = "room/";
-
-/** Whether the pod stands for the spare room of a buffer or a pool's headroom. */
-export const isRoom = ({ metadata }: Pod): boolean => metadata.uid?.startsWith(ROOM) ?? false;
 
 function withoutWaits(pool: NodePool): NodePool {
   const { consolidateAfter, budgets } = pool.spec.disruption;
@@ -42,38 +37,29 @@ function withoutWaits(pool: NodePool): NodePool {
 export function settledCluster(observed: Facts, managed: Facts, workloads: Workloads): Facts {
   const nodeClass = assumedClass(observed);
   const assumed = assumesPools(observed) ? assumedPools(observed).map(({ pool }) => pool) : [];
-  const { commands, proposals, nominations, backoffs, room } = emptyLedger();
+  const { commands, proposals, nominations, backoffs } = emptyLedger();
   const facts: Facts = {
     ...managed,
-    ledger: { ...managed.ledger, commands, proposals, nominations, backoffs, room, lastMoves: {} },
+    ledger: { ...managed.ledger, commands, proposals, nominations, backoffs, lastMoves: {} },
     pools: byName([...managed.pools.values(), ...assumed].map(withoutWaits)),
     classes: new Map(managed.classes).set(classKey({ ...nodeClass, ...nodeClass.metadata }), nodeClass),
     assumedClasses: new Set(managed.assumedClasses).add(nodeClass),
     regions: new Map([...managed.regions].map(([key, region]) => [key, { ...region, quota: undefined }])),
     pendingPods: [],
-    roomSources: undefined,
   };
-  const pods = [...(managed.roomSources?.values() ?? [])]
-    .flatMap((source) => source.pods)
-    .map((pod) => ({ ...pod, metadata: { ...pod.metadata, uid: ROOM + pod.metadata.uid } }));
-  if (pods.length === 0) return steady(facts);
-  const { input } = planContextFor(facts, workloads);
-  const nodeNames = new Map(input.nodes.map(({ name, nodeName = name }) => [name, nodeName]));
-  const { placements } = plan({ ...input, pools: [], pods });
-  return steady(
-    withPods(
-      facts,
-      placements.map(({ node, pods }) => ({ node: nodeNames.get(node)!, pods })),
-    ),
-  );
+  return steady(withRoomPlaced(facts, workloads));
 }
 
 const steady = (facts: Facts): Facts => ({ ...facts, ledger: { ...facts.ledger, loads: steadyLoads(facts) } });
 
+/** `node` is a claim's name where there is one. */
 function withPods(facts: Facts, arrivals: Plan["placements"]): Facts {
   const podsByNode = new Map(facts.podsByNode);
-  for (const { node, pods } of arrivals) podsByNode.set(node, [...(podsByNode.get(node) ?? []), ...pods]);
-  return { ...facts, podsByNode };
+  for (const { node, pods } of arrivals) {
+    const name = facts.claims.get(node)?.status?.nodeName ?? node;
+    podsByNode.set(name, [...(podsByNode.get(name) ?? []), ...pods.filter((pod) => !isVirtual(pod))]);
+  }
+  return withRoomMoved({ ...facts, podsByNode }, arrivals);
 }
 
 export function withoutNodes(facts: Facts, going: DisruptableNode[]): Facts {
@@ -138,6 +124,6 @@ export function afterLanding(facts: Facts, purchases: Purchase[], others: Existi
       node: name,
       pods: [...daemons.map((daemon) => daemonPod(daemon, name)), ...added],
     })),
-    ...others.flatMap(({ node, added }) => (added.length > 0 ? { node: node.nodeName ?? node.name, pods: added } : [])),
+    ...others.flatMap(({ node, added }) => (added.length > 0 ? { node: node.name, pods: added } : [])),
   ]);
 }

@@ -129,6 +129,8 @@ test("a catalog's region is that of its SKU file, and must be chosen if there ar
   expect((await readCatalogFiles(two, prices, "EastUS")).location).toBe("eastus");
   await expect(readCatalogFiles(two, prices)).rejects.toThrow("westus2, eastus; choose one with --region");
   await expect(readCatalogFiles(prices, one)).rejects.toThrow('has no "value" list');
+  const quoted = await saved("quoted.json", JSON.stringify([price("D4s_v5", "0.2")]));
+  await expect(readCatalogFiles(one, quoted)).rejects.toThrow("row 1: retailPrice: must be a number");
 });
 
 describe("joinery convert", () => {

@@ -95,6 +95,7 @@ test.each([
   ["HelmRelease.helm.toolkit.fluxcd.io", { chart: {} }, true],
   ["Application.argoproj.io", {}, true],
   ["Rollout.argoproj.io", { workloadRef: { name: "missing" } }, true],
+  ["HorizontalPodAutoscaler.autoscaling", floor("Deployment"), true],
   ["ClusterPolicy.kyverno.io", { rules: [{ containers: [] }] }, false],
   ["Certificate.cert-manager.io", { dnsNames: [] }, false],
   ["Service", { ports: [] }, false],
