@@ -81,9 +81,8 @@ export async function openKubeconfig(deployment: Pick<Deployment, "kubeconfig">,
   } catch (error) {
     // A YAML error goes on to quote the file.
     const [problem] = (error as Error).message.split("\n");
-    throw new UsageError(
-      `Cannot use the kubeconfig ${files.join(", ")}: ${problem}. Name another with --kubeconfig or --context.`,
-    );
+    const cure = problem?.includes("null byte") ? "Save it as UTF-8" : "Name another with --kubeconfig or --context";
+    throw new UsageError(`Cannot use the kubeconfig ${files.join(", ")}: ${problem}. ${cure}.`);
   }
 }
 

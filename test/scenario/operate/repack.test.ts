@@ -22,6 +22,7 @@ import { sumOf } from "../../../shared/util/figures.ts";
 import { scene } from "../support.ts";
 import { addStrangeNode, statusOf } from "./support.ts";
 
+/** With FIGURES=1, each case prints the two quotes and the saving that was reached, in percent. */
 const SEED = Number(process.env.SEED ?? 1);
 const DUMPED =
   "Pod Node DaemonSet NodePool AzureNodeClass AKSNodeClass PodDisruptionBudget PersistentVolume PersistentVolumeClaim CapacityBuffer PodTemplate";
@@ -88,10 +89,9 @@ const protect = ({ cluster }) => {
 const small = { requirements: [...requirements, oneOf(SIZE_LABEL.cpu, "2", "4", "8")] };
 
 test.each([
-  ["has shrunk", {}, 20],
   ["is nearly full", { left: 0.9 }, 0],
   [
-    "is short of memory, on AKS",
+    "has shrunk and is short of memory, on AKS,",
     { mibPerCpu: 9000, pool: { classKind: "AKSNodeClass" }, nodeClasses: [aksClass()] },
     20,
   ],
