@@ -17,7 +17,7 @@ const isWithin = (path: string, folder: string) => (path + sep).startsWith(folde
 function partsOf(file: SourceFile): string[] {
   const [{ value } = {}] = documentsIn(file).filter((document) => document.value);
   const named = ["resources", "bases", "components"].flatMap((key) => at(value, key) ?? []);
-  return named.map((path) => resolve(folderOf(file), String(path)));
+  return named.flatMap((path) => (typeof path === "string" ? resolve(folderOf(file), path) : []));
 }
 
 /** As `readFiles`, with each kustomization that is no part of another built in place of the files beside and below it. */
