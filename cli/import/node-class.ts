@@ -16,7 +16,7 @@ export const TAGS_KEPT = MOST_TAGS - Object.keys(TAG).length - 1;
 const inUnit = (amount: number | undefined, unit: string) => (amount === undefined ? undefined : `${amount}${unit}`);
 
 export function classSpecOf(pool: AgentPool): Fields {
-  const { kubeletConfig: kubelet = {}, linuxOSConfig: os = {}, gpuProfile: gpu = {}, localDNSProfile: dns } = pool;
+  const { gpuProfile: gpu = {}, localDNSProfile: dns } = pool;
   const { enableVTPM, enableSecureBoot } = pool.securityProfile ?? {};
   const skipsDriver =
     gpu.driver === "None" || gpu.installGPUDriver === false || /^true$/i.test(pool.tags?.SkipGPUDriverInstall ?? "");
@@ -34,25 +34,8 @@ export function classSpecOf(pool: AgentPool): Fields {
     gpu: { mode: skipsDriver ? "None" : undefined },
     workloadRuntime: pool.workloadRuntime?.replace("KataMshv", "Kata").replace("OCIContainer", "") || undefined,
     artifactStreaming: { enabled: pool.artifactStreamingProfile?.enabled || undefined },
-    kubelet: {
-      cpuManagerPolicy: kubelet.cpuManagerPolicy || undefined,
-      cpuCFSQuota: kubelet.cpuCFSQuota,
-      cpuCFSQuotaPeriod: kubelet.cpuCFSQuotaPeriod || undefined,
-      imageGCHighThresholdPercent: kubelet.imageGcHighThreshold,
-      imageGCLowThresholdPercent: kubelet.imageGcLowThreshold,
-      topologyManagerPolicy: kubelet.topologyManagerPolicy || undefined,
-      allowedUnsafeSysctls: kubelet.allowedUnsafeSysctls,
-      containerLogMaxSize: inUnit(kubelet.containerLogMaxSizeMB || undefined, "Mi"),
-      containerLogMaxFiles: kubelet.containerLogMaxFiles || undefined,
-      podPidsLimit: kubelet.podMaxPids || undefined,
-      failSwapOn: kubelet.failSwapOn,
-    },
-    linuxOSConfig: {
-      swapFileSize: inUnit(os.swapFileSizeMB || undefined, "Mi"),
-      transparentHugePageEnabled: os.transparentHugePageEnabled || undefined,
-      transparentHugePageDefrag: os.transparentHugePageDefrag || undefined,
-      sysctls: os.sysctls,
-    },
+    kubelet: kubeletOf(pool),
+    linuxOSConfig: osConfigOf(pool),
     localDNS: dns?.mode && {
       mode: dns.mode,
       vnetDNSOverrides: zoneList(dns.vnetDNSOverrides),
@@ -61,6 +44,27 @@ export function classSpecOf(pool: AgentPool): Fields {
     tags: Object.fromEntries(Object.entries(pool.tags ?? {}).slice(0, TAGS_KEPT)),
   });
 }
+
+const kubeletOf = ({ kubeletConfig: kubelet = {} }: AgentPool) => ({
+  cpuManagerPolicy: kubelet.cpuManagerPolicy || undefined,
+  cpuCFSQuota: kubelet.cpuCFSQuota,
+  cpuCFSQuotaPeriod: kubelet.cpuCFSQuotaPeriod || undefined,
+  imageGCHighThresholdPercent: kubelet.imageGcHighThreshold,
+  imageGCLowThresholdPercent: kubelet.imageGcLowThreshold,
+  topologyManagerPolicy: kubelet.topologyManagerPolicy || undefined,
+  allowedUnsafeSysctls: kubelet.allowedUnsafeSysctls,
+  containerLogMaxSize: inUnit(kubelet.containerLogMaxSizeMB || undefined, "Mi"),
+  containerLogMaxFiles: kubelet.containerLogMaxFiles || undefined,
+  podPidsLimit: kubelet.podMaxPids || undefined,
+  failSwapOn: kubelet.failSwapOn,
+});
+
+const osConfigOf = ({ linuxOSConfig: os = {} }: AgentPool) => ({
+  swapFileSize: inUnit(os.swapFileSizeMB || undefined, "Mi"),
+  transparentHugePageEnabled: os.transparentHugePageEnabled || undefined,
+  transparentHugePageDefrag: os.transparentHugePageDefrag || undefined,
+  sysctls: os.sysctls,
+});
 
 const zoneList = (overrides: NonNullable<AgentPool["localDNSProfile"]>["vnetDNSOverrides"] = {}) =>
   Object.entries(overrides).map(([zone, { cacheDurationInSeconds, serveStaleDurationInSeconds, ...rest }]) =>

@@ -6,7 +6,7 @@ import { isOurs } from "../../shared/model/claims.ts";
 import { readJournal } from "../../shared/reconcile/store/journal.ts";
 import { gpuPool, identities, inherited, isWrite, KAITO, runAdopt, start, vm, warningsOf } from "./inherited.ts";
 import { arm, KARPENTER_TAGS, karpenterMachine, sharedToken } from "./rival.ts";
-import { deletedBy, expectInStep, statusOf, web } from "./support.ts";
+import { deletedBy, expectInStep, statusOf } from "./support.ts";
 
 test("another controller's claims are left alone, even one that is being deleted", async () => {
   const world = await inherited();
