@@ -1,22 +1,30 @@
 // While disruption is paused, the app takes no working node and no pod by its own choice.
-import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
+import { MINUTE } from "../../../sandbox/simulate/clock.ts";
 import type { Random } from "../../../sandbox/simulate/random.ts";
 import { conditionOf, isTrue } from "../../../shared/api/conditions.ts";
-import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
+import { ANNOTATION, LABEL, TAINT } from "../../../shared/api/names.ts";
 import type { Stage } from "../stage.ts";
 import { isDaemon, isGoing, notReadySinceMs, type Witness } from "./witness.ts";
 
+const isTainted = (node) => node?.spec.taints?.some(({ key }) => key === TAINT.disrupted.key);
+
+/** The pool drifts, so that there is something to stop. The pause comes with that, or in the middle of a move. */
 export function pauseForAWhile(stage: Stage, random: Random): void {
-  const { world } = stage;
+  const { world, cluster } = stage;
   const set = (paused: boolean) => {
     stage.stir(`user: ${paused ? "pauses" : "resumes"} disruption`);
     stage.pausedAtMs = paused ? world.nowMs : Infinity;
     world.setPaused(paused);
   };
-  stage.spell(random.between(MINUTE, 5 * MINUTE), () => {
-    stage.count("user: pauses disruption");
-    set(true);
-    stage.spell(random.between(10 * SECOND, 6 * MINUTE), () => set(false));
+  stage.spell(random.between(2 * MINUTE, 4 * MINUTE), () => {
+    const pool = cluster.api.get("NodePool", "general");
+    stage.stir("user: edits a pool's template");
+    if (pool) cluster.patch(pool, { spec: { template: { metadata: { labels: { paused: "soon" } } } } });
+    stage.spell(random.pick([0, random.between(0, MINUTE)])!, () => {
+      stage.count("user: pauses disruption");
+      set(true);
+      stage.spell(random.between(MINUTE, 6 * MINUTE), () => set(false));
+    });
   });
 }
 
@@ -25,24 +33,32 @@ export function checkPauses(witness: Witness): void {
   const { world, cluster } = stage;
   // A pass that began before the pause does not know of it.
   const knowsOfPause = () => (world.calls.performing?.invocation.startedAtMs ?? 0) > stage.pausedAtMs;
+  const isSound = (claim) =>
+    isTrue(claim, "Initialized") &&
+    witness.machine(claim.status?.providerID)?.state === "running" &&
+    !witness.lostNodes.has(claim.status?.nodeName) &&
+    !witness.forceful.has(claim.status?.nodeName);
   const deletedByApp = new Set<string>();
 
   cluster.api.watch("NodeClaim", (claim, before) => {
     if (!claim || !before || isGoing(before) || !isGoing(claim) || !witness.isApp()) return;
     const nodeName = claim.status?.nodeName ?? "";
-    const isSound =
-      isTrue(claim, "Initialized") &&
-      witness.machine(claim.status?.providerID)?.state === "running" &&
-      !witness.lostNodes.has(nodeName) &&
-      !witness.forceful.has(nodeName);
-    if (isSound) deletedByApp.add(claim.metadata.uid!);
-    if (!isSound || !knowsOfPause() || stage.restoredAtMs > 0) return;
+    if (isSound(claim)) deletedByApp.add(claim.metadata.uid!);
+    if (!isSound(claim) || !knowsOfPause() || stage.restoredAtMs > 0) return;
     // A move that was past its point of no return gets its claim deleted, and the drain then halts.
-    const movingSinceMs = Date.parse(conditionOf(claim, "DisruptionReason")?.lastTransitionTime ?? "") - stage.skewMs;
+    if (conditionOf(claim, "DisruptionReason")) return;
     const { startedAtMs } = world.calls.performing!.invocation;
-    const hasWork = witness.workOn(nodeName).some(({ status }) => Date.parse(status!.startTime!) < startedAtMs);
-    if (Number.isNaN(movingSinceMs) ? hasWork : movingSinceMs >= startedAtMs - SECOND)
+    if (witness.workOn(nodeName).some(({ status }) => Date.parse(status!.startTime!) < startedAtMs))
       stage.violate("pause", `Claim ${claim.metadata.name} was deleted in a pause`);
+  });
+
+  cluster.api.watch("Node", (node, before) => {
+    if (!node || !knowsOfPause() || !isTainted(node) || isTainted(before) || stage.restoredAtMs > 0) return;
+    const { name } = node.metadata;
+    const claim = cluster.claims().find(({ status }) => status?.nodeName === name);
+    const mayMakeWay = cluster.list("PodTemplate").length > 0 && witness.workOn(name).length === 0;
+    if (claim && !isGoing(claim) && isSound(claim) && !mayMakeWay)
+      stage.violate("pause", `A move of node ${name} began in a pause`);
   });
 
   cluster.api.watch("Pod", (_, pod) => {
