@@ -17,6 +17,7 @@ import { byName, isDeleting } from "../model/objects.ts";
 import { isPaused } from "../model/pause.ts";
 import { isIrreplaceable, isMovable, isProtected } from "../model/pods.ts";
 import { allows } from "../scheduling/matching/requirements.ts";
+import { reservationsFor } from "../model/reservation-groups.ts";
 import { counted, sumOf } from "../util/figures.ts";
 import { compareText } from "../util/text.ts";
 import { durationMs } from "../util/time.ts";
@@ -58,10 +59,11 @@ export function staticClaims(
     .map(
       (claim) => attemptOf(facts, claim)?.zone ?? claim.metadata.annotations?.[ANNOTATION.firstChoice]?.split("/")[1],
     );
+  const freeUnits = new Map(reservationsFor(facts, ready.nodeClass).map(({ key, free }) => [key, free]));
   const problems: string[] = [];
   const claims = drafts.flatMap((claim) => {
     const choice = choices.get(claim)!;
-    if (!("status" in choice)) return inEmptiestZone(claim, choice, zones);
+    if (!("status" in choice)) return inEmptiestZone(claim, choice, zones, freeUnits);
     problems.push(choice.message);
     return [];
   });
@@ -69,15 +71,25 @@ export function staticClaims(
   return { claims, problem: problems.find(Boolean) };
 }
 
-/** Prefers the zone with the fewest of the pool's nodes, where that costs no more, and adds it to `zones`. */
-function inEmptiestZone(claim: NodeClaim, choice: LaunchChoice, zones: (string | undefined)[]): NodeClaim {
+/**
+ * Prefers the zone with the fewest of the pool's nodes, where that costs no more, and adds it to `zones`. A capacity
+ * reservation's free unit costs nothing, so it comes first, and is taken from `freeUnits`.
+ */
+function inEmptiestZone(
+  claim: NodeClaim,
+  choice: LaunchChoice,
+  zones: (string | undefined)[],
+  freeUnits: Map<string, number>,
+): NodeClaim {
   const { instanceType, offering: first } = choice;
   const nodesIn = ({ zone }: Offering) => zones.filter((each) => each === zone).length;
+  const unitsIn = ({ reservation }: Offering) => freeUnits.get(reservation?.key ?? "") ?? 0;
   const [offering = first] = instanceType.offerings
     .filter(({ available, zone }) => available && zone !== REGIONAL_ZONE)
     .filter(({ capacityType, price }) => capacityType === first.capacityType && price <= first.price)
     .filter(({ labels }) => allows(claim.spec.requirements, { ...choice.labels, ...labels }))
-    .sort((a, b) => nodesIn(a) - nodesIn(b));
+    .sort((a, b) => Number(unitsIn(b) > 0) - Number(unitsIn(a) > 0) || nodesIn(a) - nodesIn(b));
+  if (offering.reservation) freeUnits.set(offering.reservation.key, unitsIn(offering) - 1);
   zones.push(offering.zone);
   const annotations = {
     ...claim.metadata.annotations,

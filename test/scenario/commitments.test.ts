@@ -1,5 +1,5 @@
 import { DEFAULT_SCOPES } from "../../sandbox/azure/layout.ts";
-import { deployment, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
+import { deployment, nodeClaim, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
 import { START_MS } from "../../sandbox/simulate/world.ts";
 import { clearCommitments, reportCommitments } from "../../shared/reconcile/operator/commitments.ts";
@@ -168,6 +168,42 @@ describe("two clusters", () => {
     await passHours(world, 2);
     await quiet(world);
     expect([sizesIn(world), world.cluster.nodes().length]).toEqual([[RESERVED, RESERVED], 1]);
+  });
+
+  test("evict nothing to free more of a reservation that the other leaves unused", async () => {
+    const world = scene({ nodePools: [pool({ sizes: [SMALL, RESERVED] })] });
+    world.applyCommitments([reservation(3)]);
+    world.addCluster({ name: "other", nodePools: [pool({ sizes: [SMALL] })] }).add(web(1));
+    world.cluster.add(deployment("small", 2, { cpu: "500m" }), web(2, { cpu: "1200m" }));
+    await quiet(world);
+    world.cluster.scale("web", 0);
+    await passHours(world, 2);
+    expect([count(world), count(world, SMALL), evictionsIn(world).length]).toEqual([2, 1, 0]);
+  });
+
+  test("do not both give one unit to the replacement of a drifted node", async () => {
+    const { world, other } = fleet([], { disruption: { consolidateAfter: "Never", budgets: [{ nodes: "1" }] } });
+    for (const cluster of [world.cluster, other]) cluster.add(web(1));
+    await quiet(world);
+    world.applyCommitments([reservation(1)]);
+    await quiet(world);
+    world.host.stallOnce({ before: isUsageWrite }, 5000);
+    for (const cluster of [world.cluster, other])
+      cluster.patch(cluster.list("NodePool")[0], { spec: { template: { metadata: { labels: { v: "2" } } } } });
+    await quiet(world);
+    expect([count(world), count(world, SMALL), world.azure.vmsEverCreated().length]).toEqual([1, 1, 4]);
+  });
+
+  test.each([
+    ["a static pool's node", () => onDemandPool({ name: "static", replicas: 1, sizes: [SMALL, RESERVED] })],
+    ["a claim that was made by hand", () => nodeClaim({ sizes: [SMALL, RESERVED] })],
+  ])("do not both give one unit to %s", async (_, object) => {
+    const { world, other } = fleet([reservation(1)]);
+    await world.runFor(2 * MINUTE);
+    world.host.stallOnce({ before: isUsageWrite }, 5000);
+    for (const cluster of [world.cluster, other]) cluster.add(object());
+    await world.runFor(2 * MINUTE);
+    expect([count(world), count(world, SMALL)]).toEqual([1, 1]);
   });
 
   test("free what a crash announced and never launched", async () => {

@@ -66,6 +66,17 @@ test("free units go before cheaper sizes, and keep their nodes", async () => {
   expect(world.azure.machinesEverMade()).toHaveLength(4);
 });
 
+test("a static pool takes the free units before it spreads over zones", async () => {
+  const world = reserved({ quantity: 2 }, { nodePools: [onDemandPool({ replicas: 4, sizes: [MEDIUM] })] });
+  await world.runUntilQuiet();
+  expect(
+    world.azure
+      .machines()
+      .map(({ zone }) => zone)
+      .sort(),
+  ).toEqual(["1", "2", "2", "3"]);
+});
+
 test("a node moves into a unit that comes free, and out of one that is given up", async () => {
   const world = reserved({ quantity: 0 }, CONSOLIDATING);
   const reserve = (quantity) =>

@@ -5,7 +5,14 @@ import { UNKNOWN_PRICE } from "../../catalog/offerings.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { billedVm } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
-import { addedShareOf, intendedVms, placeOfPool } from "../../lifecycle/pools/commitments.ts";
+import { uncoveredShareOf } from "../../commitments/cover.ts";
+import {
+  addedShareOf,
+  balanceWithout,
+  intendedVms,
+  otherClusters,
+  placeOfPool,
+} from "../../lifecycle/pools/commitments.ts";
 import { resolvePool } from "../../lifecycle/pools/pool-status.ts";
 import { attemptOf, poolOf } from "../../model/claims.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
@@ -71,6 +78,17 @@ export function addedShareOfOne(facts: Facts, { metadata }: NodeClaim): number {
   const vm = intendedVms(facts).get(metadata.name);
   return cached(sharesOfOne(facts), vm, () => addedShareOf(facts, [vm], [metadata.name]));
 }
+
+/**
+ * From 0 to 1: the share of this claim's price that other clusters might save with its commitment. They want none while
+ * they pay for no VM, or leave as much unused already.
+ */
+export function wantedShareOf(facts: Facts, { metadata }: NodeClaim): number {
+  if (!otherClusters(facts)?.arePaying) return 0;
+  return uncoveredShareOf(unusedBalance(facts), intendedVms(facts).get(metadata.name));
+}
+
+const unusedBalance = perFacts((facts) => balanceWithout(facts, []));
 
 /** Under an overlay that says so, or since commitments pay for most of it. */
 export const isFree = (facts: Facts, claim: NodeClaim): boolean =>

@@ -1,5 +1,4 @@
 import type { NodeClaim } from "../../api/node-claim.ts";
-import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import type { ReadyPool } from "../../lifecycle/pools/pool-status.ts";
 import { claimName, newClaim } from "../../lifecycle/provision/new-claim.ts";
@@ -11,7 +10,7 @@ import type { Plan, PlannedClaim } from "../../scheduling/types.ts";
 import { counted, dollars, sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
 import type { DisruptableNode } from "../candidates/disruptable-nodes.ts";
-import { addedPriceOf, addedPriceOfNew, priceOf, sizeOf, typeOf } from "../candidates/prices.ts";
+import { addedPriceOf, addedPriceOfNew, priceOf, sizeOf, typeOf, wantedShareOf } from "../candidates/prices.ts";
 
 /** Nodes to remove, nodes to buy first, and the room that existing nodes give. */
 export interface Move {
@@ -69,13 +68,14 @@ export const invoiceSavingOf = (facts: Facts, move: Move): number => savings(fac
 const FREED_SHARE = 0.7;
 
 /**
- * What the move is worth per hour. Freeing a commitment counts while other clusters pay, but only in a move that adds
+ * What the move is worth per hour. Freeing a commitment counts while other clusters want it, but only in a move that adds
  * nothing to the invoice, so that no cluster gives up a commitment just to find it unused and take it again.
  */
 export function savingOf(facts: Facts, move: Move): number {
   const saving = invoiceSavingOf(facts, move);
-  if (saving < -1e-9 || !otherClusters(facts)?.arePaying) return saving;
-  return Math.max(saving, FREED_SHARE * (priceOfAll(facts, move.candidates) - newPriceOf(move)));
+  if (saving < -1e-9 || !facts.commitments) return saving;
+  const wanted = sumOf(move.candidates, ({ claim }) => priceOf(facts, claim) * wantedShareOf(facts, claim));
+  return Math.max(saving, FREED_SHARE * (wanted - newPriceOf(move)));
 }
 
 /** The same at list prices, which are what the journal shows. */

@@ -1,11 +1,10 @@
 // The search for the nodes whose removal saves most.
-import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
 import { counted, sumOf } from "../../util/figures.ts";
 import { compareText } from "../../util/text.ts";
 import { withinBudgets, type BudgetRule } from "../candidates/budgets.ts";
 import { allocatableOf, requestsOn, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
-import { addedShareOfOne, priceOf, sizeOf } from "../candidates/prices.ts";
+import { addedShareOfOne, priceOf, sizeOf, wantedShareOf } from "../candidates/prices.ts";
 import { costOfAll, isRefusal, newPriceOf, savingOf, sentenceFor, type Move, type Refusal } from "../commands/moves.ts";
 import { survivesScheduler } from "../commands/rehearse.ts";
 import { relocate, SPARE_ROOM_STEPS, withMoreRoom, type TrialCluster } from "../commands/trial-cluster.ts";
@@ -35,7 +34,7 @@ export function wasteOn(facts: Facts, candidate: DisruptableNode): number {
   const [all, used] = [allocatableOf(candidate.node), requestsOn(candidate)];
   const load = sumOf(["cpu", "memory"], (name) => (used[name] ?? 0) / (all[name] || 1)) / 2;
   // A covered node wastes something only while other clusters could use its commitment.
-  const share = Math.max(addedShareOfOne(facts, candidate.claim), otherClusters(facts)?.arePaying ? 0.5 : 0);
+  const share = Math.max(addedShareOfOne(facts, candidate.claim), wantedShareOf(facts, candidate.claim) / 2);
   return priceOf(facts, candidate.claim) * share * (1 - load);
 }
 

@@ -7,10 +7,11 @@ import { billedVm, sameVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
 import { cover, coverEach, merged, usagesOf, type Balance, type Usage } from "../../commitments/cover.ts";
 import { claimsIn, classOf, classOfPool, isInPhase } from "../../model/claims.ts";
-import { placeOfClass, presentMachines, sizeIn } from "../../model/commitments.ts";
+import { placeOfClass, presentMachines, sizeIn, vmOfAttempt } from "../../model/commitments.ts";
 import type { Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
+import type { Launch } from "../../model/ledger/ledger.ts";
 import { reservationsFor } from "../../model/reservation-groups.ts";
 import type { PlanCommitments } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
@@ -43,15 +44,19 @@ const ownUsage = perFacts((facts) => merged(usagesOf([...intendedVms(facts).valu
 
 /** What the cluster is to tell the others before it acts on these decisions. */
 export function usageAfter(facts: Facts, decisions: Effect[][]): Usage[] {
-  const [created, commands]: [NodeClaim[], Record<string, Command>] = [[], {}];
+  const [added, going]: [Vms, Set<string>] = [[], new Set()];
   for (const effect of decisions.flat()) {
-    if (effect.kind === "create") created.push(effect.claim);
-    if (effect.kind === "record" && effect.section === "commands" && effect.value)
-      commands[effect.key] = effect.value as Command;
+    if (effect.kind === "create") added.push(firstChoiceOf(facts, effect.claim));
+    if (effect.kind !== "record" || !effect.value) continue;
+    if (effect.section === "commands")
+      for (const name of Object.keys((effect.value as Command).claims)) going.add(name);
+    const attempt = effect.section === "launches" && (effect.value as Launch).current?.attempt;
+    if (!attempt) continue;
+    // It stands for the claim's first choice from now on.
+    added.push(vmOfAttempt(facts, attempt));
+    going.add(attempt.claim);
   }
-  const going = Object.values(commands).flatMap(({ claims }) => Object.keys(claims));
-  const added = created.map((claim) => firstChoiceOf(facts, claim));
-  const usages = changed(ownUsage(facts), added, vmsNamed(facts, going));
+  const usages = changed(ownUsage(facts), added, vmsNamed(facts, [...going]));
   return merged(usages.map(({ vm, count }) => ({ vm: sameVm({ ...vm, capacityReservation: undefined }), count })));
 }
 

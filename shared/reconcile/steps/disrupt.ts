@@ -61,10 +61,7 @@ export async function disrupt(pass: Pass): Promise<void> {
   if (needsLocalVolumes(pass)) await readLocalVolumes(pass);
   await apply(pass, [...decideRepairs(pass.facts), ...decideExpiry(pass.facts)]);
   await followUp(pass);
-  const shortfalls = staticShortfalls(pass.facts).map(([, missing]) => missing);
-  if (shortfalls.some((missing) => missing > 0)) await readQuota(pass);
-  if (shortfalls.some((missing) => missing < 0) && !isPaused(pass.facts)) await readLocalVolumes(pass);
-  await apply(pass, decideStaticPools(pass.facts, pass.ports.randomText(8)));
+  await scaleStaticPools(pass);
 
   await actOnProposals(pass);
   for (const method of METHODS) {
@@ -88,6 +85,17 @@ export async function disrupt(pass: Pass): Promise<void> {
   if (changed.some(isDeleting)) await provision(pass);
   await launch(pass);
   await advanceClaims(pass);
+}
+
+async function scaleStaticPools(pass: Pass): Promise<void> {
+  const shortfalls = staticShortfalls(pass.facts).map(([, missing]) => missing);
+  const mayBuy = shortfalls.some((missing) => missing > 0);
+  if (mayBuy) await readQuota(pass);
+  if (shortfalls.some((missing) => missing < 0) && !isPaused(pass.facts)) await readLocalVolumes(pass);
+  const id = pass.ports.randomText(8);
+  const decide = (facts: Facts) => ({ decisions: decideStaticPools(facts, id) });
+  const first = decide(pass.facts);
+  await apply(pass, (mayBuy ? await agreeOn(pass, first, decide) : first).decisions);
 }
 
 /** Left to the timer's passes, since no pod waits for it. */
@@ -172,13 +180,17 @@ async function startCommands(pass: Pass, method: Method): Promise<void> {
     if (!search) return;
     const [workloads] = await Promise.all([workloadsToMove(pass), readQuota(pass)]);
     const id = pass.ports.randomText(8);
-    const outcome = method.findCommand!(pass.facts, workloads, search, id);
+    const decide = (facts: Facts) => {
+      const outcome = method.findCommand!(facts, workloads, search, id);
+      // With no validation period, the choice stands only if it was made on pods that were read directly.
+      const fresh = outcome.found && areFresh(facts, outcome.found.candidates) ? outcome.found : undefined;
+      return { outcome, decisions: fresh ? [startCommand(facts, method, id, fresh)] : [] };
+    };
+    const { outcome, decisions } = await agreeOn(pass, decide(pass.facts), decide);
     await apply(pass, [concludeSearch(pass.facts, workloads, search, outcome)]);
     if (!outcome.found) return;
-    // With no validation period, the choice stands only if it was made on pods that were read directly.
-    const { candidates } = outcome.found;
-    if (areFresh(pass.facts, candidates)) await apply(pass, [startCommand(pass.facts, method, id, outcome.found)]);
-    else await refreshPods(pass, nodeNamesOf(candidates));
+    if (decisions.length > 0) await apply(pass, decisions);
+    else await refreshPods(pass, nodeNamesOf(outcome.found.candidates));
   }
   wakeBy(pass, pass.ports.nowMs() + SECOND);
 }

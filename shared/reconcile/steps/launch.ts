@@ -11,6 +11,7 @@ import {
 } from "../../lifecycle/launch/launch.ts";
 import { claimsIn } from "../../model/claims.ts";
 import type { Effect } from "../../model/effects.ts";
+import type { Facts } from "../../model/facts.ts";
 import { imageOf } from "../../model/images.ts";
 import type { MachineSpec } from "../../model/machines.ts";
 import { uidOf } from "../../model/objects.ts";
@@ -22,6 +23,7 @@ import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
 import { readQuota } from "../read/quota.ts";
+import { agreeOn } from "./commitments.ts";
 
 /** Each chunk costs two ledger writes, and learns from the refusals of those before it. */
 const CHUNK = 32;
@@ -37,17 +39,20 @@ export async function launch(pass: Pass): Promise<void> {
   const untilMs = pass.ports.nowMs() + LAUNCH_FOR_MS;
   await readQuota(pass);
   for (let chunk = 0; chunk < MOST_CHUNKS && pass.ports.nowMs() < untilMs; chunk++) {
-    const { orders, decisions } = decideLaunches(update(pass));
-    const sending = orders.slice(0, CHUNK);
-    await apply(
-      pass,
-      sending.map((order) => recordAttempt(pass.facts, order)),
-    );
-    if (sending.length === 0) return void (await apply(pass, decisions));
+    const { sending, decisions } = await agreeOn(pass, nextChunk(update(pass)), nextChunk);
+    await apply(pass, decisions);
+    if (sending.length === 0) return;
     await apply(pass, await mapConcurrent(sending, (order) => send(pass, order)));
     await apply(pass, [countFailures(pass.facts)]);
   }
   wakeBy(pass, pass.ports.nowMs());
+}
+
+/** What is decided about the claims that cannot be launched comes last. */
+function nextChunk(facts: Facts): { sending: LaunchOrder[]; decisions: Effect[][] } {
+  const { orders, decisions } = decideLaunches(facts);
+  const sending = orders.slice(0, CHUNK);
+  return { sending, decisions: sending.length > 0 ? sending.map((order) => recordAttempt(facts, order)) : decisions };
 }
 
 async function send(pass: Pass, order: LaunchOrder): Promise<Effect[]> {
