@@ -47,6 +47,8 @@ const scope = z
 
 const common = {
   name: z.string().min(1).max(200).optional(),
+  term: z.enum(PLAN_TERMS, "must be P1Y or P3Y").optional(),
+  discount: discount.optional(),
   scopes: z.array(scope).min(1).optional(),
   starts: date.optional(),
   expires: date.optional(),
@@ -81,8 +83,6 @@ const ownSchema = only({
     .array(
       only({
         dollarsPerHour: amount("must be a number of dollars, such as 5"),
-        discount: discount.optional(),
-        term: z.enum(PLAN_TERMS, "must be P1Y or P3Y").optional(),
         ...common,
       }),
     )

@@ -7,10 +7,10 @@ const NONE = "No commitments are applied, so nodes are chosen by list prices. Se
 function commitmentRow(row: CommitmentReport["commitments"][number]): string[] {
   const { name, kind, size, location, flexible, term, discount, scopes, expires, notInForce } = row;
   const amount = (value: number) => (kind === "reservation" ? figure(value, 2) : `${dollars(value, 2)}/h`);
-  const covers =
-    kind === "reservation"
-      ? [`${size}${flexible ? ", flexible" : ""}`, location]
-      : ["any size", [term, discount !== undefined && `${figure(discount * 100, 1)}% off`].filter(Boolean).join(", ")];
+  const covers = [
+    ...(kind === "reservation" ? [`${size}${flexible ? ", flexible" : ""}`, location] : ["any size"]),
+    [term, discount !== undefined && `${figure(discount * 100, 1)}% off`].filter(Boolean).join(", "),
+  ];
   const places = scopes?.map((scope) => scope.replace(/^\/subscriptions\/(.{8})[^/]*(\/resourcegroups)?/, "$1…"));
   return [
     name,

@@ -2,7 +2,7 @@ import type { MachineRecord } from "../../sandbox/replay/records.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
 import { billedVm } from "../../shared/commitments/billed-vms.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
-import { balanceAt, cover, merged } from "../../shared/commitments/cover.ts";
+import { balanceAt, coverByVm } from "../../shared/commitments/cover.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import type { Manifests } from "../manifests/manifests.ts";
 import { usableCommitments } from "../plan/commitments.ts";
@@ -41,10 +41,9 @@ export function invoiceByHour(
       count: Math.max(0, Math.min(deletedS, toS) - Math.max(createdS, fromS)) / (toS - fromS),
       pricePerHour,
     }));
-    const usages = merged(running.flatMap(({ vm, count }) => (vm ? { vm, count } : [])));
-    const { uncovered, balance } = cover(before, usages);
-    const shares = new Map(usages.map(({ vm }, at) => [vm, uncovered[at]!]));
-    const perHour = sumOf(running, ({ vm, count, pricePerHour }) => count * pricePerHour * (vm ? shares.get(vm)! : 1));
+    const usages = running.flatMap(({ vm, count }) => (vm ? { vm, count } : []));
+    const { balance, sharesOf } = coverByVm(before, usages);
+    const perHour = sumOf(running, ({ vm, count, pricePerHour }) => count * pricePerHour * sharesOf(vm).uncovered);
     return {
       lengthS: toS - fromS,
       uncovered: (perHour * (toS - fromS)) / HOUR_S,

@@ -26,6 +26,9 @@ export const commitmentSchema = z.discriminatedUnion("kind", [
     size: z.string(),
     location: z.string(),
     flexible: z.boolean().optional(),
+    term: z.enum(PLAN_TERMS).optional(),
+    /** What it cost, as a share off the list price. It changes no choice, since it is paid either way. */
+    discount: z.number().optional(),
     /** The key of the capacity reservation that it stands for. It covers only the VMs that are in that. */
     capacityReservation: z.string().optional(),
     /** Azure's, for the sizes of its flexibility group, by lower-case name. */
@@ -80,6 +83,18 @@ export function drawOf(commitment: Commitment, vm: BilledVm): number {
   if (commitment.capacityReservation) return Number(commitment.capacityReservation === vm.capacityReservation);
   return commitment.location === vm.location ? ratioOf(commitment, vm.size.toLowerCase()) : 0;
 }
+
+/** About what Linux VMs of the common sizes get. Azure's list does not say what a reservation cost. */
+const USUAL_DISCOUNT = { P1Y: 0.4, P3Y: 0.6 };
+
+/** The share of a VM's list price that a reservation for it costs. */
+export const reservedShareOf = ({ term = "P1Y", discount = USUAL_DISCOUNT[term] }: Reservation): number => 1 - discount;
+
+/** The share of its list price that the VM costs where the commitment pays for it. */
+export const prepaidShareOf = (commitment: Commitment, vm: BilledVm): number =>
+  commitment.kind === "reservation"
+    ? reservedShareOf(commitment)
+    : vm.listPrice && planRateOf(commitment, vm) / vm.listPrice;
 
 function planRateOf({ term, discount }: SavingsPlan, { planRates, listPrice }: BilledVm): number {
   // The shorter term has the smaller discount, so it is the safe guess.

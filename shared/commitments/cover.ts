@@ -2,7 +2,7 @@
 // and each commitment to the VMs on which it saves most. A VM may be covered in part.
 import { perObject } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
-import { drawOf, whyNotInForce, type BilledVm, type Commitment } from "./commitment.ts";
+import { drawOf, prepaidShareOf, whyNotInForce, type BilledVm, type Commitment } from "./commitment.ts";
 
 /** Less than this of a commitment is an error of rounding. */
 const CRUMB = 1e-9;
@@ -52,14 +52,20 @@ export interface Cover {
   balance: Balance;
 }
 
-export function cover(balance: Balance, usages: Usage[]): Cover {
-  const open = usages.map(({ vm, count }) => ({ price: vm.listPrice, draws: drawsOn(balance, vm), count }));
+/** `onCovered` is told how many of which VM each commitment pays for. */
+export function cover(
+  balance: Balance,
+  usages: Usage[],
+  onCovered?: (commitment: Commitment, vm: BilledVm, count: number) => void,
+): Cover {
+  const open = usages.map(({ vm, count }) => ({ vm, price: vm.listPrice, draws: drawsOn(balance, vm), count }));
   const left = balance.left.map((amount, at) => {
     if (amount === 0) return 0;
     const takers = open.filter(({ draws, count }) => draws[at]! > 0 && count > 0);
     for (const taker of takers.sort((a, b) => b.price / b.draws[at]! - a.price / a.draws[at]!)) {
       const covered = Math.min(taker.count, amount / taker.draws[at]!);
       taker.count = taker.count - covered < CRUMB ? 0 : taker.count - covered;
+      onCovered?.(balance.commitments[at]!, taker.vm, covered);
       amount -= covered * taker.draws[at]!;
       if (amount < CRUMB) return 0;
     }
@@ -69,6 +75,32 @@ export function cover(balance: Balance, usages: Usage[]): Cover {
     uncovered: usages.map(({ count }, at) => (count > 0 ? open[at]!.count / count : 0)),
     balance: { commitments: balance.commitments, left },
   };
+}
+
+/** Shares of a VM's list price: what is still to be paid, and what its part of the commitments costs. */
+export interface PriceShares {
+  uncovered: number;
+  prepaid: number;
+}
+
+export const NOT_COVERED: PriceShares = { uncovered: 1, prepaid: 0 };
+
+/** Equal VMs share alike. Any other VM, and spot, is not covered. */
+export function coverByVm(
+  before: Balance,
+  given: Usage[],
+): { balance: Balance; sharesOf: (vm: BilledVm | undefined) => PriceShares } {
+  const [usages, prepaid] = [merged(given), new Map<BilledVm, number>()];
+  const { uncovered, balance } = cover(before, usages, (commitment, vm, count) =>
+    prepaid.set(vm, (prepaid.get(vm) ?? 0) + count * prepaidShareOf(commitment, vm)),
+  );
+  const shares = new Map<BilledVm | undefined, PriceShares>(
+    usages.map(({ vm, count }, at) => [
+      vm,
+      { uncovered: uncovered[at]!, prepaid: (prepaid.get(vm) ?? 0) / (count || 1) },
+    ]),
+  );
+  return { balance, sharesOf: (vm) => shares.get(vm) ?? NOT_COVERED };
 }
 
 /** VMs that are equal must be one object. */

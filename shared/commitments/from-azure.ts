@@ -63,6 +63,7 @@ function commitmentOf(item: AzureItem): Commitment | undefined {
     name: item.displayName ?? item.name ?? sku?.name ?? "savings plan",
     startsAtMs: parseTime(item.benefitStartTime ?? undefined),
     expiresAtMs: parseTime(item.expiryDateTime ?? item.expiryDate ?? undefined),
+    term: PLAN_TERMS.find((term) => term === item.term),
     ...scopeOf(item),
   };
   if (paid) {
@@ -72,7 +73,6 @@ function commitmentOf(item: AzureItem): Commitment | undefined {
       kind: "savingsPlan",
       ...common,
       quantity: paid.amount,
-      term: PLAN_TERMS.find((term) => term === item.term),
       ...(!isInDollars && { leftOut: `It is in ${paid.currencyCode}. List it in a file, in US dollars` }),
     };
   }

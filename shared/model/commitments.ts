@@ -7,7 +7,8 @@ import { groupId, machineIdOf, parseResourceId } from "../api/resource-id.ts";
 import type { Catalog, Size } from "../catalog/types.ts";
 import { billedVm, type Place } from "../commitments/billed-vms.ts";
 import type { BilledVm, Commitment } from "../commitments/commitment.ts";
-import { cover, merged, usagesOf } from "../commitments/cover.ts";
+import { coverByVm, NOT_COVERED, usagesOf, type PriceShares } from "../commitments/cover.ts";
+import { sumOf } from "../util/figures.ts";
 import { perObject, perText } from "../util/memo.ts";
 import { attemptOf, ourClaims } from "./claims.ts";
 import { perFacts, type Facts } from "./facts.ts";
@@ -86,21 +87,25 @@ export const presentMachines = perFacts((facts): Map<string, CoveredMachine> => 
 });
 
 export interface PresentCover {
-  /** From 0 to 1: the share of a VM's price that commitments do not pay. Equal VMs of all clusters share alike. */
-  uncoveredShareOf(vm: BilledVm | undefined): number;
+  /** Equal VMs of all clusters share alike. */
+  sharesOf: (vm: BilledVm | undefined) => PriceShares;
   /** What the whole fleet leaves unused of each commitment in force, in the commitment's own unit. */
   unused: { commitment: Commitment; amount: number }[];
 }
 
 /** How commitments pay for `presentMachines` now. Without any, nothing is covered. */
 export const presentCover = perFacts((facts): PresentCover => {
-  if (!facts.commitments) return { uncoveredShareOf: () => 1, unused: [] };
+  if (!facts.commitments) return { sharesOf: () => NOT_COVERED, unused: [] };
   const own = usagesOf([...presentMachines(facts).values()].map(({ vm }) => vm));
-  const all = merged([...facts.commitments.otherClusters, ...own]);
-  const { uncovered, balance } = cover(facts.commitments.balance, all);
-  const shares = new Map<BilledVm | undefined, number>(all.map(({ vm }, at) => [vm, uncovered[at]!]));
+  const { balance, sharesOf } = coverByVm(facts.commitments.balance, [...facts.commitments.otherClusters, ...own]);
   return {
-    uncoveredShareOf: (vm) => shares.get(vm) ?? 1,
+    sharesOf,
     unused: balance.commitments.map((commitment, at) => ({ commitment, amount: balance.left[at]! })),
   };
 });
+
+/** The part of the list price of `presentMachines` that commitments pay for. */
+export const coveredPerHour = (facts: Facts): number =>
+  sumOf([...presentMachines(facts).values()], ({ vm }) =>
+    vm ? vm.listPrice * (1 - presentCover(facts).sharesOf(vm).uncovered) : 0,
+  );

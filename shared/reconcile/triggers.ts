@@ -5,7 +5,7 @@ import { providerIdOf } from "../api/resource-id.ts";
 import { kindOf, machineWithProviderID } from "../model/kinds/kinds.ts";
 import { mapConcurrent } from "../util/concurrent.ts";
 import { cached } from "../util/memo.ts";
-import { MINUTE, SECOND } from "../util/time.ts";
+import { HOUR, MINUTE, SECOND } from "../util/time.ts";
 import { clustersOf } from "./machine-owners.ts";
 import { isResting, type Ports, type WorkMessage } from "./ports.ts";
 import { queuePass, serve } from "./serve.ts";
@@ -13,7 +13,7 @@ import { readHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
 import { leaveHint, movedHint } from "./store/hints.ts";
 import { noteCall } from "./store/last-heard.ts";
 import { clusterNames, readCluster } from "./store/registry.ts";
-import { noteEnd } from "./store/spend.ts";
+import { expireRemoved, noteEnd } from "./store/spend.ts";
 
 const BUSY_RELAY_MS = 250;
 const BUSY_QUEUE_MS = 2 * SECOND;
@@ -36,7 +36,9 @@ export async function onClusterEvent(
 
 export async function onTick(ports: Ports): Promise<void> {
   const nowMs = ports.nowMs();
-  await mapConcurrent(await clusterNames(ports.blobs), (cluster) => queuePass(ports, { cluster, dueAtMs: nowMs }));
+  const clusters = await clusterNames(ports.blobs);
+  await mapConcurrent(clusters, (cluster) => queuePass(ports, { cluster, dueAtMs: nowMs }));
+  if (nowMs % (24 * HOUR) < MINUTE) await expireRemoved(ports.blobs, clusters, nowMs);
 }
 
 const messageSchema = z.object({

@@ -1,7 +1,7 @@
 // What `joinery commitments` and doctor say of the commitments.
 import type { Cluster } from "../api/cluster.ts";
 import { amountOf, whyNotInForce, type Commitment } from "../commitments/commitment.ts";
-import { balanceAt, cover, merged } from "../commitments/cover.ts";
+import { balanceAt, coverByVm } from "../commitments/cover.ts";
 import {
   commitmentsAt,
   LAST_GOOD_MS,
@@ -73,19 +73,22 @@ export function commitmentReport(
 ): CommitmentReport {
   if (!list) return { source: "none", commitments: [], clusters: [], problems: [], notes: [] };
   const [all, fleet] = [commitmentsAt(list, nowMs), liveIn(stored, nowMs)];
-  const [before, usages] = [balanceAt(all, nowMs), merged(usageIn(fleet))];
-  const { balance, uncovered } = cover(before, usages);
-  const shares = new Map(usages.map(({ vm }, at) => [vm, uncovered[at]!]));
+  const before = balanceAt(all, nowMs);
+  const { balance, sharesOf } = coverByVm(before, usageIn(fleet));
 
   const commitments = all.map((commitment): CommitmentRow => {
-    const { name, kind, scopes, expiresAtMs, quantity, usedByOthers = 0 } = commitment;
+    const { name, kind, term, discount, scopes, expiresAtMs, quantity, usedByOthers = 0 } = commitment;
     const at = before.commitments.indexOf(commitment);
     return {
       name,
       kind,
-      ...(commitment.kind === "reservation"
-        ? { size: commitment.size, location: commitment.location, flexible: commitment.flexible ?? false }
-        : { term: commitment.term, discount: commitment.discount }),
+      ...(commitment.kind === "reservation" && {
+        size: commitment.size,
+        location: commitment.location,
+        flexible: commitment.flexible ?? false,
+      }),
+      term,
+      discount,
       scopes,
       expires: expiresAtMs === undefined ? undefined : new Date(expiresAtMs).toISOString(),
       quantity,
@@ -101,7 +104,7 @@ export function commitmentReport(
       name: entry.cluster,
       vms: sumOf(own, ({ count }) => count),
       pricePerHour: rounded(sumOf(own, ({ vm, count }) => vm.listPrice * count)),
-      uncoveredPerHour: rounded(sumOf(own, ({ vm, count }) => vm.listPrice * count * (shares.get(vm) ?? 1))),
+      uncoveredPerHour: rounded(sumOf(own, ({ vm, count }) => vm.listPrice * count * sharesOf(vm).uncovered)),
     };
   });
   const notes = [

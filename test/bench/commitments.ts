@@ -1,4 +1,4 @@
-// Three clusters that share commitments, beside one cluster with all their pods, and beside three that ignore them.
+// Three clusters that share commitments, beside one cluster with all their pods, and beside the same ignoring them.
 // With `--cases N` it plans N small random cases instead, and compares each with the best plan there is.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -16,6 +16,7 @@ import { playDay } from "../../sandbox/replay/play.ts";
 import { recordPods } from "../../sandbox/replay/records.ts";
 import { runDemand } from "../../sandbox/replay/workloads.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
+import { reservedShareOf } from "../../shared/commitments/commitment.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { planAndOptimum } from "./commitment-cases.ts";
 import { DAY_CLUSTER, DAY_KINDS, generatedDay } from "./day-kinds.ts";
@@ -38,8 +39,6 @@ const RESERVED = [
   { size: "Standard_D16s_v5", share: 0.2 },
 ];
 const PLAN = { share: 0.2, discount: 0.3 };
-/** What a reserved VM is taken to cost, as a share of its list price. */
-const RESERVED_PRICE = 0.6;
 const TARGET = { used: 0.97, overOneCluster: 0.05 };
 
 export async function run(args) {
@@ -74,8 +73,8 @@ export async function run(args) {
   }));
   const savingsPlans = [{ dollarsPerHour: PLAN.share * perHour * (1 - PLAN.discount), discount: PLAN.discount }];
   const commitments = parseCommitments({ name: "bench", text: JSON.stringify({ reservations, savingsPlans }) });
-  const prepaid = commitments.map(({ size, quantity }) =>
-    size ? quantity * priceOf(size) * RESERVED_PRICE : quantity,
+  const prepaid = commitments.map((each) =>
+    each.size ? each.quantity * priceOf(each.size) * reservedShareOf(each) : each.quantity,
   );
 
   const all = demands.flat().sort((a, b) => a.atS - b.atS);
@@ -83,6 +82,7 @@ export async function run(args) {
     await play("Three clusters that share them", demands, commitments),
     await play("One cluster with all the pods", [all], commitments),
     ignoring,
+    await play("One cluster that ignores them", [all]),
   ].map((played) => {
     const hours = invoiceByHour(played.machines, commitments, catalog, lengthS);
     const used = hours.map(

@@ -1,7 +1,7 @@
 import { LABEL } from "../../../shared/api/names.ts";
 import { disruptableNode, requestsOn } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
 import { priceOf } from "../../../shared/disruption/candidates/prices.ts";
-import { presentCover, presentMachines } from "../../../shared/model/commitments.ts";
+import { coveredPerHour } from "../../../shared/model/commitments.ts";
 import type { Facts } from "../../../shared/model/facts.ts";
 import { isMovable, podName } from "../../../shared/model/pods.ts";
 import { boughtNodes, keptNodes, repackNotes } from "../../../shared/report/observe/estimate.ts";
@@ -43,11 +43,6 @@ export interface RepackResult extends PlanResult {
 const DUMP_COMMAND = "kubectl get all,nodes,pdb,pvc,pv -A -o json";
 
 const workloadsOn = (facts: Facts, name: string) => (facts.podsByNode.get(name) ?? []).filter(isMovable);
-
-const coveredPerHour = (facts: Facts) =>
-  sumOf([...presentMachines(facts).values()], ({ vm }) =>
-    vm ? vm.listPrice * (1 - presentCover(facts).uncoveredShareOf(vm)) : 0,
-  );
 
 function presentNodesOf(repacking: Repacking): PresentNode[] {
   const { present, before } = repacking;

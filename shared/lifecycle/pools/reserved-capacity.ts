@@ -1,7 +1,7 @@
 // A capacity reservation is billed whether used or not, so its units are a commitment like any other.
 import { billedVm } from "../../commitments/billed-vms.ts";
 import type { Commitment } from "../../commitments/commitment.ts";
-import { cover } from "../../commitments/cover.ts";
+import { coverByVm } from "../../commitments/cover.ts";
 import { nameIn } from "../../api/resource-id.ts";
 import { placeOfClass, sizeIn } from "../../model/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -18,8 +18,18 @@ export function withReservedCapacity(facts: Facts): Facts["commitments"] {
   });
   if (found.length === 0) return facts.commitments;
 
-  const reserved = [...new Map(found).values()];
-  const commitments = reserved.map(({ key, groupID, size, zone, place, quantity, others }): Commitment => ({
+  const reserved = [...new Map(found).values()].map((each) => {
+    const size = sizeIn(facts, each.place.location, each.size);
+    const vm = size && billedVm(size, { capacityType: "on-demand" }, each.place);
+    return { ...each, vm, count: each.quantity - each.others };
+  });
+  // Reservations and savings plans pay for these units, used or not, and cannot pay for other VMs as well.
+  const { balance, otherClusters } = facts.commitments ?? NONE;
+  const { balance: rest, sharesOf } = coverByVm(
+    balance,
+    reserved.flatMap(({ vm, count }) => (vm ? { vm, count } : [])),
+  );
+  const commitments = reserved.map(({ key, groupID, size, zone, place, quantity, others, vm }): Commitment => ({
     kind: "reservation",
     name: `${nameIn(groupID)} in zone ${zone}`,
     capacityReservation: key,
@@ -27,15 +37,9 @@ export function withReservedCapacity(facts: Facts): Facts["commitments"] {
     location: place.location,
     quantity,
     usedByOthers: others,
+    discount: 1 - sharesOf(vm).uncovered - sharesOf(vm).prepaid,
   }));
-  const left = reserved.map(({ quantity, others }) => quantity - others);
-  // Reservations and savings plans pay for these units, used or not, and cannot pay for other VMs as well.
-  const billed = reserved.flatMap(({ size: name, place }, at) => {
-    const size = sizeIn(facts, place.location, name);
-    return size ? { vm: billedVm(size, { capacityType: "on-demand" }, place)!, count: left[at]! } : [];
-  });
-  const { balance, otherClusters } = facts.commitments ?? NONE;
-  const rest = cover(balance, billed).balance;
+  const left = reserved.map(({ count }) => count);
   return {
     balance: { commitments: [...commitments, ...rest.commitments], left: [...left, ...rest.left] },
     otherClusters,

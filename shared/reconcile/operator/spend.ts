@@ -9,7 +9,7 @@ import { HOUR, MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { clusterNames } from "../store/registry.ts";
-import { keptBy, readMeter, readPage, removedClusters } from "../store/spend.ts";
+import { endedBefore, keptBy, readMeter, readPage, removedClusters } from "../store/spend.ts";
 import { namesFor, Unanswerable } from "./status.ts";
 
 const STALE_AFTER_MS = 5 * MINUTE;
@@ -36,14 +36,7 @@ export async function readSpend(ports: Ports, { cluster, by, since, until }: Spe
   if (span.fromMs >= span.toMs)
     throw new Unanswerable(400, "Spend is kept for the last 400 days. Ask for a period within them.");
 
-  const removed = await removedClusters(ports.blobs);
-  const registered = removed.includes(cluster ?? "")
-    ? []
-    : cluster
-      ? await namesFor(ports, cluster)
-      : await clusterNames(ports.blobs);
-  const clusters = [...new Set([...registered, ...removed.filter((name) => name === (cluster ?? name))])].sort();
-
+  const clusters = await clustersFor(ports, cluster, span);
   const sum = new SpendSum(by, span);
   const notes =
     span.fromMs > asked.fromMs ? ["Spend is kept for 400 days, so the period starts later than was asked."] : [];
@@ -55,6 +48,16 @@ export async function readSpend(ports: Ports, { cluster, by, since, until }: Spe
     if (note) notes.push(note);
   }
   return { clusters, ...sum.answer(), notes };
+}
+
+/** A cluster that was removed counts until the period has left it behind. */
+async function clustersFor(ports: Ports, cluster: string | undefined, { fromMs }: Span): Promise<string[]> {
+  const removed = await removedClusters(ports.blobs);
+  if (cluster) return removed.includes(cluster) ? [cluster] : namesFor(ports, cluster);
+  const former = await mapConcurrent(removed, async (name) =>
+    (await endedBefore(ports.blobs, name, fromMs)) ? [] : name,
+  );
+  return [...new Set([...(await clusterNames(ports.blobs)), ...former.flat()])].sort();
 }
 
 async function addCluster(ports: Ports, name: string, span: Span, sum: SpendSum): Promise<string | undefined> {

@@ -2,7 +2,8 @@
 import { attemptOf, isRegistered } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import { unaccountedFor, type Evidence, type Sighting } from "../../report/spend/lives.ts";
+import type { Evidence, Sighting } from "../../report/spend/evidence.ts";
+import { unaccountedFor } from "../../report/spend/lives.ts";
 import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
 import { DAY } from "../../report/spend/periods.ts";
 import { Rates } from "../../report/spend/shares.ts";
@@ -60,7 +61,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), machine);
     if (isTooOldToAct(pass)) return true;
 
-    const evidence: Evidence = { facts: update(pass), launches: opened.ledger.launches, sightings, ends: new Map() };
+    const evidence: Evidence = { facts: update(pass), opened, sightings, ends: new Map() };
     let next = advanced(meter, evidence, news, memory.rates);
     const hasEnded = (key: string) => next.lives[key]?.toMs !== undefined;
     // An event comes with a hint, but the pass that took the hint may have crashed.

@@ -5,6 +5,7 @@ import { closedPeriods, stopped } from "../../report/spend/meter.ts";
 import { commonSpan, DAY, DAYS, HOURS, pageSchema, unitsOf, withPeriods } from "../../report/spend/periods.ts";
 import type { Page, Span, Tier } from "../../report/spend/periods.ts";
 import { meterSchema, type Meter } from "../../report/spend/stored.ts";
+import { mapConcurrent } from "../../util/concurrent.ts";
 import type { Blobs, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument, updateDocument, writeDocument } from "./documents.ts";
 import { clusterPath } from "./registry.ts";
@@ -16,6 +17,7 @@ const REMOVED_FOLDER = "removed/";
 
 export const spendFolder = (cluster: string): string => clusterPath(cluster, "spend/");
 const meterPath = (cluster: string) => `${spendFolder(cluster)}meter.json`;
+const removedPath = (cluster: string) => `${REMOVED_FOLDER}${cluster}.json`;
 const endsFolder = (cluster: string) => `${spendFolder(cluster)}ends/`;
 const pagePath = (cluster: string, { name, lengthMs, kept }: Tier, { fromMs }: Span) =>
   `${spendFolder(cluster)}${name}/${(fromMs / lengthMs) % kept}.json`;
@@ -76,9 +78,24 @@ export async function readEnds(blobs: Blobs, cluster: string): Promise<{ path: s
 export async function closeSpend(blobs: Blobs, cluster: string, lastPassMs: number): Promise<void> {
   const { value } = await readMeter(blobs, cluster);
   if (!value) return;
-  await replaceDocument(blobs, REMOVED, `${REMOVED_FOLDER}${cluster}.json`, { atMs: lastPassMs });
+  await replaceDocument(blobs, REMOVED, removedPath(cluster), { atMs: Math.max(lastPassMs, value.atMs) });
   await updateDocument(blobs, METER, meterPath(cluster), (meter = value) => stopped(meter, lastPassMs));
 }
 
 export const removedClusters = async (blobs: Blobs): Promise<string[]> =>
   (await blobs.list(REMOVED_FOLDER)).map((path) => path.slice(REMOVED_FOLDER.length, -".json".length));
+
+/** Whether all that a removed cluster spent lies before that time. */
+export async function endedBefore(blobs: Blobs, cluster: string, ms: number): Promise<boolean> {
+  const { value } = await readDocument(blobs, REMOVED, removedPath(cluster));
+  return value !== undefined && value.atMs < ms;
+}
+
+/** No pass turns the rings of a removed cluster. Its mark goes last, so that what a crash leaves goes the next time. */
+export async function expireRemoved(blobs: Blobs, registered: string[], nowMs: number): Promise<void> {
+  for (const cluster of await removedClusters(blobs)) {
+    if (registered.includes(cluster) || !(await endedBefore(blobs, cluster, keptBy(DAYS, nowMs).fromMs))) continue;
+    await mapConcurrent(await blobs.list(spendFolder(cluster)), (path) => blobs.remove(path));
+    await blobs.remove(removedPath(cluster));
+  }
+}

@@ -2,11 +2,12 @@
 import { sentenceFor } from "../../disruption/commands/moves.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { classOfPool } from "../../model/claims.ts";
+import { coveredPerHour } from "../../model/commitments.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { isMovable } from "../../model/pods.ts";
-import { sumOf } from "../../util/figures.ts";
+import { dollars, sumOf } from "../../util/figures.ts";
 import type { Estimate } from "../status/stored.ts";
 import { counted, sentence, sumOfPrices } from "../words.ts";
 import type { ObservedNode } from "./fixed-nodes.ts";
@@ -53,6 +54,15 @@ export function repackNotes(facts: Facts, repacking: Repacking): string[] {
   ].filter((note) => typeof note === "string");
 }
 
+/** A reserved size may be the dearer at list prices, so the two sides alone would mislead. */
+function commitmentNotes({ before, after }: Repacking, presentPrice: number, joineryPrice: number): string[] {
+  if (!before.commitments) return [];
+  const uncovered = (facts: Facts, price: number) => dollars(Math.max(0, price - coveredPerHour(facts)));
+  return [
+    `Joinery goes by what your commitments leave uncovered: ${uncovered(before, presentPrice)} an hour now, and ${uncovered(after, joineryPrice)} then.`,
+  ];
+}
+
 export function estimateCost(facts: Facts, workloads: Workloads): Estimate {
   const repacking = repack(facts, workloads);
   const rows = repacking.present.map(({ row }) => row);
@@ -79,6 +89,7 @@ export function estimateCost(facts: Facts, workloads: Workloads): Estimate {
       .sort((a, b) => b.pricePerHour - a.pricePerHour),
     notes: [
       "Both sides are VM list prices, without disks or discounts. Joinery's is where its consolidation would end if the load held.",
+      ...commitmentNotes(repacking, sumOfPrices(rows), sumOfPrices(after)),
       ...repackNotes(facts, repacking),
       ...(fixed.length > 0 ? [`Left as they are: ${fixed.join("; ")}.${stuck ? ` ${sentence(stuck)}` : ""}`] : []),
     ],

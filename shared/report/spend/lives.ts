@@ -2,20 +2,19 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Node } from "../../api/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
 import { looksOurs } from "../../lifecycle/restore-attempt.ts";
-import { attemptOf, isRegistered, openLaunchOf, ourClaims } from "../../model/claims.ts";
+import { isRegistered, openLaunchOf } from "../../model/claims.ts";
 import { sizeIn } from "../../model/commitments.ts";
-import { perFacts, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
-import { keyOf, type Attempt, type Ledger } from "../../model/ledger/ledger.ts";
-import { TAG, tagNamed, type Machine } from "../../model/machines.ts";
-import { nodeCondition } from "../../model/nodes.ts";
-import { uidOf } from "../../model/objects.ts";
+import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
+import { TAG, tagNamed } from "../../model/machines.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { perObject } from "../../util/memo.ts";
-import { createdAtMs, HOUR, MINUTE, parseTime } from "../../util/time.ts";
+import { createdAtMs, HOUR } from "../../util/time.ts";
 import { anyNodeCapacityType, isLinux } from "../status/node-rows.ts";
+import { withEnd } from "./ends.ts";
+import { claimed, type Claimed, type Evidence } from "./evidence.ts";
 import { priced } from "./priced.ts";
 import type { Life, Lives, Meter } from "./stored.ts";
 
@@ -23,43 +22,11 @@ const NO_POOL = "(no pool)";
 /** Ends the name of a pool whose machines someone else made. */
 export const NOT_OURS = "(not Joinery's)";
 const ENDED_KEPT_MS = HOUR;
-/** However late a pass finds a machine gone. With no event, it is taken to have ended half-way. */
-const DELETED_WITHIN_MS = MINUTE;
 
-/** What direct reads have shown of a machine in this pass. */
-export interface Sighting {
-  found?: Machine;
-  absentAtMs?: number;
-}
-
-export interface Evidence {
-  facts: Facts;
-  /** As the pass began, with what one that crashed had launched. */
-  launches: Ledger["launches"];
-  /** By machine key. */
-  sightings: Map<string, Sighting>;
-  /** By machine key: when Azure's events say that it was deleted or preempted. */
-  ends: Map<string, number[]>;
-}
-
-interface Claimed {
-  claim: NodeClaim;
-  attempt: Attempt;
-}
-
-/** By machine key: the claims whose create Azure has accepted. */
-const claimed = perFacts((facts) => {
-  const machines = new Map<string, Claimed>();
-  for (const claim of ourClaims(facts)) {
-    const attempt = attemptOf(facts, claim);
-    if (attempt && openLaunchOf(facts, claim)?.current?.state !== "recorded")
-      machines.set(keyOf(attempt.machineId), { claim, attempt });
-  }
-  return machines;
-});
-
-const acceptedAttempts = (launches: Ledger["launches"]): Attempt[] =>
-  Object.values(launches).flatMap(({ current }) => (current && current.state !== "recorded" ? current.attempt : []));
+const acceptedAttempts = ({ ledger }: Facts): Attempt[] =>
+  Object.values(ledger.launches).flatMap(({ current }) =>
+    current && current.state !== "recorded" ? current.attempt : [],
+  );
 
 /** A claim may be a copy. And a restore can bring back that of a machine which was paid for and forgotten long ago. */
 const isBelieved = (meter: Meter, { claim, attempt }: Claimed): boolean =>
@@ -98,15 +65,24 @@ interface Book {
   begin: (key: string, life: Life) => void;
 }
 
-function beginLaunched({ meter, lives, begin }: Book, { facts, launches }: Evidence): void {
+function beginLaunched({ meter, lives, begin }: Book, { facts, opened }: Evidence): void {
   const believed = [...claimed(facts).values()].flatMap((each) => (isBelieved(meter, each) ? each.attempt : []));
-  for (const attempt of [...acceptedAttempts(launches), ...acceptedAttempts(facts.ledger.launches), ...believed]) {
+  for (const attempt of [...acceptedAttempts(opened), ...acceptedAttempts(facts), ...believed]) {
     const key = keyOf(attempt.machineId);
     const life = lives.get(key);
-    if (!life || attempt.recordedAtMs > (life.toMs ?? Infinity))
-      begin(key, newLife(attempt.recordedAtMs, attempt, undefined, attempt.pricePerHour));
+    if (life && attempt.recordedAtMs <= (life.toMs ?? Infinity)) continue;
+    // An instance's clock may be slow, and no machine is older than its claim.
+    const claim = facts.claims.get(attempt.claim);
+    const fromMs = Math.max(attempt.recordedAtMs, claim && !isRegistered(claim) ? createdAtMs(claim, 0) : 0);
+    begin(key, newLife(fromMs, attempt, undefined, attempt.pricePerHour));
   }
 }
+
+/** It stands while the catalog lacks the size. */
+const priceOfLike = (lives: Book["lives"], { size, location, capacityType }: Offer): number | undefined =>
+  [...lives.values()].findLast(
+    (life) => life.size === size && life.location === location && life.capacityType === capacityType,
+  )?.list;
 
 /** A direct read also corrects what a launch had recorded. */
 function beginFound({ meter, lives, begin }: Book, { facts, sightings }: Evidence): void {
@@ -115,7 +91,11 @@ function beginFound({ meter, lives, begin }: Book, { facts, sightings }: Evidenc
     const { createdAtMs: madeAtMs, size, location, capacityType } = found;
     const life = lives.get(key);
     const isAnother = life && madeAtMs && madeAtMs > (life.createdAtMs ?? life.toMs ?? Infinity);
-    if (!life || isAnother) begin(key, newLife(madeAtMs ?? facts.nowMs, found, tagNamed(found.tags, TAG.nodePool)));
+    if (!life || isAnother)
+      begin(
+        key,
+        newLife(madeAtMs ?? facts.nowMs, found, tagNamed(found.tags, TAG.nodePool), priceOfLike(lives, found)),
+      );
     const known = lives.get(key)!;
     if (!madeAtMs || known.createdAtMs) continue;
     const fromMs = Math.min(Math.max(madeAtMs, meter.sinceMs), known.toMs ?? Infinity);
@@ -160,9 +140,9 @@ export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; re
 
   const next: Lives = {};
   for (const [key, life] of lives) {
-    const current =
-      life.toMs === undefined ? priced(facts, key, life, claimed(facts).get(key)?.claim, nodes.get(key)) : life;
-    const updated = withEnd(evidence, key, current, nodes.get(key));
+    const isOpen = life.toMs === undefined || life.list === 0;
+    const current = isOpen ? priced(facts, key, life, claimed(facts).get(key)?.claim, nodes.get(key)) : life;
+    const updated = withEnd(meter, evidence, key, current, nodes.get(key));
     const old = meter.lives[key];
     next[key] = old && isDeepStrictEqual(old, updated) ? old : updated;
   }
@@ -202,35 +182,4 @@ function nodesByKey(facts: Facts, lives: Map<string, Life>): Map<string, Node> {
     nodes.set(key && !isSecond ? key : own, node);
   }
   return nodes;
-}
-
-/** Only Azure's events say when it happened. Of a preemption and the deletion that follows, the first counts. */
-function withEnd(evidence: Evidence, key: string, life: Life, node: Node | undefined): Life {
-  const foundMs = life.toMs ?? foundGoneAtMs(evidence, key, life, node);
-  if (foundMs === undefined) return life;
-  const told = evidence.ends.get(key)?.filter((atMs) => atMs >= life.fromMs) ?? [];
-  if (told.length === 0) return { ...life, toMs: Math.max(foundMs, life.fromMs) };
-  return { ...life, toMs: Math.min(...told, life.isEndTold ? foundMs : Infinity), isEndTold: true };
-}
-
-function foundGoneAtMs({ facts, sightings }: Evidence, key: string, life: Life, node: Node | undefined) {
-  if (life.isOthers) return node ? undefined : facts.nowMs;
-  const { claim } = claimed(facts).get(key) ?? {};
-  const { found, absentAtMs } = sightings.get(key) ?? {};
-  const ordered = facts.ledger.removals[key];
-  const removal = !claim || ordered?.claimUid === uidOf(claim) ? ordered : undefined;
-  const goneAtMs = absentAtMs ?? (found ? undefined : removal?.goneAtMs);
-  // A name can be found free just before a machine takes it.
-  if (goneAtMs === undefined || goneAtMs <= life.fromMs) {
-    const isGivenAway = !claim && (found ? !ownedBy(facts, found.tags) : !mayReach(facts.cluster, key));
-    return isGivenAway ? facts.nowMs : undefined;
-  }
-  const sentAtMs = removal?.deleteSentAtMs;
-  if (sentAtMs !== undefined) return sentAtMs + Math.min(goneAtMs - sentAtMs, DELETED_WITHIN_MS) / 2;
-  return Math.min(goneAtMs, silentSinceMs(node) ?? Infinity);
-}
-
-function silentSinceMs(node: Node | undefined): number | undefined {
-  const ready = node && nodeCondition(node, "Ready");
-  return ready?.status === "Unknown" ? parseTime(ready.lastTransitionTime) : undefined;
 }

@@ -5,8 +5,10 @@ import { uidOf } from "../../model/objects.ts";
 import type { EndedPod } from "../../model/pods.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR, MINUTE, SECOND } from "../../util/time.ts";
+import { deleteTimeAfter } from "./ends.ts";
+import type { Evidence } from "./evidence.ts";
 import { bounded, Sum, withinMachines, type Line } from "./lines.ts";
-import { livesAfter, withoutOldLives, type Evidence } from "./lives.ts";
+import { livesAfter, withoutOldLives } from "./lives.ts";
 import { compacted, floorTo, HOURS, overlapMs, periodAt, type Period, type Span } from "./periods.ts";
 import { lastStartMs, machineShare, poolShare, sharesOf, startedAtMs, type Rates, type Share } from "./shares.ts";
 import type { Life, Lives, Meter } from "./stored.ts";
@@ -74,6 +76,7 @@ export function advanced(meter: Meter, evidence: Evidence, news: PodNews, rates:
     atMs: nowMs,
     lives: withoutOldLives(lives, meter, facts),
     pods: { atMs: news.atMs, resourceVersion: news.resourceVersion, recent },
+    deleteTakesMs: deleteTimeAfter(meter, facts, changed),
     rates: next,
     periods: periodsUntil(meter, nowMs, charges),
   };
@@ -93,7 +96,9 @@ const startedAfter = (pods: Pod[], ms: number): Pod[] =>
   lastStartMs(pods) > ms ? pods.filter((pod) => (startedAtMs(pod) ?? 0) > ms) : [];
 
 /** The difference between what has been counted of a life, and what is now known of it. */
-function lifeCharges(old: Life | undefined, life: Life, nowMs: number): Charge[] {
+function lifeCharges(known: Life | undefined, life: Life, nowMs: number): Charge[] {
+  // Nothing has been counted of one whose price was unknown.
+  const old = known?.list === 0 && known.net === 0 ? undefined : known;
   const until = ({ toMs = nowMs }: Life) => toMs;
   const share = machineShare(old ?? life);
   const between = (fromMs: number, toMs: number): Charge =>

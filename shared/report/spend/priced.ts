@@ -24,8 +24,8 @@ export function priced(facts: Facts, key: string, life: Life, claim?: NodeClaim,
   const offering = (claim && typeOf(facts, claim))?.offerings.find(
     ({ zone, capacityType }) => zone === attempt?.zone && capacityType === life.capacityType,
   );
-  const uncovered = facts.commitments ? presentCover(facts).uncoveredShareOf(presentMachines(facts).get(key)?.vm) : 1;
-  const net = size ? (offering?.priceOverlaid ? offering.price : list) * uncovered : life.net;
+  const { uncovered, prepaid } = presentCover(facts).sharesOf(facts.commitments && presentMachines(facts).get(key)?.vm);
+  const net = size ? (offering?.priceOverlaid ? offering.price : list) * uncovered + list * prepaid : life.net;
   const next = { ...(claim && isOthers ? ours : life), pool: (claim && poolNameOf(claim)) ?? life.pool, list, net };
   if (!node) return next;
   const { cpu, memory, gpus } = capacityOf(node);

@@ -2,6 +2,7 @@
 import type { Pod, Taint } from "../../api/kubernetes.ts";
 import { ANNOTATION, capacityTypeOf, LABEL } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
+import { reservedShareOf } from "../../commitments/commitment.ts";
 import { closedBudgetBlocker, contentsBlocker } from "../../disruption/candidates/blockers.ts";
 import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import {
@@ -249,7 +250,7 @@ function spotTolerations(facts: Facts, input: Input, free: DisruptableNode[]): F
   return [{ kind: "spotTolerations", nodes: nodes.length, perHour, obstacle }];
 }
 
-/** They are the whole fleet's. Azure does not say what a reservation cost, so it is valued at list prices. */
+/** They are the whole fleet's, and are valued at what they cost. */
 function unusedCommitments(facts: Facts): Found[] {
   return presentCover(facts).unused.map(({ commitment, amount }): Found => {
     const common = { kind: "unusedCommitment", nodes: 0 } as const;
@@ -260,11 +261,12 @@ function unusedCommitments(facts: Facts): Found[] {
         obstacle: `${dollars(amount)} an hour of savings plan ${commitment.name} is unused`,
       };
     const { name, size, location, quantity } = commitment;
-    const perHour = amount * (sizeIn(facts, location, size)?.prices["on-demand"] ?? 0);
+    const perHour = amount * (sizeIn(facts, location, size)?.prices["on-demand"] ?? 0) * reservedShareOf(commitment);
+    const noun = commitment.capacityReservation ? "capacity reservation" : "reservation";
     return {
       ...common,
       perHour,
-      obstacle: `reservation ${name} has ${figure(amount, 1)} of its ${quantity} ${size} unused, valued at list price`,
+      obstacle: `${noun} ${name} has ${figure(amount, 1)} of its ${quantity} ${size} unused`,
     };
   });
 }

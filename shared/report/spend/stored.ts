@@ -14,6 +14,8 @@ const lifeSchema = z.object({
   createdAtMs: z.number().optional(),
   /** Whether `toMs` is from an event. */
   isEndTold: z.boolean().optional(),
+  /** When a read last found Azure still deleting it. */
+  seenDeletingAtMs: z.number().optional(),
   /** Someone else's, which only its Node tells of. */
   isOthers: z.boolean().optional(),
   pool: z.string(),
@@ -40,6 +42,8 @@ export const meterSchema = z.object({
   lives: z.record(z.string(), lifeSchema),
   /** Which pods `rates` count: those that started well before `atMs`, and the `recent` ones, by UID. */
   pods: z.object({ atMs: z.number(), resourceVersion: z.string().regex(/^\d+$/), recent: z.array(z.string()) }),
+  /** A moving average, from request to event. It stands in where no event comes. */
+  deleteTakesMs: z.number().optional(),
   /** For each hour. */
   rates: linesSchema,
   periods: z.array(periodSchema),

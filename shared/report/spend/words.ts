@@ -3,7 +3,8 @@ import { dollars, figure } from "../../util/figures.ts";
 import type { Saving, Spend, SpendRow } from "../answers.ts";
 
 export const IDLE = "(idle)";
-export const ESTIMATE = "An estimate from VM prices, not Azure's invoice. Net is after commitments and overlays.";
+export const ESTIMATE =
+  "An estimate from VM prices, not Azure's invoice. Net is after overlays, and at commitments' rates where they pay.";
 export const NO_SAVINGS = "Nothing was found that stands in the way of a lower bill.";
 export const SAVINGS_OVERLAP = "Each is what lifting that obstacle alone would save, so they may not add up.";
 

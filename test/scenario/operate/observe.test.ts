@@ -69,6 +69,19 @@ test("beside Karpenter, it prices and explains Karpenter's nodes, and touches no
   expect(changesBy(world)).toEqual([]);
 });
 
+test("its estimate keeps a node that a reservation pays for, and says what is uncovered", async () => {
+  const world = observed();
+  addStrangeNode(world, "aks-1", 8, { labels: { [LABEL.nodePool]: "general" } });
+  world.cluster.add(deployment("web", 1));
+  const size = "Standard_D8s_v5";
+  world.applyCommitments([{ kind: "reservation", name: "big", size, location: "southcentralus", quantity: 1 }]);
+  await world.runFor(15 * MINUTE);
+
+  const { present, joinery, notes } = (await statusOf(world)).estimate;
+  expect(joinery).toEqual(present);
+  expect(notes.join("\n")).toMatch(/uncovered: \$0.000 an hour now, and \$0.000 then/);
+});
+
 test("its estimate is within 5 points of what Joinery would spend on those pods from the start", async () => {
   const workloads = [
     daemonSet("agent"),

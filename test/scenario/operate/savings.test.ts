@@ -112,10 +112,10 @@ test("a held node that a reservation pays for is no saving, and what is unused i
     {
       kind: "unusedCommitment",
       nodes: 0,
-      dollarsPerMonth: expect.closeTo(2 * (await monthly(world))),
-      obstacle: `reservation big has 2 of its 3 ${LARGE} unused, valued at list price`,
+      dollarsPerMonth: expect.closeTo(2 * 0.6 * (await monthly(world))),
+      obstacle: `reservation big has 2 of its 3 ${LARGE} unused`,
     },
   ]);
   const { total, net } = (await get(world, "/spend?since=5m")).body;
-  expect([total > 0, net.total]).toEqual([true, 0]);
+  expect(net.total / total).toBeCloseTo(0.6);
 });

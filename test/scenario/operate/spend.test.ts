@@ -1,5 +1,7 @@
 import { spendCsv, spendText } from "../../../cli/inspect/spend.ts";
+import { DEFAULT_SCOPES } from "../../../sandbox/azure/layout.ts";
 import {
+  aksClass,
   azureClass,
   buffer,
   claiming,
@@ -18,6 +20,7 @@ import {
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { LABEL } from "../../../shared/api/names.ts";
 import { removeCluster } from "../../../shared/reconcile/operator/remove-cluster.ts";
+import { onTick } from "../../../shared/reconcile/triggers.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import { GPU_SIZE, priceOf } from "../../simulation/stage.ts";
 import { MEDIUM, scene, web } from "../support.ts";
@@ -35,14 +38,14 @@ async function spendOf(world, query = "") {
   return { ...body, of: Object.fromEntries(body.rows.map(({ name, dollars }) => [name, dollars])) };
 }
 
-async function expectTheBill(world, query = "") {
+async function expectTheBill(world, query = "", within = 0.0005) {
   const [{ total, fromMs, toMs }, { lastPassAtMs }] = [await spendOf(world, query), await statusOf(world)];
   const bill = sumOf(world.azure.machinesEverMade(), (machine) => {
     const endMs = Math.min(machine.deletedAtMs ?? lastPassAtMs, toMs);
     return (priceOf(machine) * Math.max(0, endMs - Math.max(machine.createdAtMs, fromMs))) / HOUR;
   });
   expect(bill).toBeGreaterThan(0);
-  expect(total / bill).toBeCloseTo(1, 3);
+  expect(Math.abs(total / bill - 1)).toBeLessThan(within);
 }
 
 /** What a pod's requests cost for an hour on the only node, by OpenCost's ratios. */
@@ -86,6 +89,26 @@ test("a node's price is shared by requests, however it is grouped, and an overla
   expect(spendText(spend)).toMatch(
     /shop +\$0\.0\d+ +\$0\.0\d+ +\d+%\n.*lab.*\n.*\(idle\).*\n.*Total +\$0\.\d{4} .*100%/,
   );
+});
+
+const reserved = { kind: "reservation", name: "reserved", size: MEDIUM, location: "southcentralus", quantity: 1 };
+const plan = { kind: "savingsPlan", name: "plan", quantity: 9, discount: 0.3 };
+
+test.each([
+  ["a reservation of known cost", [{ ...reserved, discount: 0.5 }], 0, (0.5 + 1) / 2],
+  ["one for three years, and a savings plan", [{ ...reserved, term: "P3Y" }, plan], 0, (0.4 + 0.7) / 2],
+  ["a capacity reservation", [], 2, 1],
+  ["a capacity reservation that a reservation half pays for", [reserved], 2, (0.6 + 1) / 2],
+])("under %s, two nodes' net price is what was paid for them", async (_, commitments, quantity, share) => {
+  const [{ subscriptionID, resourceGroup }] = DEFAULT_SCOPES;
+  const capacityReservationGroupID = `/subscriptions/${subscriptionID}/resourceGroups/${resourceGroup}/providers/Microsoft.Compute/capacityReservationGroups/steady`;
+  const nodeClasses = [azureClass("default", { capacityReservationGroupID })];
+  const world = scene({ nodePools: [medium()], nodeClasses, objects: [web(2)] });
+  world.azure.control({ kind: "capacityReservation", group: "steady", size: MEDIUM, zone: "2", quantity });
+  world.applyCommitments(commitments);
+  await world.runFor(10 * MINUTE);
+  const { total, net, rows } = await spendOf(world, "since=5m");
+  expect([net.total / total, rows[0].net / rows[0].dollars]).toEqual([expect.closeTo(share), expect.closeTo(share)]);
 });
 
 const claim = claimTemplate("gpu", gpuRequest(1));
@@ -152,6 +175,53 @@ test("a node of two minutes, one that never joins, a preempted one and a leak al
   await expectTheBill(world);
 });
 
+test("a leak counts from its start, though the catalog lacks its size for a while", async () => {
+  const world = scene({ nodePools: [medium()], objects: [web(1)] });
+  await world.runFor(5 * MINUTE);
+  world.azure.control({ kind: "partialSkus", omit: [MEDIUM] });
+  world.blobs.lose(/catalog\.json$/);
+  world.host.restart();
+  const tags = { joinery_claim: "x", "joinery_claim-uid": "x" };
+  world.azure.control({ kind: "leakVm", name: "leak", like: world.azure.machines()[0].id, tags });
+  await world.runFor(20 * MINUTE);
+  // No event tells of a machine with such a name.
+  await expectTheBill(world, "", 0.02);
+});
+
+test("a machine whose deletion no event tells of ends when its kubelet stopped, and not when that was noticed", async () => {
+  const world = scene({ nodePools: [medium()], objects: [web(1)] });
+  await world.runFor(30 * MINUTE);
+  world.host.switches.eventGrid = false;
+  world.azure.control({ kind: "deleteMachine", machine: world.azure.machines()[0].id });
+  await world.runFor(10 * MINUTE);
+  await expectTheBill(world, "", 0.005);
+});
+
+test.each([
+  ["as long as the last one did", 10 * SECOND, 1, 0.005],
+  ["at least until a read last found it under way", 10 * MINUTE, 2, 0.02],
+])("a delete that no event tells of is taken to last %s", async (_, deleteMs, unheardFrom, within) => {
+  const world = scene({ nodePools: [medium()], objects: [web(2)] });
+  await world.runFor(5 * MINUTE);
+  world.azure.control({ kind: "bootTime", ms: 30 * SECOND, deleteMs });
+  for (const replicas of [2, 1]) {
+    world.host.switches.eventGrid = replicas > unheardFrom;
+    world.cluster.scale("web", replicas - 1);
+    await world.runUntil(() => world.cluster.claims().length < replicas);
+  }
+  await world.runFor(2 * MINUTE);
+  await expectTheBill(world, "", within);
+});
+
+test("a slow clock does not make an agent pool older than its claim", async () => {
+  const world = scene({ nodePools: [medium({ classKind: "AKSNodeClass" })], nodeClasses: [aksClass()] });
+  await world.runFor(5 * MINUTE);
+  world.host.skewMs.clusterEvents = -2 * MINUTE;
+  world.cluster.add(web(1));
+  await world.runFor(40 * MINUTE);
+  await expectTheBill(world);
+});
+
 test("an outage of hours, with the ledger lost and a machine deleted meanwhile, loses and doubles nothing", async () => {
   const world = scene({ nodePools: [medium()], objects: [web(2)] });
   await world.runFor(10 * MINUTE);
@@ -213,6 +283,15 @@ test("others' nodes count too, and a removed cluster keeps its past and stops bi
       rows: [{ name: "trial" }],
       notes: [],
     });
+  expect((await spendOf(world, "since=30m")).clusters).toEqual(["main"]);
+
+  const blobs = world.blobs.asOperator();
+  const keptAfter = async (days) => {
+    const nowMs = () => Date.parse("2026-03-02") + days * 24 * HOUR;
+    await onTick({ blobs, nowMs, cache: new Map(), queue: { send: async () => {} } });
+    return [...(await blobs.list("clusters/trial/spend/")), ...(await blobs.list("removed/"))].length > 0;
+  };
+  expect([await keptAfter(400), await keptAfter(403)]).toEqual([true, false]);
 });
 
 test("a bad question says what is wrong with it", async () => {
