@@ -110,7 +110,7 @@ const lose = (trigger: "relay" | "eventGrid" | "timer" | "queue") => (stage: Sta
   stage[lasts](minutes(stage, 1, 8), () => (switches[trigger] = true));
 };
 
-const toMachine = (kind: "deleteMachine" | "deallocateMachine" | "stopMachine") => (stage: Stage) => {
+const toMachine = (kind: "deleteMachine" | "deallocateMachine" | "stopMachine" | "healMachine") => (stage: Stage) => {
   const machine = stage.world.random.pick(running(stage));
   if (!machine) return false;
   stage.world.azure.control({ kind, machine: machine.id });
@@ -282,6 +282,7 @@ export const FAULTS: Record<string, [weight: number, Happening]> = {
   "a machine is deleted in Azure": [3, toMachine("deleteMachine")],
   "a machine is deallocated": [2, toMachine("deallocateMachine")],
   "a machine shuts down": [2, toMachine("stopMachine")],
+  "Azure moves a machine to another host": [1, toMachine("healMachine")],
   "creates fail late": [
     6,
     (stage) => {

@@ -14,6 +14,7 @@ import type { Stored } from "../../sandbox/simulate/kube/server.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import type { Node } from "../../shared/api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
+import { groupId } from "../../shared/api/resource-id.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
 import { pauseForAWhile } from "./checks/pauses.ts";
@@ -35,7 +36,10 @@ const ROOM_EVERY = 11;
 /** These have two ProvisioningRequests, and half of them a shortage for the first. */
 const REQUESTS_EVERY = 17;
 
-function drawPools(random: Random): Stored[] {
+/** The classes of these name a capacity reservation group. */
+const RESERVED_EVERY = 8;
+
+function drawPools(random: Random, spec: object): Stored[] {
   const usesAks = random.chance(0.3);
   const options = (more: PoolOptions): PoolOptions => ({
     classKind: usesAks ? "AKSNodeClass" : "AzureNodeClass",
@@ -50,8 +54,8 @@ function drawPools(random: Random): Stored[] {
     ...more,
   });
   const limits = random.chance(0.25) ? { cpu: String(random.between(4, 10)) } : undefined;
-  const objects: Stored[] = [azureClass(), onDemandPool(options({ limits }))];
-  if (usesAks) objects.push(aksClass());
+  const objects: Stored[] = [azureClass("default", spec), onDemandPool(options({ limits }))];
+  if (usesAks) objects.push(aksClass("default", spec));
   if (random.chance(0.15)) {
     const requirements = [oneOf(LABEL.instanceType, random.pick(SIZES)!)];
     objects.push(overlay("discount", { requirements, priceAdjustment: "-60%" }));
@@ -81,6 +85,26 @@ function drawCommitments(random: Random, nowMs: number) {
     { kind: "reservation", name: "reserved", quantity: random.between(1, 3), ...size, ...ending() },
     { kind: "savingsPlan", name: "plan", quantity: random.pick([0, 0.05, 0.3]), discount: 0.3, ...ending() },
   ];
+}
+
+/** Gives the field for a class. The units, and what other people use of them, change while the story goes on. */
+function reserveCapacity(stage: Stage, random: Random) {
+  const { azure } = stage.world;
+  const place = { group: "steady", size: random.pick(SIZES)!, zone: random.pick(["1", "2", "3"]) };
+  const reserve = (quantity: number) =>
+    azure.control({ kind: "capacityReservation", ...place, quantity, usedByOthers: random.between(0, 1) });
+  reserve(random.between(2, 4));
+  stage.spell(random.between(1, 5) * MINUTE, () => {
+    stage.stir("user: changes a capacity reservation");
+    reserve(random.between(0, 4));
+  });
+  stage.count("user: reserves capacity");
+  stage.atCalm.push(() => {
+    if (azure.machinesEverMade().some(({ reservationGroupID }) => reservationGroupID))
+      stage.count("path: a machine joins a capacity reservation group");
+  });
+  const id = `${groupId(HOME)}/providers/Microsoft.Compute/capacityReservationGroups/${place.group}`;
+  return { capacityReservationGroupID: id };
 }
 
 const drawCaps = (random: Random) =>
@@ -157,7 +181,7 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
   return play(
     stage,
     async () => {
-      const pools = drawPools(draws);
+      const pools = drawPools(draws, seed % RESERVED_EVERY === 1 ? reserveCapacity(stage, new Random(seed)) : {});
       cluster.add(...pools, ...drawWorkloads(draws));
       if (seed % CLAIMS_EVERY === 5) {
         const { stored, workload } = withClaims(new Random(seed));

@@ -1,6 +1,7 @@
 // What `joinery spend` says that the machines cost is what Azure bills for them.
 import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
+import { sameId } from "../../../shared/api/resource-id.ts";
 import { readSpend } from "../../../shared/reconcile/operator/spend.ts";
 import { readHeartbeat } from "../../../shared/reconcile/store/heartbeat.ts";
 import { NOT_OURS } from "../../../shared/report/spend/lives.ts";
@@ -23,6 +24,12 @@ function unknownForMs({ world, skewMs }: Stage, { id, deletedAtMs }: AzureMachin
   return (reads.at(-1)?.atMs ?? world.nowMs) - deletedAtMs + skewMs;
 }
 
+/** An AKS node is not read once it works. Only the clock of the pass that launched it says when that was. */
+function startUnknownForMs({ world, skewMs }: Stage, { id }: AzureMachine): number {
+  const isRead = ({ method, path, status }) => method === "GET" && status === 200 && sameId(path, id);
+  return world.azure.calls().some(isRead) ? 0 : skewMs / 2;
+}
+
 export async function checkSpend(stage: Stage): Promise<void> {
   const { world } = stage;
   const ports = { blobs: world.blobs.asOperator(), cache: new Map(), nowMs: () => world.nowMs };
@@ -35,7 +42,7 @@ export async function checkSpend(stage: Stage): Promise<void> {
   const bill = priceOver(({ createdAtMs, deletedAtMs = startedAtMs + durationMs }) => deletedAtMs - createdAtMs);
   const excess = Math.abs(spent - bill) - TOLERANCE * bill;
   if (excess <= 0) return stage.count("spend: within 0.5% of the bill");
-  stage.count("spend: further off, as no event told of a machine's end");
-  if (excess > priceOver((machine) => unknownForMs(stage, machine)))
+  stage.count("spend: further off, as no event told of a machine's end, or a clock was wrong");
+  if (excess > priceOver((machine) => unknownForMs(stage, machine) + startUnknownForMs(stage, machine)))
     throw new Violation("spend is the bill", `Spend is $${spent.toFixed(5)}, and the bill $${bill.toFixed(5)}`);
 }
