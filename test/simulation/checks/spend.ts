@@ -1,7 +1,6 @@
 // What `joinery spend` says that the machines cost is what Azure bills for them.
 import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
-import { sameId } from "../../../shared/api/resource-id.ts";
 import { readSpend } from "../../../shared/reconcile/operator/spend.ts";
 import { readHeartbeat } from "../../../shared/reconcile/store/heartbeat.ts";
 import { NOT_OURS } from "../../../shared/report/spend/lives.ts";
@@ -24,11 +23,8 @@ function unknownForMs({ world, skewMs }: Stage, { id, deletedAtMs }: AzureMachin
   return (reads.at(-1)?.atMs ?? world.nowMs) - deletedAtMs + skewMs;
 }
 
-/** An AKS node is not read once it works. Only the clock of the pass that launched it says when that was. */
-function startUnknownForMs({ world, skewMs }: Stage, { id }: AzureMachine): number {
-  const isRead = ({ method, path, status }) => method === "GET" && status === 200 && sameId(path, id);
-  return world.azure.calls().some(isRead) ? 0 : skewMs / 2;
-}
+/** A VM's own time is read. An AKS node's start may be known only by the clock of the pass that launched it. */
+const startUnknownForMs = ({ skewMs }: Stage, { kind }: AzureMachine): number => (kind === "vm" ? 0 : skewMs / 2);
 
 export async function checkSpend(stage: Stage): Promise<void> {
   const { world } = stage;
