@@ -76,6 +76,8 @@ export const ANNOTATION = {
   ourDeletionCost: "joinery.dev/deletion-cost",
   /** On a claim: the attempt of the ProvisioningRequest that it is kept for. */
   booking: "joinery.dev/booking",
+  /** On a claim with a booking: it was not bought for the request, and so is not given back. */
+  borrowed: "joinery.dev/borrowed",
   /** On a claim: the plan that made it. */
   plan: "joinery.dev/plan",
   /** On a claim: a digest of the pool and class that it was made from, to tell later drift from a node that never matched. */

@@ -12,7 +12,7 @@ import {
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
 import { ANNOTATION, CONSUMES_REQUEST, REQUEST_CLASS } from "../../shared/api/names.ts";
-import { evictionsIn } from "./disruption/support.ts";
+import { evictionsIn, namesOf } from "./disruption/support.ts";
 import { explain, statusOf } from "./operate/support.ts";
 import { expectInStep, MEDIUM, saidOf, scene, SMALL, SMALL_FAMILY, warningsIn } from "./support.ts";
 
@@ -286,6 +286,35 @@ test("a buffer's nodes give way to it", async () => {
   await world.runUntilQuiet();
   world.cluster.add(...provisioningRequest("train", 1, WORKER));
   await until(world, "Provisioned");
+});
+
+test("the empty nodes that it counts on are held too, and are not its to give back", async () => {
+  const world = scene({ nodePools: [poolOf(3)], objects: [deployment("web", 1, WORKER)] });
+  await world.runUntil(() => world.cluster.running("web") === 1);
+  const [warm] = world.cluster.nodes();
+  world.cluster.scale("web", 0);
+  await world.runFor(MINUTE);
+  world.cluster.add(...provisioningRequest("train", 3, WORKER));
+  await world.runFor(10 * SECOND);
+  world.cluster.scale("web", 1);
+  await until(world, "Provisioned");
+  expect([world.cluster.running("web"), bought(world)]).toEqual([0, 3]);
+
+  world.cluster.scale("web", 0);
+  await world.runFor(MINUTE);
+  world.cluster.delete(requestOf(world));
+  await world.runFor(3 * MINUTE);
+  expect([namesOf(world.cluster.nodes()), taintsIn(world)]).toEqual([[warm.metadata.name], []]);
+  expect(JSON.stringify([world.cluster.claims(), world.cluster.nodes()])).not.toContain(ANNOTATION.borrowed);
+});
+
+test("a node that it no longer needs goes to a buffer that was waiting for the limit", async () => {
+  const world = asking(2, poolOf(2), buffer("spare", 1, WORKER));
+  await until(world, "Provisioned");
+  world.cluster.delete(requestOf(world));
+  await world.runFor(3 * MINUTE);
+  expect([isTrue(world.cluster.get("CapacityBuffer", "spare"), "Provisioning"), bought(world)]).toEqual([true, 2]);
+  expectInStep(world, 1);
 });
 
 test("check-capacity buys nothing, and books what it finds", async () => {

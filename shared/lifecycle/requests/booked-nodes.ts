@@ -1,4 +1,4 @@
-// The nodes that were bought for a request: tainted against all but its pods while it needs them, and then let go.
+// The nodes that are kept for a request: tainted against all but its pods while it needs them, and then let go.
 import type { Node } from "../../api/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
@@ -17,12 +17,13 @@ import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
 import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/requests.ts";
-import { roomBySourceOn, sourceKeyOf } from "../../model/room.ts";
+import { roomBySourceOn, sourceKeyOf, type RoomSource } from "../../model/room.ts";
 import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { mustBeKept } from "../join/initialize.ts";
 import { mayLand } from "../join/open-nodes.ts";
 import { standingOf } from "../room/standing.ts";
 import { consumersOf } from "./consumers.ts";
+import { claimsFor } from "./progress.ts";
 
 /** The taint is renewed half-way, so that the relay lifts it should the app die. */
 const HOLD_MS = 4 * MINUTE;
@@ -33,8 +34,32 @@ const SETTLE_MS = 2 * SECOND;
 export function decideBookedNodes(facts: Facts): Effect[][] {
   const claims = ourClaims(facts).filter((claim) => bookingOn(claim) && !isDeleting(claim));
   const byBooking = Map.groupBy(claims, (claim) => liveBookingOn(facts, claim));
-  return [...byBooking].flatMap(([booking, each]) =>
+  const booked = [...byBooking].flatMap(([booking, each]) =>
     booking ? hold(facts, booking, each) : each.map((claim) => letGo(facts, claim)),
+  );
+  return [...booked, ...[...(facts.roomSources?.values() ?? [])].flatMap((source) => borrow(facts, source))];
+}
+
+/** While a request waits for new nodes, one pod on an empty node that it counts on could cost it them all. */
+function borrow(facts: Facts, { key, request }: RoomSource): Effect[][] {
+  const names = request?.buys ? Object.keys(facts.ledger.room[key]?.nodes ?? {}) : [];
+  if (!request || names.length === 0 || claimsFor(facts, request.object).length === 0) return [];
+  return names
+    .flatMap((name) => facts.claims.get(name) ?? [])
+    .filter((claim) => !bookingOn(claim) && !isDeleting(claim) && !servesPods(facts, claim))
+    .filter((claim) => bookingsWithRoomOn(facts, claim).length === 1)
+    .map((claim) => annotate(claim, { [ANNOTATION.booking]: request.booking, [ANNOTATION.borrowed]: "true" }));
+}
+
+const bookingsWithRoomOn = (facts: Facts, { metadata }: NodeClaim): string[] =>
+  roomBySourceOn(facts, metadata.name).flatMap(({ source }) => source.request?.booking ?? []);
+
+function servesPods(facts: Facts, claim: NodeClaim): boolean {
+  const { name } = claim.metadata;
+  return (
+    runsWorkloads(facts, nodeOf(facts, claim)) ||
+    podsWaitingFor(facts, name).length > 0 ||
+    Object.values(facts.ledger.commands).some(({ destinations }) => Object.hasOwn(destinations, name))
   );
 }
 
@@ -76,24 +101,23 @@ function hold(facts: Facts, booking: string, claims: NodeClaim[]): Effect[][] {
 
 /** A node that is of use to anyone stays, as an ordinary one or for the next request. Any other is given back. */
 function letGo(facts: Facts, claim: NodeClaim): Effect[] {
-  const { name } = claim.metadata;
+  const { name, annotations } = claim.metadata;
   const node = nodeOf(facts, claim);
+  const booking = bookingOn(claim)!;
+  const others = bookingsWithRoomOn(facts, claim).filter((each) => each !== booking);
   const isWanted =
     facts.requests === "unknown" ||
-    runsWorkloads(facts, node) ||
+    annotations?.[ANNOTATION.borrowed] !== undefined ||
+    servesPods(facts, claim) ||
     mustBeKept(facts, claim) ||
-    podsWaitingFor(facts, name).length > 0 ||
-    Object.values(facts.ledger.commands).some(({ destinations }) => Object.hasOwn(destinations, name));
+    (others.length === 0 && roomBySourceOn(facts, name).some(({ source }) => !source.request));
   const unbook = (object: Node | NodeClaim): Effect => ({
     kind: "patch",
     object,
-    patch: { metadata: { annotations: { [ANNOTATION.booking]: null } } },
+    patch: { metadata: { annotations: { [ANNOTATION.booking]: null, [ANNOTATION.borrowed]: null } } },
   });
   if (isWanted) return [...open(node), ...(node ? [unbook(node)] : []), unbook(claim)];
 
-  const booking = bookingOn(claim)!;
-  const heirs = roomBySourceOn(facts, name).flatMap(({ source }) => source.request?.booking ?? []);
-  const others = heirs.filter((each) => each !== booking);
   if (others.length === 1) return annotate(claim, { [ANNOTATION.booking]: others[0]! });
   // Several requests share it, so it can be kept for none alone.
   if (others.length > 1) return open(node);

@@ -59,10 +59,12 @@ export function checkRequests(witness: Witness): void {
   const { world, cluster } = stage;
   /** By Node name: how many workers it could hold, and when it was last seen at work. */
   const working = new Map<string, { workers: number; untilMs: number }>();
+  const bookedAtMs = new Map<string, number>();
   let strandedSinceMs = new Map<string, number>();
 
   cluster.api.watch("NodeClaim", (claim, before) => {
-    const { status } = claim ?? before!;
+    const { metadata, status } = claim ?? before!;
+    if (claim && isBooked(claim) && !(before && isBooked(before))) bookedAtMs.set(metadata.name, world.nowMs);
     if (!isTrue(claim ?? before, "Initialized")) return;
     const workers = Math.floor(parseQuantity("cpu", status.allocatable?.cpu ?? 0) / CPU);
     working.set(status.nodeName, { workers, untilMs: claim ? Infinity : world.nowMs });
@@ -78,7 +80,7 @@ export function checkRequests(witness: Witness): void {
   witness.regularly(() => {
     const stranded = cluster.claims().filter((claim) => {
       if (!isBooked(claim) || isGoing(claim)) return false;
-      return !areNodesBooked(stage) || world.nowMs > Date.parse(claim.metadata.creationTimestamp!) + HELD_MS;
+      return !areNodesBooked(stage) || world.nowMs > bookedAtMs.get(claim.metadata.name)! + HELD_MS;
     });
     strandedSinceMs = new Map(
       stranded.map(({ metadata: { name } }) => [name, strandedSinceMs.get(name) ?? world.nowMs]),
