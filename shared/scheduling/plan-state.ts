@@ -25,7 +25,7 @@ export type PlanState = ReturnType<typeof planStateOf>;
 /** The state of one attempt at a plan. Much of it is lazy, since many plans never need a new node. */
 export function planStateOf(input: PlanInput, groups: Group[]) {
   const isClaiming = input.devices && groups.some(({ devices }) => devices);
-  const newDevices = isClaiming ? newNodeDevices(input.devices!, input.pools, groups) : undefined;
+  const newDevices = isClaiming ? newNodeDevices(input.devices!, input, groups) : undefined;
   const requested = groups.flatMap(({ rules, attached }) => [
     ...Object.keys(rules.requests).filter((name) => rules.requests[name]! > 0),
     ...Object.keys(attached),

@@ -1,7 +1,9 @@
 import {
   azureClass,
+  buffer,
   claiming,
   claimTemplate,
+  daemonSet,
   deployment,
   GPU_CLASS,
   gpuRequest,
@@ -15,6 +17,7 @@ import { conditionOf } from "../../shared/api/conditions.ts";
 import { EXTENDED_RESOURCE_CLAIM } from "../../shared/api/devices.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
+import { explain, get, statusOf } from "./operate/support.ts";
 import { createsIn, expectInStep, saidOf, scene, sizesIn, warningsIn } from "./support.ts";
 
 const [T4, T4_X4, V100] = ["Standard_NC4as_T4_v3", "Standard_NC64as_T4_v3", "Standard_NC6s_v3"];
@@ -217,4 +220,42 @@ test("no node is deleted because its slices cannot be read", async () => {
   await world.runFor(HOUR);
 
   expect([bought(world), world.cluster.running(), initialized(world).status]).toEqual([[T4], 1, "True"]);
+});
+
+test("a node keeps the devices that a DaemonSet claims", async () => {
+  const world = gpuScene(oneGpu(), 4, { sizes: [T4] });
+  const { cluster } = world;
+  cluster.add(daemonSet("agent", claiming(oneGpu())));
+  await world.runFor(MINUTE);
+  expect([bought(world), warningsIn(world)]).toEqual([[], expect.stringContaining("once DaemonSets have claimed")]);
+
+  cluster.patch(cluster.get("NodePool", "general"), { spec: onDemandPool({ sizes: [T4, T4_X4] }).spec });
+  await world.runUntil(() => bought(world).length > 0);
+  cluster.scale("model", 7);
+  await world.runFor(20 * SECOND);
+  expect(bought(world)).toEqual([T4_X4, T4_X4, T4_X4]);
+  await world.runUntil(() => cluster.running("model") === 7 && cluster.running("agent") === 3, 3 * MINUTE);
+});
+
+test("a buffer's claimed GPUs count in status, explain and spend", async () => {
+  const world = gpuScene(oneGpu(), 1, { sizes: [T4_X4] });
+  world.cluster.add(...buffer("spare", 2, claiming(oneGpu())));
+  await world.runFor(10 * MINUTE);
+
+  const { node, text } = await explain(world, "node", world.cluster.nodes()[0].metadata.name);
+  expect(text).toMatch(/Room for 2 pods .* 2 GPUs/);
+  expect((await statusOf(world)).room[0].pricePerHour).toBeCloseTo(node.pricePerHour / 2, 3);
+  const { rows, buffers } = (await get(world, "/spend?by=namespace")).body;
+  expect(buffers[0].dollars / rows[0].dollars).toBeCloseTo(2, 0);
+});
+
+test("a pod whose shared claim is on a full node gets no node, and is told what would help", async () => {
+  const world = gpuScene(resourceClaim("gpu", gpuRequest()), 1, { sizes: [T4] });
+  await world.runUntil(() => world.cluster.running() === 1);
+  world.cluster.add(deployment("web", 1, { cpu: "2" }));
+  await world.runUntil(() => world.cluster.running() === 2);
+  world.cluster.scale("model", 2);
+  await world.runFor(MINUTE);
+  expect(bought(world)).toEqual([T4]);
+  expect(warningsIn(world)).toMatch(/ResourceClaim gpu .* that node alone.* a higher priority/);
 });

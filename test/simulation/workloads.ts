@@ -112,9 +112,7 @@ export function withClaims(random: Random) {
   const taints = [{ key: "gpu", effect: "NoSchedule" as const }];
   const annotations = { [ANNOTATION.registrationTtl]: "2m" };
   const pool = onDemandPool({ name: "gpu", nodeClass: "gpu", sizes: [GPU_SIZE], taints, disruption, annotations });
-  // Pods that share a claim can run on one node only, where others may take all the CPU.
-  const requests = source.kind === "ResourceClaim" ? { cpu: "0", memory: "0" } : {};
-  const options = { tolerations: [...tolerations, ...taints], ...requests, ...claiming(source) };
+  const options = { tolerations: [...tolerations, ...taints], ...claiming(source) };
   return {
     stored: [azureClass("gpu", { imageFamily: "Ubuntu" }), pool, GPU_CLASS, source],
     workload: deployment("model", random.between(1, 2), options),

@@ -1,9 +1,30 @@
-import { parseResources } from "../../api/quantity.ts";
+import { isWholeGpu } from "../../api/devices.ts";
+import type { Pod } from "../../api/kubernetes.ts";
+import { NVIDIA_GPU } from "../../api/names.ts";
+import { parseResources, type Resources } from "../../api/quantity.ts";
 import { attemptOf, nodeOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
-import { roomBySourceOn, roomRequestsOn } from "../../model/room.ts";
+import { roomBySourceOn, roomOn } from "../../model/room.ts";
+import { allocate } from "../../scheduling/devices/allocate.ts";
+import { expectedDevices } from "../../scheduling/devices/expected.ts";
+import { ownClaimsOf } from "../../scheduling/devices/pod-claims.ts";
 import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
+import { sumOf } from "../../util/figures.ts";
+
+function gpusOf({ claims, nodes, devices }: Facts, name: string) {
+  const labels = (claims.get(name) ?? nodes.get(name))?.metadata.labels;
+  return devices && labels ? expectedDevices(devices, labels).filter(({ traits }) => isWholeGpu(traits)) : [];
+}
+
+/** What virtual pods would take of a node. GPUs count whether they would request them or claim them. */
+export function takenByRoom(facts: Facts, name: string, pods = roomOn(facts, name)): Resources {
+  const { devices } = facts;
+  const gpus = gpusOf(facts, name);
+  const claimed = (pod: Pod) => (devices && allocate(ownClaimsOf(pod, devices), gpus, new Set())?.devices.length) ?? 0;
+  const sum = pods.reduce<Resources>((total, pod) => addTo(total, podRequests(pod)), {});
+  return gpus.length > 0 ? addTo(sum, { [NVIDIA_GPU]: sumOf(pods, claimed) }) : sum;
+}
 
 /**
  * What a source's room costs an hour at list prices. On a node with real pods, it is the room's share of whichever
@@ -16,9 +37,10 @@ export function roomCost(facts: Facts, key: string): { besidePods: number; alone
     if (!claim) continue;
     const node = nodeOf(facts, claim);
     const isAlone = !runsWorkloads(facts, node) && podsWaitingFor(facts, name).length === 0;
-    const all = isAlone ? roomRequestsOn(facts, name) : parseResources((node ?? claim).status?.allocatable);
+    const all = isAlone ? takenByRoom(facts, name) : { ...parseResources((node ?? claim).status?.allocatable) };
+    all[NVIDIA_GPU] ||= gpusOf(facts, name).length;
     const { pods = [] } = roomBySourceOn(facts, name).find(({ source }) => source.key === key) ?? {};
-    const own = Object.entries(pods.reduce((sum, pod) => addTo(sum, podRequests(pod)), {} as typeof all));
+    const own = Object.entries(takenByRoom(facts, name, pods));
     const share = Math.max(0, ...own.map(([resource, amount]) => amount / (all[resource] || Infinity)));
     cost[isAlone ? "alone" : "besidePods"] += share * (attemptOf(facts, claim)?.pricePerHour ?? 0);
   }

@@ -22,7 +22,7 @@ const CLASSES = ["azurenodeclasses", "aksnodeclasses"];
 
 const READS = [
   ...access(["get", "list", "watch"], "", ["pods"]),
-  ...access(["list"], "", ["nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims"]),
+  ...access(["list"], "", ["nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims", "services"]),
   ...access(["list"], "apps", ["daemonsets", "deployments"]),
   ...access(["list"], "storage.k8s.io", ["storageclasses", "csinodes", "volumeattachments"]),
   ...access(["list"], "scheduling.k8s.io", ["priorityclasses"]),

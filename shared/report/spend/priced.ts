@@ -3,6 +3,7 @@ import type { Node } from "../../api/kubernetes.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources } from "../../api/quantity.ts";
 import { typeOf } from "../../disruption/candidates/prices.ts";
+import { takenByRoom } from "../../lifecycle/room/cost.ts";
 import { attemptOf, poolNameOf } from "../../model/claims.ts";
 import { presentCover, presentMachines, sizeIn } from "../../model/commitments.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
@@ -10,7 +11,7 @@ import { uidOf } from "../../model/objects.ts";
 import { roomBySourceOn, sourceKeysOn } from "../../model/room.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { perObject } from "../../util/memo.ts";
-import { amountsOf, requestedBy } from "../status/node-rows.ts";
+import { amountsOf } from "../status/node-rows.ts";
 import type { Life } from "./stored.ts";
 
 const capacityOf = perObject(({ status }: Node) => amountsOf(parseResources(status?.capacity ?? status?.allocatable)));
@@ -55,7 +56,7 @@ function roomKeptOn(facts: Facts, name: string, before: Life["room"] = []): NonN
   return sourceKeysOn(facts, name).flatMap((source) => {
     const pods = read.find((each) => each.source.key === source)?.pods;
     if (!pods) return before.filter((each) => each.source === source);
-    const { cpu, memory, gpus } = requestedBy(pods);
+    const { cpu, memory, gpus } = amountsOf(takenByRoom(facts, name, pods));
     return { source, cpu, memory, gpus };
   });
 }

@@ -1,7 +1,7 @@
-import { roomCost } from "../../lifecycle/room/cost.ts";
+import { roomCost, takenByRoom } from "../../lifecycle/room/cost.ts";
 import { standingOf, standingWords } from "../../lifecycle/room/standing.ts";
 import type { Facts } from "../../model/facts.ts";
-import { roomBySourceOn, roomRequestsOn } from "../../model/room.ts";
+import { roomBySourceOn } from "../../model/room.ts";
 import { compareText } from "../../util/text.ts";
 import { sentence } from "../words.ts";
 import { amountsOf } from "./node-rows.ts";
@@ -26,5 +26,5 @@ export function roomRows(facts: Facts): Report["room"] {
 export function withRoom(facts: Facts, row: NodeRow): NodeRow {
   const name = row.claim ?? row.name;
   const sources = roomBySourceOn(facts, name).map(({ source }) => source.key);
-  return sources.length > 0 ? { ...row, room: { sources, requests: amountsOf(roomRequestsOn(facts, name)) } } : row;
+  return sources.length > 0 ? { ...row, room: { sources, requests: amountsOf(takenByRoom(facts, name)) } } : row;
 }

@@ -1,15 +1,19 @@
 // The packer knows only amounts, so a new node's devices are written as resources. Each way in which a pod's claims
 // can be met takes devices from their driver's total, and one unit of a resource that only the sizes which suit it have.
 import { isWholeGpu } from "../../api/devices.ts";
-import { LABEL, NVIDIA_GPU } from "../../api/names.ts";
+import type { DaemonSet } from "../../api/kubernetes.ts";
+import { NVIDIA_GPU } from "../../api/names.ts";
 import type { Resources } from "../../api/quantity.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { digest } from "../../util/digest.ts";
 import { cached, memoized, perObject } from "../../util/memo.ts";
+import { daemonsOf } from "../pods/daemons.ts";
 import type { Group } from "../pods/groups.ts";
 import type { Need } from "../supply/need.ts";
-import type { PlannedClaim, PlanPool } from "../types.ts";
+import { poolLabels } from "../supply/node-template.ts";
+import type { PlanInput, PlannedClaim, PlanPool } from "../types.ts";
 import { allocate } from "./allocate.ts";
+import { leftByDaemons } from "./daemon-claims.ts";
 import { expectedDevices } from "./expected.ts";
 import type { ClaimRequests } from "./requests.ts";
 import type { Device, Devices } from "./types.ts";
@@ -80,22 +84,33 @@ interface Way {
   room: Map<InstanceType, number>;
 }
 
+/** Each size's devices, less those that DaemonSets claim. */
+function catalogOf(cluster: Devices, pools: PlanPool[], daemonSets: DaemonSet[]) {
+  const claiming = daemonSets.filter(({ spec }) => spec.template.spec.resourceClaims?.length);
+  const daemons = daemonsOf(claiming, []);
+  const sizes = new Map<InstanceType, Device[]>();
+  const shortened = new Set<InstanceType>();
+  for (const { pool, instanceTypes } of pools) {
+    const [own, taints] = [poolLabels(pool), pool.spec.template.spec.taints ?? []];
+    for (const type of instanceTypes) {
+      const labels = { ...own, ...type.labels };
+      const all = expectedDevices(cluster, labels);
+      if (all.length === 0) continue;
+      const left = leftByDaemons(daemons, cluster, { labels, taints }, all);
+      sizes.set(type, left);
+      if (left.length < all.length) shortened.add(type);
+    }
+  }
+  const id = digest(
+    12,
+    [...sizes].map(([{ name }, devices]) => [name, totalsOf(devices)]),
+  );
+  return { sizes, shortened, id, ways: new Map<string, Way[]>() };
+}
+
 /** A search for a move makes many plans for the same pools. */
 const catalogs = perObject((cluster: Devices) =>
-  perObject((pools: PlanPool[]) => {
-    const sizes = new Map<InstanceType, Device[]>();
-    for (const { pool, instanceTypes } of pools) {
-      for (const type of instanceTypes) {
-        const devices = expectedDevices(cluster, { ...type.labels, [LABEL.nodePool]: pool.metadata.name });
-        if (devices.length > 0) sizes.set(type, devices);
-      }
-    }
-    const id = digest(
-      12,
-      [...sizes].map(([{ name }, devices]) => [name, totalsOf(devices)]),
-    );
-    return { sizes, id, ways: new Map<string, Way[]>() };
-  }),
+  perObject((pools: PlanPool[]) => perObject((daemonSets: DaemonSet[]) => catalogOf(cluster, pools, daemonSets))),
 );
 
 function waysFor(claims: ClaimRequests[], sizes: Map<InstanceType, Device[]>): Way[] {
@@ -117,8 +132,8 @@ function waysFor(claims: ClaimRequests[], sizes: Map<InstanceType, Device[]>): W
 
 export type NewNodeDevices = ReturnType<typeof newNodeDevices>;
 
-export function newNodeDevices(cluster: Devices, pools: PlanPool[], groups: Group[]) {
-  const { sizes, id, ways } = catalogs(cluster)(pools);
+export function newNodeDevices(cluster: Devices, { pools, daemonSets }: PlanInput, groups: Group[]) {
+  const { sizes, shortened, id, ways } = catalogs(cluster)(pools)(daemonSets);
   const waysOf = ({ devices }: Group): Way[] => {
     const claims = devices?.claims.filter(({ requests }) => requests.length > 0) ?? [];
     return claims.length > 0 ? cached(ways, claims.map((each) => each.id).join(), () => waysFor(claims, sizes)) : [];
@@ -130,6 +145,7 @@ export function newNodeDevices(cluster: Devices, pools: PlanPool[], groups: Grou
     /** Equal wherever `roomOf` gives equal answers. */
     id,
     devicesOf: (type: InstanceType): Device[] => sizes.get(type) ?? [],
+    isClaimedByDaemons: (type: InstanceType): boolean => shortened.has(type),
     suits: (group: Group, type: InstanceType): boolean =>
       waysOf(group).length === 0 || waysOf(group).some(({ room }) => room.has(type)),
 

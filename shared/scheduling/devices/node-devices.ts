@@ -2,9 +2,11 @@ import { isWholeGpu } from "../../api/devices.ts";
 import type { Pod } from "../../api/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
 import { sumOf } from "../../util/figures.ts";
+import type { Daemon } from "../pods/daemons.ts";
 import { podRequests } from "../pods/requests.ts";
 import type { PlanNode } from "../types.ts";
 import { allocate, type Allocation } from "./allocate.ts";
+import { takeForDaemons } from "./daemon-claims.ts";
 import { expectedDevices } from "./expected.ts";
 import { isServedByClaim } from "./extended-resource.ts";
 import { claimsOf, heldRanks, type PodClaim } from "./pod-claims.ts";
@@ -29,7 +31,8 @@ export class NodeDevices {
   readonly #refused = new Set<string>();
   #pluginGpus: number;
 
-  constructor(node: PlanNode, cluster: Devices) {
+  /** The pods of the `awaited` DaemonSets have yet to land. */
+  constructor(node: PlanNode, cluster: Devices, awaited: Daemon[]) {
     const { drivers, devices } = publishedOn(cluster, node.nodeName);
     const expected = node.initialized && node.nodeName ? [] : expectedDevices(cluster, node.labels);
     this.#node = node;
@@ -39,6 +42,7 @@ export class NodeDevices {
     this.#pluginGpus = sumOf(node.pods, (pod) =>
       pod.spec.nodeName === node.nodeName && isServedByClaim(pod, cluster) ? 0 : pluginGpusOf(pod),
     );
+    takeForDaemons(awaited, cluster, this.#all, this.#taken);
     // Among its pods are those that are only promised to it.
     for (const pod of node.pods) if (pod.spec.resourceClaims) this.#claim(pod);
   }

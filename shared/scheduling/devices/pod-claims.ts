@@ -63,6 +63,10 @@ export function claimsOf(pod: Pod, devices: Devices): PodClaim[] {
   return claims.length > 1 ? [...new Map(claims.map((claim) => [claim.key, claim])).values()] : claims;
 }
 
+/** What a pod that does not exist yet would claim for itself, through templates. */
+export const ownClaimsOf = (pod: Pod, devices: Devices): ClaimRequests[] =>
+  claimsOf(pod, devices).flatMap(({ isNamed, wanted }) => (isNamed || "problem" in wanted ? [] : wanted));
+
 /** For each of a claim's requests, which alternative meets it now. The first, if none does. */
 export function heldRanks(wanted: ClaimRequests, object: ResourceClaim | undefined): number[] {
   const met = object?.status?.allocation?.devices?.results?.map(({ request }) => request) ?? [];

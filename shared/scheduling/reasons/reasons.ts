@@ -67,9 +67,9 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
     variants = variants.filter(({ labels }) => meetsAny(terms, labels));
     if (variants.length > 0) continue;
     const where = `has a ${source ?? "volume"} that needs ${terms.map(describeAll).join(" or ")}`;
-    return terms.every((term) => term.some(namesHost))
-      ? `${where}, so it can run on that node alone, and no new node of ${name} would help`
-      : `${where}, where ${name} cannot run it`;
+    if (!terms.every((term) => term.some(namesHost))) return `${where}, where ${name} cannot run it`;
+    const cure = "if that node is full, a higher priority lets the pod preempt others there";
+    return `${where}, so it can run on that node alone, and no new node of ${name} would help; ${cure}`;
   }
 
   for (const rule of constraints.daemonRules) {
@@ -92,7 +92,10 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
 
   const equipped = choices.filter(({ offer }) => newDevices.suits(group, offer.type));
   const types = new Set(choices.map(({ offer }) => offer.type));
-  if (equipped.length === 0) return deviceReason(name, group.devices, [...types].map(newDevices.devicesOf));
+  if (equipped.length === 0) {
+    const reason = deviceReason(name, group.devices, [...types].map(newDevices.devicesOf));
+    return [...types].some(newDevices.isClaimedByDaemons) ? `${reason}, once DaemonSets have claimed theirs` : reason;
+  }
   const isMet = (need: Need) => equipped.some(({ variant, offer }) => supply.fits(variant, offer, need));
   const need = state.steps.needsOf(group).find(isMet) ?? constraints.need;
   return reasonAmong(name, { ...constraints, need }, equipped, state);

@@ -130,7 +130,9 @@ export class ExistingNode implements NodeWithDaemons {
 
   #devicesFor(pod: Pod): NodeDevices | undefined {
     const { devices } = this.#context;
-    return devices && usesDevices(pod) ? (this.#devices ??= new NodeDevices(this.node, devices)) : undefined;
+    if (!devices || !usesDevices(pod)) return undefined;
+    const awaited = () => this.daemons.filter(({ id }) => !this.bound.daemons.has(id));
+    return (this.#devices ??= new NodeDevices(this.node, devices, awaited()));
   }
 
   #addVolumes(byDriver: Map<string, Set<string>>, pods: Pod[]): Map<string, Set<string>> {

@@ -3,6 +3,9 @@ import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
+import { parseResources } from "../../../shared/api/quantity.ts";
+import { podRequests } from "../../../shared/scheduling/pods/requests.ts";
+import { sumOf } from "../../../shared/util/figures.ts";
 import { Violation, type Stage } from "../stage.ts";
 import { openRequests } from "./requests.ts";
 import { isNeededForRoom, roomFor, sparePods } from "./room.ts";
@@ -41,12 +44,28 @@ function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
   }
 }
 
+/** A pod whose shared claim is on a node that others have filled can run nowhere. It must have been told so. */
+function isTiedToFullNode({ cluster }: Stage, pod): boolean {
+  const claimOf = ({ spec }) => spec.resourceClaims?.[0]?.resourceClaimName;
+  const holder =
+    claimOf(pod) && cluster.list("Pod").find((each) => each.spec.nodeName && claimOf(each) === claimOf(pod));
+  const node = holder && !pod.spec.nodeName && cluster.api.get("Node", holder.spec.nodeName);
+  if (!node) return false;
+  const pods = [pod, ...cluster.api.podsOn(node.metadata.name).filter((each) => !hasFinished(each))];
+  const isFull = Object.entries(parseResources(node.status.allocatable)).some(
+    ([name, amount]) => sumOf(pods, (each) => podRequests(each)[name] ?? 0) > amount,
+  );
+  const isTold = ({ involvedObject, message }) =>
+    involvedObject.name === pod.metadata.name && message.includes("that node alone");
+  return isFull && cluster.events("FailedScheduling").some(isTold);
+}
+
 function* unfinished(stage: Stage): Generator<Complaint> {
   const { cluster } = stage;
   if (sparePods(stage) > 0 && roomFor(stage) < sparePods(stage)) yield ["pools settle", "the buffer lacks room"];
   for (const { metadata } of openRequests(stage)) yield ["pods run", `request ${metadata.name} is still open`];
   for (const pod of cluster.list("Pod")) {
-    if (!hasFinished(pod) && (pod.status?.phase !== "Running" || isGoing(pod)))
+    if (!hasFinished(pod) && (pod.status?.phase !== "Running" || isGoing(pod)) && !isTiedToFullNode(stage, pod))
       yield ["pods run", `pod ${pod.metadata.name} does not`];
   }
   for (const { metadata, spec } of cluster.list("NodePool")) {
