@@ -1,6 +1,6 @@
-import { deployment, oneOf, onDemandPool } from "../../sandbox/simulate/builders.ts";
+import { deployment, oneOf, onDemandPool, provisioningRequest } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
+import { ANNOTATION, CONSUMES_REQUEST, LABEL } from "../../shared/api/names.ts";
 import { sizeHeadroom } from "../../shared/lifecycle/headroom/sizing.ts";
 import { consolidating, editPool, passHours } from "./disruption/support.ts";
 import { statusOf } from "./operate/support.ts";
@@ -39,6 +39,15 @@ test("the first burst waits and the next does not, and the room goes a day after
   await passHours(world, 24);
   await world.runFor(5 * MINUTE);
   expectInStep(world, 2);
+});
+
+test("a request's pods, which never wait for a boot, teach it nothing", async () => {
+  const world = await started(poolWith(asking("1%", "100%")));
+  world.cluster.add(...provisioningRequest("train", 3));
+  await world.runFor(2 * MINUTE);
+  world.cluster.add(deployment("train", 3, { annotations: { [CONSUMES_REQUEST[0]]: "train" } }));
+  await world.runFor(4 * MINUTE);
+  expect([world.cluster.running("train"), (await roomIn(world)).wanted]).toEqual([3, 0]);
 });
 
 test.each(["20%", "$0.1"])("a budget of %s buys no node that costs more, and the pool says so", async (budget) => {

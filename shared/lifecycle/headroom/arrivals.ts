@@ -7,7 +7,8 @@ import { isInitialized, nodeOf, ourClaims, poolOf, turnedAtMs } from "../../mode
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { podsWaitingFor } from "../../model/new-nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isWorkload } from "../../model/pods.ts";
+import { isReleased, isWorkload } from "../../model/pods.ts";
+import { consumedBy } from "../../model/requests.ts";
 import { sumOf } from "../../util/figures.ts";
 import { createdAtMs, HOUR, MINUTE } from "../../util/time.ts";
 import { leftOver, shapeOf, shapeSchema, sizeOfAll, type Counts, type Shape } from "./shapes.ts";
@@ -37,13 +38,17 @@ export type Arrivals = z.infer<typeof arrivalsSchema>;
 
 const claimsOf = (facts: Facts, pool: NodePool) => ourClaims(facts).filter((claim) => poolOf(facts, claim) === pool);
 
-/** Those on its nodes, and those that are planned onto them. Room cannot stand in for a device claim. */
+/** Room cannot stand in for a device claim, a request's pods have their nodes already, and a released pod is replaced. */
+const couldUseRoom = (pod: Pod) =>
+  isWorkload(pod) && !isDeleting(pod) && !pod.spec.resourceClaims?.length && !consumedBy(pod) && !isReleased(pod);
+
+/** Those on its nodes, and those that are planned onto them. */
 function podsOf(facts: Facts, pool: NodePool): Pod[] {
   const pods = claimsOf(facts, pool).flatMap((claim) => [
     ...podsOn(facts, nodeOf(facts, claim)),
     ...podsWaitingFor(facts, claim.metadata.name),
   ]);
-  return [...new Set(pods)].filter((pod) => isWorkload(pod) && !isDeleting(pod) && !pod.spec.resourceClaims?.length);
+  return [...new Set(pods)].filter(couldUseRoom);
 }
 
 function windowMs(facts: Facts, pool: NodePool): number {
