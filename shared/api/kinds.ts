@@ -15,6 +15,7 @@ export interface Kinds {
   StatefulSet: Core.Scalable<"StatefulSet">;
   ReplicaSet: Core.Scalable<"ReplicaSet">;
   PodTemplate: Core.StoredPodTemplate;
+  Service: Core.Service;
   PriorityClass: Core.PriorityClass;
   Namespace: Core.Namespace;
   PersistentVolume: Core.PersistentVolume;
@@ -74,6 +75,7 @@ export const KINDS: { [K in Kind]: { apiVersion: Kinds[K]["apiVersion"]; plural:
   StatefulSet: { apiVersion: "apps/v1", plural: "statefulsets", namespaced: true },
   ReplicaSet: { apiVersion: "apps/v1", plural: "replicasets", namespaced: true },
   PodTemplate: { apiVersion: "v1", plural: "podtemplates", namespaced: true },
+  Service: { apiVersion: "v1", plural: "services", namespaced: true },
   PriorityClass: { apiVersion: "scheduling.k8s.io/v1", plural: "priorityclasses", namespaced: false },
   Namespace: { apiVersion: "v1", plural: "namespaces", namespaced: false },
   PersistentVolume: { apiVersion: "v1", plural: "persistentvolumes", namespaced: false },

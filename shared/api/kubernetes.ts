@@ -232,6 +232,10 @@ export interface Deployment extends KubernetesObject<"apps/v1", "Deployment"> {
   };
 }
 
+export interface Service extends KubernetesObject<"v1", "Service"> {
+  spec: { selector?: Labels };
+}
+
 export interface PriorityClass extends KubernetesObject<"scheduling.k8s.io/v1", "PriorityClass"> {
   value: number;
   globalDefault?: boolean;

@@ -6,6 +6,7 @@ import type {
   Node,
   Pod,
   PodDisruptionBudget,
+  Service,
   VolumeAttachment,
 } from "../api/kubernetes.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
@@ -105,6 +106,8 @@ interface Surging {
   deployments: Map<string, Deployment | "absent" | "forbidden">;
   budgets: PodDisruptionBudget[];
   volumeClaims: Storage["claims"];
+  /** Those in these Deployments' namespaces that select by the template hash. */
+  services?: Service[];
 }
 
 interface Volumes {

@@ -33,6 +33,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, deployments]
     verbs: [list]
+  # To see whether a pod would leave its Service if it were released for a surge.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csinodes, volumeattachments]
     verbs: [list]

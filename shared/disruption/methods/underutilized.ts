@@ -1,10 +1,11 @@
+import { isTrue } from "../../api/conditions.ts";
 import { sharedClaimAmong } from "../../model/devices.ts";
 import { inform } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { consolidatableAtMs, isConsolidatable } from "../candidates/activity.ts";
 import { lastingBlocker, podBudgetRefusal } from "../candidates/blockers.ts";
-import { disruptableNode } from "../candidates/disruptable-nodes.ts";
+import { disruptableNode, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import { commandFor, isRefusal, type Move, type Refusal } from "../commands/moves.ts";
 import { untried } from "../commands/searches.ts";
 import { trialClusterFor, type TrialCluster } from "../commands/trial-cluster.ts";
@@ -20,12 +21,17 @@ const EVENTS: Record<string, string> = {
   NotWorthDisruption: "ConsolidationRejected",
 };
 
-/** Pods move only to nodes that work, that are not about to go as empty, and that have been unchanged for consolidateAfter. */
+/** A drifted node that stays only until its lone replica's successor can start. */
+const awaitsSurge = (facts: Facts, { claim, node }: DisruptableNode): boolean =>
+  isTrue(claim, "Drifted") && Object.values(facts.ledger.surges).some((surge) => surge.node === node.metadata.name);
+
+/** Pods move only to nodes that work, that are not about to go, and that have been unchanged for consolidateAfter. */
 export const consolidationTrial = (facts: Facts, workloads: Workloads): TrialCluster =>
   trialClusterFor(facts, workloads, ({ name, initialized }) => {
     const node = disruptableNode(facts, name);
     const atMs = node ? consolidatableAtMs(facts, node) : 0;
-    const isGoing = !!node && empty.appliesTo(facts, node) && !lastingBlocker(facts, node, empty);
+    const isGoing =
+      !!node && (awaitsSurge(facts, node) || (empty.appliesTo(facts, node) && !lastingBlocker(facts, node, empty)));
     return !initialized || isGoing || (atMs > facts.nowMs && atMs < Infinity);
   });
 

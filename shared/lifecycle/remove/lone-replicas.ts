@@ -13,7 +13,7 @@ import {
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { fullName, isDeleting, uidOf } from "../../model/objects.ts";
 import { budgetsOver, forbidsEviction, isProtected, isReleased } from "../../model/pods.ts";
-import { selectorKeys } from "../../scheduling/matching/selectors.ts";
+import { matchesSelector, selectorKeys } from "../../scheduling/matching/selectors.ts";
 import { hostPortsOf } from "../../scheduling/pods/host-ports.ts";
 import { SECOND } from "../../util/time.ts";
 import { mayReturn } from "./returning-pods.ts";
@@ -64,13 +64,19 @@ function podObstacle(facts: Facts, pod: Pod): string | undefined {
   if (budget && (second || forbidsEviction(budget))) return "its budgets forbid every eviction";
   if (selectorKeys(budget?.spec.selector).includes(LABEL.templateHash))
     return `its budget selects by ${LABEL.templateHash}`;
+  const service = facts.surging?.services?.find(
+    ({ metadata, spec }) =>
+      metadata.namespace === pod.metadata.namespace &&
+      matchesSelector({ matchLabels: spec.selector }, pod.metadata.labels),
+  );
+  if (service) return `its Service ${service.metadata.name} selects by ${LABEL.templateHash}`;
   return isProtected(pod, facts.nowMs) ? "it must not be disrupted" : undefined;
 }
 
 /** Why no successor may start beside the pod. A Deployment that has not been read gives no reason. */
 export function surgeObstacle(facts: Facts, pod: Pod): string | undefined {
   const read = facts.surging?.deployments.get(deploymentKeyOf(pod) ?? "");
-  if (read === "forbidden") return "Joinery may not list Deployments until its chart is upgraded";
+  if (read === "forbidden") return "Joinery may not list Deployments and Services until its chart is upgraded";
   if (read === "absent" || (read && isDeleting(read))) return "it has no Deployment";
   if (read?.spec.replicas === 0) return "its Deployment is scaled to zero";
   if (read && !rollsWithSurge(read.spec.strategy)) return "its Deployment's strategy allows no extra pod";

@@ -1,11 +1,12 @@
 // A surge releases a pod from its ReplicaSet, which then makes the successor, and evicts it once that one is Ready.
 // The pod's own label says that it is released, so a surge is finished or undone even if the ledger is lost.
 import type { Deployment, Node, Pod } from "../../api/kubernetes.ts";
-import { ANNOTATION } from "../../api/names.ts";
+import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/deployments.ts";
 import { forgetWhere, inform, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import type { Surge } from "../../model/ledger/disruption.ts";
+import { findTaint } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { releasePod, returnPod } from "../../model/pod-patches.ts";
 import { budgetRefusal, budgetsOver, isPodReady, isReleased, podName, readySince } from "../../model/pods.ts";
@@ -13,7 +14,8 @@ import { plan } from "../../scheduling/plan.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { leavingNodes } from "../machine-reads.ts";
-import { planContextFor } from "../provision/plan-context.ts";
+import { planContextFor, type PlanContext } from "../provision/plan-context.ts";
+import { limitsWithout } from "../room/yielding.ts";
 import { drainedInHaste, isSurging, lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";
 import { repelsSuccessor, withOverlap } from "./overlap.ts";
 import { awaitingTurn, haltedNodes, spareReplicas, timeToReadyMs } from "./rolling-drain.ts";
@@ -34,7 +36,8 @@ const isBackingOff = (facts: Facts, surge: Surge | undefined): boolean =>
 export function dueSurges(facts: Facts, moving: Node[]): Pod[] {
   const hasty = new Set(drainedInHaste(facts));
   const due = moving
-    .filter((node) => !haltedNodes(facts).has(node))
+    // Until the taint is on, a successor could land beside its pod.
+    .filter((node) => findTaint(node, TAINT.disrupted) && !haltedNodes(facts).has(node))
     .flatMap((node) => podsOn(facts, node).filter((pod) => !hasty.has(node) || lacksSpare(facts, pod)))
     .filter((pod) => willSurge(facts, pod) && !isSurging(facts, pod))
     .filter((pod) => spareReplicas(facts, pod) > 0 && !awaitingTurn(facts).has(pod))
@@ -104,7 +107,7 @@ export function decideSurge(facts: Facts, workloads: Workloads, pod: Pod, siblin
 
   const ready = isReleased(pod) ? deployment.spec.replicas : siblings.filter(isServing).length;
   const surge = known && !known.failure ? known : newSurge(facts, pod, deployment, ready);
-  const next = isReleased(pod) ? follow(facts, pod, siblings, surge) : start(facts, workloads, pod, surge);
+  const next = isReleased(pod) ? follow(facts, workloads, pod, siblings, surge) : start(facts, workloads, pod, surge);
   // Nothing reports a pod that turns Ready.
   const poll = requeueAt(facts.nowMs + Math.max(LEAST_POLL_MS, (facts.nowMs - surge.atMs) / 10));
   return [record("surges", uidOf(pod), surge), ...next, poll];
@@ -129,7 +132,17 @@ function fitsBeside(facts: Facts, workloads: Workloads, pod: Pod): boolean {
   return plan({ ...input, nodes, pods: [pod], effort: "quick" }).unschedulable.length === 0;
 }
 
-function follow(facts: Facts, pod: Pod, siblings: Pod[], surge: Surge): Effect[] {
+/** Whether only a quota or a cap keeps the successor from a node, and the old node's going would cure that. */
+function needsItsPlace(facts: Facts, workloads: Workloads, successor: Pod, nodeName: string): boolean {
+  const context = planContextFor(facts, workloads);
+  const old = context.input.nodes.filter((node) => node.nodeName === nodeName).map(({ name }) => name);
+  const fits = (input: PlanContext["input"]) =>
+    plan({ ...input, pods: [successor], effort: "quick" }).unschedulable.length === 0;
+  const nodes = context.input.nodes.filter(({ name }) => !old.includes(name));
+  return !fits(context.input) && fits({ ...context.input, nodes, limits: limitsWithout(facts, context, old) });
+}
+
+function follow(facts: Facts, workloads: Workloads, pod: Pod, siblings: Pod[], surge: Surge): Effect[] {
   const { replicas, minReadySeconds = 0 } = deploymentOf(facts, pod)!.spec;
   const isAvailable = (each: Pod) =>
     minReadySeconds === 0 || (parseTime(readySince(each)) ?? Infinity) + minReadySeconds * SECOND <= facts.nowMs;
@@ -149,8 +162,9 @@ function follow(facts: Facts, pod: Pod, siblings: Pod[], surge: Surge): Effect[]
   if (isReplaced) return giveUp(facts, pod, surge, `it could not be evicted in ${within}`);
   if (successor?.spec.nodeName) return giveUp(facts, pod, surge, `its successor was not Ready in ${within}`);
   const cause = successor ? `its successor found no node in ${within}` : `no successor was made in ${within}`;
-  // What the successor lacks, such as quota, may be what the pod holds, and a deleted claim cannot be kept.
-  return isLeaving ? [returnPod(pod), ...waive(pod, surge, cause)] : giveUp(facts, pod, surge, cause);
+  // A pod that holds what its successor lacks would wait for ever. With none made, that is its share of a ResourceQuota.
+  const isInTheWay = isLeaving && (!successor || needsItsPlace(facts, workloads, successor, surge.node));
+  return isInTheWay ? [returnPod(pod), ...waive(pod, surge, cause)] : giveUp(facts, pod, surge, cause);
 }
 
 const callOff = (facts: Facts, pod: Pod, cause: string): Effect[] => [

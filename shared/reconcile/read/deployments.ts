@@ -1,6 +1,6 @@
 // Deployments are read only for the few pods whose move depends on them.
-import type { Deployment, Pod } from "../../api/kubernetes.ts";
-import { ANNOTATION } from "../../api/names.ts";
+import type { Deployment, Pod, Service } from "../../api/kubernetes.ts";
+import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { isJustMet, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
 import { repelsSuccessor } from "../../lifecycle/remove/overlap.ts";
 import { deploymentKeyOf } from "../../model/deployments.ts";
@@ -30,6 +30,14 @@ function filterFor(key: string): ListFilter {
   return { namespace, fieldSelector: `metadata.name=${name}` };
 }
 
+/** A pod that is released would drop out of these. */
+async function servicesByHash(pass: Pass, keys: string[]): Promise<Service[]> {
+  const namespaces = [...new Set(keys.map((key) => filterFor(key).namespace))];
+  const filters = namespaces.length > MOST_SMALL_READS ? [{}] : namespaces.map((namespace) => ({ namespace }));
+  const lists = await mapConcurrent(filters, (filter) => pass.kube.list("Service", filter));
+  return lists.flatMap(({ items }) => items).filter(({ spec }) => spec.selector?.[LABEL.templateHash]);
+}
+
 /** Reads these pods' Deployments, once in a pass, and those of the pods `nearby` whose budgets are just met. */
 export async function readDeployments(pass: Pass, pods: Pod[], nearby: Pod[]): Promise<void> {
   const { budgets, storage } = await pass.workloads();
@@ -38,9 +46,11 @@ export async function readDeployments(pass: Pass, pods: Pod[], nearby: Pod[]): P
   const deployments = new Map(pass.facts.surging?.deployments);
   const keys = [...new Set(wanted.flatMap((pod) => deploymentKeyOf(pod) ?? []))].filter((key) => !deployments.has(key));
   if (keys.length === 0) return;
+  const services = [...(pass.facts.surging?.services ?? [])];
   try {
     const filters = keys.length > MOST_SMALL_READS ? [{}] : keys.map(filterFor);
     const lists = await mapConcurrent(filters, (filter) => pass.kube.list("Deployment", filter, slim));
+    services.push(...(await servicesByHash(pass, keys)));
     for (const key of keys) deployments.set(key, "absent");
     for (const each of lists.flatMap(({ items }) => items)) deployments.set(fullName(each), each);
   } catch (error) {
@@ -48,7 +58,7 @@ export async function readDeployments(pass: Pass, pods: Pod[], nearby: Pod[]): P
     if (!hasStatus(error, 403)) throw error;
     for (const key of keys) deployments.set(key, "forbidden");
   }
-  update(pass, { surging: { deployments, budgets, volumeClaims: storage.claims } });
+  update(pass, { surging: { deployments, budgets, volumeClaims: storage.claims, services } });
 }
 
 /** The workloads, for a decision on which nodes can go. That also depends on which pods can surge. */

@@ -13,6 +13,7 @@ import { apply } from "../apply/apply.ts";
 import { wakeBy, warnAndContinue, type Pass } from "../pass-state.ts";
 import { readDeployments } from "../read/deployments.ts";
 import { UNFINISHED } from "../read/pod-index.ts";
+import { readQuota } from "../read/quota.ts";
 
 const READ = "read/surges";
 const RETRY_MS = 15 * SECOND;
@@ -64,6 +65,7 @@ async function nextStep(pass: Pass, pod: Pod): Promise<Effect[]> {
     ...(labels.length > 0 && { labelSelector: labels.map((label) => label.join("=")).join() }),
   });
   const siblings = items.filter((each) => deploymentKeyOf(each) === deploymentKeyOf(pod));
+  if (pass.facts.nowMs >= (pass.facts.ledger.surges[uidOf(pod)]?.untilMs ?? Infinity)) await readQuota(pass);
   const fresh = siblings.find((each) => uidOf(each) === uidOf(pod));
   return fresh ? decideSurge(pass.facts, await pass.workloads(), fresh, siblings) : [];
 }

@@ -2,13 +2,14 @@ import {
   boundVolume,
   deployment,
   disruptionBudget,
+  manifest,
   rollingDeployment,
   type PoolOptions,
 } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { READY_SECONDS } from "../../../sandbox/simulate/kube/kubelets.ts";
 import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
-import { scene } from "../support.ts";
+import { scene, SMALL_FAMILY } from "../support.ts";
 import {
   allowConsolidation,
   consolidating,
@@ -18,6 +19,7 @@ import {
   faultsOf,
   namesOf,
   quiet,
+  taintedIn,
   watchReady,
   whyOf,
 } from "./support.ts";
@@ -62,11 +64,14 @@ describe("a lone replica moves with no gap", () => {
     ["a claim's deletion, under minAvailable: 1", ({ cluster }) => cluster.delete(...cluster.claims()), [atLeast(1)]],
   ])("on %s", async (_, act, budgets) => {
     const { world, cluster, hasMoved, ready } = await serving([app(), ...budgets]);
+    // Without the taint, the successor could land on the old node.
+    let isEarly = false;
+    cluster.api.watch("Pod", () => (isEarly ||= releasedIn(world).length > 0 && taintedIn(world).length === 0));
     act(world);
     await world.runUntil(hasMoved, 15 * MINUTE);
     await quiet(world);
 
-    expect(ready.least).toBe(1);
+    expect([ready.least, isEarly]).toEqual([1, false]);
     expect([cluster.pods("web").length, cluster.claimsEverMade().length, cluster.nodes().length]).toEqual([1, 2, 1]);
     expect(cluster.events("SurgeStarted")).toHaveLength(1);
   });
@@ -117,6 +122,10 @@ describe("no successor starts first", () => {
     ["volume data", [app(1, { volumes: disk.volumes }), ...disk.objects]],
     ["host port 80/TCP", [app(1, { containers: [{ ...container, ports: [{ containerPort: 80, hostPort: 80 }] }] })]],
     [ANNOTATION.surge, [app(1, { annotations: { [ANNOTATION.surge]: "false" } })]],
+    [
+      "Service blue selects by",
+      [app(), manifest("Service", "blue", { spec: { selector: { [LABEL.templateHash]: "1" } } })],
+    ],
     ["nowhere to go", [app(1, { affinity })]],
   ])("and explain says %s, until the budget is lifted", async (words, objects) => {
     const { world, cluster, hasMoved } = await serving([...objects, atLeast(1)]);
@@ -190,6 +199,31 @@ describe("a surge that cannot finish leaves the old pod serving, and no other", 
     await world.runUntil(hasMoved, 3 * MINUTE);
   });
 
+  test("and consolidation moves no pod onto its drifted node meanwhile", async () => {
+    const { world, cluster } = await serving();
+    cluster.add(app(1, {}, { progressDeadlineSeconds: 60 }, 1e6));
+    driftPool(world);
+    await world.runUntil(() => cluster.events("SurgeFailed").length === 1);
+    await world.runUntil(() => cluster.nodes().length === 1);
+    cluster.add(deployment("filler", 1, { cpu: "6" }));
+    await world.runUntil(() => cluster.ready("filler") === 1);
+    cluster.add(deployment("api", 1));
+    await world.runUntil(() => cluster.ready("api") === 1);
+    cluster.scale("filler", 0);
+    allowConsolidation(world);
+    await world.runFor(4 * MINUTE);
+    expect([cluster.nodes().length, evictionsIn(world).length]).toEqual([2, 0]);
+  });
+
+  test("when its node has expired and Azure has no other, which an eviction would not cure", async () => {
+    const { world, cluster, old, ready } = await serving([app(1, {}, { progressDeadlineSeconds: 120 })]);
+    world.azure.control({ kind: "capacity", available: false });
+    expireNow(world);
+    await world.runUntil(() => cluster.events("SurgeFailed").length > 0);
+    await world.runFor(2 * MINUTE);
+    expect([namesOf(cluster.pods("web")), ready.least]).toEqual([old, 1]);
+  });
+
   test.each([
     ["the move is called off", protect],
     ["a budget comes to forbid it", ({ cluster }) => cluster.add(disruptionBudget("web", { maxUnavailable: 0 }))],
@@ -227,6 +261,14 @@ describe("a surge that cannot finish leaves the old pod serving, and no other", 
     await world.runUntil(hasMoved, 10 * MINUTE);
     expect(ready.least).toBe(1);
   });
+});
+
+test("a pod whose expired node holds the quota that its successor needs is evicted in the end", async () => {
+  const { world, cluster, hasMoved } = await serving([app(1, {}, { progressDeadlineSeconds: 120 })]);
+  world.azure.control({ kind: "quota", bucket: SMALL_FAMILY, limit: 8 });
+  expireNow(world);
+  await world.runUntil(() => hasMoved() && cluster.ready("web") === 1, 8 * MINUTE);
+  expect(cluster.events("SurgeFailed")).toMatchObject([{ message: expect.stringContaining("with no successor") }]);
 });
 
 test("a scale to zero in mid-surge leaves no pod", async () => {

@@ -51,6 +51,12 @@ export function checkDeletions(witness: Witness): void {
       stage.restoredAtMs < 0
     )
       stage.violate("drain first", `${after.spec.nodeName} was deleted before the scheduler could see its taint`);
+    if (
+      witness.isApp() &&
+      after?.metadata.labels?.[LABEL.releasedFrom] &&
+      !before?.metadata.labels?.[LABEL.releasedFrom]
+    )
+      checkRelease(witness, after);
     if (witness.isApp() && before && (!after || (isGoing(after) && !isGoing(before)))) checkPod(witness, before);
   });
 
@@ -134,6 +140,14 @@ function isForced(witness: Witness, machine: AzureMachine, leadMs: number): bool
   return world.nowMs + skewMs + leadMs + SECOND >= deletedAtMs + graceMs;
 }
 
+/** A pod is released only from a node that is on its way out, and which its successor cannot land on. */
+function checkRelease({ stage }: Witness, { metadata, spec }: Pod): void {
+  if (stage.restoredAtMs >= stage.world.calls.performing!.invocation.startedAtMs) return stage.count(OVERTAKEN);
+  const node = stage.cluster.api.get("Node", spec.nodeName!);
+  if (node && !node.spec.taints?.some(({ key }) => key === TAINT.disrupted.key))
+    stage.violate("only unwanted", `Pod ${metadata.name} was released on ${spec.nodeName}, which is staying`);
+}
+
 function checkPod(witness: Witness, pod: Pod): void {
   const { stage } = witness;
   const { name } = pod.metadata;
@@ -143,7 +157,8 @@ function checkPod(witness: Witness, pod: Pod): void {
   const machine = witness.machineBehind(nodeName);
   if (!machine || !isOurs(machine)) return stage.violate("only ours", `Pod ${name} was taken from Node ${nodeName}`);
   if (machine.state !== "running" || isGoing(pod)) return;
-  // A surge ends before its claim is deleted, so that the node can still be kept. "no gap" judges its eviction.
+  // A surge ends before its claim is deleted, so that the node can still be kept. "no gap" judges its eviction,
+  // and "only unwanted" its release.
   const isSurge = pod.metadata.labels?.[LABEL.releasedFrom] !== undefined;
   if (!isSurge && witness.isWanted(machine) && witness.nodeOf(machine)?.metadata.labels?.[LABEL.registered])
     return stage.violate("only unwanted", `Pod ${name} was taken from ${nodeName}, which is staying`);
