@@ -1,4 +1,5 @@
 // The reads that only doctor makes.
+import type { AgentPool } from "@azure/arm-containerservice/models";
 import type { SubnetPropertiesFormat } from "@azure/arm-network";
 import type { Read } from "../api/read.ts";
 import { MACHINES_FEATURE } from "../model/kinds/aks-machine.ts";
@@ -16,6 +17,7 @@ interface WireEventGrid {
   properties?: { topicType?: string; destination?: { properties?: { resourceId?: string } } };
 }
 
+type WirePool = { name: string; properties?: AgentPool };
 type WireSubnet = { properties?: SubnetPropertiesFormat };
 
 function roomIn({ properties = {} }: WireSubnet) {
@@ -55,5 +57,11 @@ export const probesOver = (ask: Ask): AzureProbes => ({
     return mapRead(read, ({ registrationState }) => /^Register(ed|ing)$/.test(registrationState ?? ""));
   },
   hasMachines: (aksID) => hasMachinesFeature(ask, aksID),
+  autoscaledPools: async (aksID) =>
+    mapRead(await readList<WirePool>(ask, { operation: "listAgentPools", path: `${aksID}/agentPools` }), (pools) =>
+      pools.flatMap(({ name, properties: { enableAutoScaling, osType = "", nodeTaints } = {} }) =>
+        enableAutoScaling ? { name, isWindows: /^windows$/i.test(osType), taints: nodeTaints ?? [] } : [],
+      ),
+    ),
   sendsEvents: (subscriptionID) => sendsEvents(ask, subscriptionID),
 });

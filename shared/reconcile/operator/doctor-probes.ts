@@ -1,5 +1,6 @@
 import type { Cluster } from "../../api/cluster.ts";
 import type { Read } from "../../api/read.ts";
+import type { AutoscaledPool } from "../../report/doctor/autoscaled-pools.ts";
 import type { Grant, KubeAccess } from "../../report/doctor/permissions.ts";
 
 /** What doctor asks of Azure, and no pass does. As with `Cloud`, no method throws. */
@@ -12,6 +13,8 @@ export interface AzureProbes {
   isRegistered(subscriptionID: string, namespace: string): Promise<Read<boolean>>;
   /** Whether the AKS cluster's subscription has the preview feature for machines. */
   hasMachines(aksID: string): Promise<Read<boolean>>;
+  /** The agent pools that AKS's own Cluster Autoscaler scales. */
+  autoscaledPools(aksID: string): Promise<Read<AutoscaledPool[]>>;
   /** Whether Event Grid sends the subscription's resource events to some app's `vmEvents`. */
   sendsEvents(subscriptionID: string): Promise<Read<boolean>>;
 }

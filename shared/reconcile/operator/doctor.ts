@@ -153,7 +153,7 @@ async function checkCluster(ports: Ports, probes: Probes, cluster: Cluster): Pro
     ["patching", () => (pass ? checkPatching(pass.facts) : [])],
     ["relay", async () => checkRelay(cluster, await lastHeardMs(ports.blobs, cluster.name, "relay"), ports.nowMs())],
     ["event-grid", () => checkEventGrid(ports, probes, cluster, pass?.facts)],
-    ["rivals", () => (pass ? checkRivals(pass) : unread)],
+    ["rivals", () => (pass ? checkRivals(pass, probes) : unread)],
   ];
   const unchecked = (error: unknown) =>
     failed(`It could not be checked: ${messageOf(error)}`, "Cure the other failures, and try again.");

@@ -17,6 +17,7 @@ import { byName } from "../../model/objects.ts";
 import { checkRivalSigns, type CheckResult } from "../../report/doctor/checks.ts";
 import { MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
+import type { AzureProbes } from "../operator/doctor-probes.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { asWhenRead, searchNamespaces } from "../read/leases.ts";
 import { launch } from "./launch.ts";
@@ -69,7 +70,10 @@ export async function launchUncontested(pass: Pass): Promise<void> {
 }
 
 /** For doctor. */
-export async function checkRivals(pass: Pass): Promise<CheckResult[]> {
+export async function checkRivals(pass: Pass, probes: AzureProbes): Promise<CheckResult[]> {
   const autoscaler = await pass.kube.get("Lease", CLUSTER_AUTOSCALER.lease, "kube-system");
-  return checkRivalSigns(pass.facts, [...(await leasesOf(pass, true)), autoscaler]);
+  const { aksID } = pass.cluster;
+  const pools = aksID ? await probes.autoscaledPools(aksID) : undefined;
+  const leases = [...(await leasesOf(pass, true)), autoscaler];
+  return checkRivalSigns(pass.facts, leases, pools?.state === "found" ? pools.value : []);
 }

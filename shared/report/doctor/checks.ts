@@ -8,7 +8,8 @@ import { isOurClassRef, isOurs } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Check, RegionQuota } from "../answers.ts";
-import { agentPoolWords, figure, MORE_THAN_POOLS, namesOf, sentence, span } from "../words.ts";
+import { agentPoolWords, figure, MORE_THAN_POOLS, namesOf, sentence, someOf, span } from "../words.ts";
+import { competes, type AutoscaledPool } from "./autoscaled-pools.ts";
 
 export type CheckResult = Pick<Check, "result" | "message" | "cure">;
 
@@ -80,7 +81,7 @@ const RIVALS = [
     rival: "The cluster autoscaler",
     marks: CLUSTER_AUTOSCALER,
     effect: "Both would launch nodes for the same pods",
-    cure: "Stop it. On AKS: az aks nodepool update --disable-cluster-autoscaler, for each pool.",
+    cure: "Stop it. On AKS: az aks nodepool update --disable-cluster-autoscaler, for each such pool.",
   },
   {
     rival: "KAITO's gpu-provisioner",
@@ -90,16 +91,29 @@ const RIVALS = [
   },
 ];
 
-export function checkRivalSigns(facts: Facts, leases: (Lease | undefined)[]): CheckResult[] {
+/** `autoscaled` is what AKS says that its own autoscaler scales, which tells more than a Lease can. */
+export function checkRivalSigns(
+  facts: Facts,
+  leases: (Lease | undefined)[],
+  autoscaled: AutoscaledPool[],
+): CheckResult[] {
   const { cluster } = facts;
   const existing = leases.filter((lease) => lease !== undefined);
+  const competing = autoscaled.filter((pool) => competes(facts, pool));
+  const scales = (pools: AutoscaledPool[]) =>
+    `it scales ${pools.length === 1 ? "agent pool" : "agent pools"} ${someOf(pools.map(({ name }) => name))}`;
   const found = RIVALS.flatMap(({ rival, marks, effect, cure }) => {
+    if (marks === CLUSTER_AUTOSCALER && autoscaled.length > 0)
+      return competing.length > 0 ? { said: `${rival} is in this cluster: ${scales(competing)}`, effect, cure } : [];
     const signs = signsOf(marks, facts, existing);
     const [[lease], [pod]] = [signs.leases, signs.pods];
     const sign = lease ? `it holds Lease ${lease}` : pod && `it has pod ${pod}`;
     return sign ? { said: `${rival} is in this cluster: ${sign}`, effect, cure } : [];
   });
-  const none = "No other autoscaler was found.";
+  const none =
+    autoscaled.length > 0
+      ? `The cluster autoscaler buys for other pods than Joinery: ${scales(autoscaled)}, for Windows or with taints that no NodePool has.`
+      : "No other autoscaler was found.";
   const isSafe = ({ said }: { said: string }) => ok(`${said}. That is safe while Joinery only observes.`);
   if (cluster.mode === "observe") return unless(found.map(isSafe), none);
 

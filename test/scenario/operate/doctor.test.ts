@@ -105,6 +105,22 @@ test.each(Object.keys(FAULTS))("it finds %s, and nothing else", async (name) => 
   for (const fault of faults) expect(fault).toMatch(said);
 });
 
+test("the cluster autoscaler is a fault only for the agent pools whose pods Joinery would buy for too", async () => {
+  const world = await healthy({ nodePools: [onDemandPool({ taints: [{ key: "gpu", effect: "PreferNoSchedule" }] })] });
+  const add = (name, fields) => world.azure.control({ kind: "userPool", name, count: 0, maxCount: 3, ...fields });
+  world.cluster.add(lease(world, "cluster-autoscaler"));
+  add("critical", { taints: ["CriticalAddonsOnly=true:NoSchedule"] });
+  add("manual", { maxCount: undefined });
+  expect(await faultsIn(world)).toEqual([]);
+  const windows = { state: "found", value: [{ name: "win", isWindows: true, taints: [] }] };
+  expect(await faultsIn(world, { autoscaledPools: async () => windows })).toEqual([]);
+
+  add("apps");
+  add("gpu", { taints: ["gpu=true:NoSchedule"] });
+  add("spot", { spot: true });
+  expect(await faultsIn(world)).toEqual([expect.stringMatching(/^failed rivals: .*agent pools apps, gpu, spot\./)]);
+});
+
 test("it names what Kubernetes does not allow, and a subnet with no addresses left", async () => {
   const probes = {
     kubeAllows: async (_, { subresource }) => subresource !== "eviction",
