@@ -4,7 +4,7 @@ import { ANNOTATION, capacityTypeOf, LABEL } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { reservedShareOf } from "../../commitments/commitment.ts";
 import { closedBudgetBlocker, contentsBlocker } from "../../disruption/candidates/blockers.ts";
-import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
+import { disruptableNodes, type DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import {
   invoiceSavingOf,
   isRefusal,
@@ -20,7 +20,7 @@ import { whyNoMethod } from "../../disruption/why-kept.ts";
 import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { presentCover, sizeIn } from "../../model/commitments.ts";
-import type { Facts, Workloads } from "../../model/facts.ts";
+import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { protectionOf } from "../../model/node-protection.ts";
 import { fullName } from "../../model/objects.ts";
 import {
@@ -151,6 +151,12 @@ function heldNodes(
 
 type Input = Omit<PlanInput, "pods">;
 
+interface Scene {
+  facts: Facts;
+  workloads: Workloads;
+  input: Input;
+}
+
 /** What a plan from nothing for these nodes' pods would save. */
 function savedAfresh(facts: Facts, input: Input, nodes: DisruptableNode[], pods = movablePodsOf(nodes)): number {
   const names = nodes.map(({ name }) => name);
@@ -188,24 +194,39 @@ function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
   return nodes.filter(({ movable }) => (pods += movable.length) <= MOST.pods);
 }
 
-/** Of what is saved with the obstacle lifted, the part that a fresh plan would not save anyway. */
-function gain(facts: Facts, input: Input, nodes: DisruptableNode[], saved: number): number {
+/**
+ * Of what a fresh plan has `saved` with the obstacle lifted, the part that it would not save anyway. It is held to what
+ * consolidation would then do, which also weighs evictions.
+ */
+function gain(
+  { facts, workloads, input }: Scene,
+  nodes: DisruptableNode[],
+  saved: number,
+  lift: () => Partial<Facts>,
+): number {
   const least = LEAST_SHARE * priceOfAll(facts, nodes);
   const gained = saved > least ? saved - Math.max(0, savedAfresh(facts, input, nodes)) : 0;
-  return gained > least ? gained : 0;
+  if (gained <= least) return 0;
+  const lifted = { ...facts, ...lift() };
+  const names = new Set(nodes.map(({ name }) => name));
+  const same = disruptableNodes(lifted).filter(({ name }) => names.has(name));
+  return Math.min(gained, consolidated(lifted, workloads, same).perHour);
 }
 
-function poolRequirements(facts: Facts, input: Input, free: DisruptableNode[]): Found[] {
+function poolRequirements(scene: Scene, free: DisruptableNode[]): Found[] {
+  const { facts, input } = scene;
   const byPool = [...Map.groupBy(free, ({ pool }) => pool.metadata.name)].sort(
     ([, a], [, b]) => priceOfAll(facts, b) - priceOfAll(facts, a),
   );
   return byPool.slice(0, MOST.pools).flatMap(([name, all]) => {
     const given = input.pools.find(({ pool }) => pool.metadata.name === name);
     const keys = [...new Set(given?.pool.spec.template.spec.requirements.map(({ key }) => key).filter(isSizeKey))];
-    if (keys.length === 0) return [];
+    if (!given || keys.length === 0) return [];
     const nodes = withinPodLimit(all);
-    const pools = input.pools.map((each) => (each === given ? withAnySize(each, nodes) : each));
-    const perHour = gain(facts, input, nodes, savedAfresh(facts, { ...input, pools }, nodes));
+    const opened = withAnySize(given, nodes);
+    const pools = input.pools.map((each) => (each === given ? opened : each));
+    const lift = () => ({ pools: new Map(facts.pools).set(name, opened.pool) });
+    const perHour = gain(scene, nodes, savedAfresh(facts, { ...input, pools }, nodes), lift);
     const obstacle = `pool ${name}'s requirements on ${someOf(keys)} keep the pods of ${counted(nodes.length, "node")} from cheaper sizes`;
     return { kind: "poolRequirements" as const, nodes: nodes.length, perHour, obstacle };
   });
@@ -226,7 +247,8 @@ function spotTaints({ pools }: Input): Taint[] {
 }
 
 /** Only replicas that keep no data are taken to bear being preempted. */
-function spotTolerations(facts: Facts, input: Input, free: DisruptableNode[]): Found[] {
+function spotTolerations(scene: Scene, free: DisruptableNode[]): Found[] {
+  const { facts, input } = scene;
   const taints = spotTaints(input);
   const lacksToleration = (pod: Pod) =>
     isReplica(pod) &&
@@ -241,8 +263,13 @@ function spotTolerations(facts: Facts, input: Input, free: DisruptableNode[]): F
   if (nodes.length === 0) return [];
   const added = taints.map(({ key }) => ({ key, operator: "Exists" as const }));
   const tolerant = memoized((spec: Pod["spec"]) => ({ ...spec, tolerations: [...(spec.tolerations ?? []), ...added] }));
-  const pods = movablePodsOf(nodes).map((pod) => (lacksToleration(pod) ? { ...pod, spec: tolerant(pod.spec) } : pod));
-  const perHour = gain(facts, input, nodes, savedAfresh(facts, input, nodes, pods));
+  const changed = (pods: Pod[]) =>
+    pods.map((pod) => (lacksToleration(pod) ? { ...pod, spec: tolerant(pod.spec) } : pod));
+  const lift = () => {
+    const changes = nodes.map(({ node }) => [node.metadata.name, changed(podsOn(facts, node))] as const);
+    return { podsByNode: new Map([...facts.podsByNode, ...changes]) };
+  };
+  const perHour = gain(scene, nodes, savedAfresh(facts, input, nodes, changed(movablePodsOf(nodes))), lift);
 
   const lacking = Map.groupBy(movablePodsOf(nodes).filter(lacksToleration), workloadName);
   const names = [...lacking].sort(([, a], [, b]) => sumOf(b, sizeInCpus) - sumOf(a, sizeInCpus)).map(([name]) => name);
@@ -288,8 +315,8 @@ export function savingsIn(given: Facts, workloads: Workloads): Saving[] {
       workloads,
       judged.filter(({ obstacles }) => obstacles.length > 0),
     ),
-    ...poolRequirements(facts, input, free),
-    ...spotTolerations(facts, input, free),
+    ...poolRequirements({ facts, workloads, input }, free),
+    ...spotTolerations({ facts, workloads, input }, free),
     ...unusedCommitments(given),
   ];
   return found

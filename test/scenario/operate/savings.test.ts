@@ -76,6 +76,14 @@ test("a pool's requirements", async () => {
   );
 });
 
+test("cheaper sizes that consolidation would never move to are no saving", async () => {
+  const annotations = { [ANNOTATION.minimumSaving]: "95%" };
+  const nodePools = [onDemandPool({ sizes: [LARGE], disruption, annotations })];
+  const world = scene({ nodePools, objects: [deployment("cart", 3)] });
+  await world.runUntilQuiet();
+  expect([world.cluster.running(), await savingsOf(world)]).toEqual([3, []]);
+});
+
 test("a missing toleration of spot", async () => {
   const taints = [{ key: "example.com/spot", effect: "NoSchedule" }];
   const world = scene({
