@@ -13,3 +13,19 @@ export async function mapConcurrent<T, R>(items: Iterable<T>, work: (item: T) =>
     return result.value;
   });
 }
+
+const [TURN_MS, REST_MS] = [50, 20];
+
+/** Runs long work to its end, with rests in which the rest of the process goes on. */
+export async function takingTurns<T>(
+  clock: { nowMs(): number; sleep(ms: number): Promise<void> },
+  steps: Generator<void, T>,
+): Promise<T> {
+  for (let sinceMs = clock.nowMs(); ;) {
+    const { done, value } = steps.next();
+    if (done) return value;
+    if (clock.nowMs() - sinceMs < TURN_MS) continue;
+    await clock.sleep(REST_MS);
+    sinceMs = clock.nowMs();
+  }
+}

@@ -2,6 +2,7 @@
 import { censusOf } from "../../shared/report/demand/census.ts";
 import { explainNode, findNode } from "../../shared/report/explain/node.ts";
 import { estimateCost } from "../../shared/report/observe/estimate.ts";
+import { repack } from "../../shared/report/observe/repack.ts";
 import { spareNodeNotes } from "../../shared/report/observe/spare-nodes.ts";
 import { buildReport } from "../../shared/report/status/report.ts";
 import { estimateWords } from "../../shared/report/words.ts";
@@ -27,7 +28,7 @@ export async function run() {
       timed(`Counting demand, ${when}`, () => censusOf([...facts.podsByNode.values()]));
     timed("Explaining a node", () => explainNode(facts, workloads, findNode(facts, report.nodes[0].name), []));
     const spare = timed("Observing: spare nodes", () => spareNodeNotes(facts, workloads));
-    const estimate = timed("Observing: the estimate", () => estimateCost(facts, workloads));
+    const estimate = timed("Observing: the estimate", () => estimateCost(facts, repack(facts, workloads)));
     console.log(
       `  The report is ${Math.round(JSON.stringify(report).length / 1024)} KiB. ${spare.length} nodes are spare.`,
     );

@@ -9,10 +9,12 @@ import { note, type Note } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { asIfManaged } from "../../report/observe/as-if-managed.ts";
 import { estimateCost } from "../../report/observe/estimate.ts";
+import { repackInSteps } from "../../report/observe/repack.ts";
 import { isSettled, spareNodeNotes } from "../../report/observe/spare-nodes.ts";
 import { inputFor, launchNote, planPending, withoutRivalClaims } from "../../report/observe/what-if.ts";
 import { nodeRows } from "../../report/status/node-rows.ts";
 import { estimateSchema } from "../../report/status/stored.ts";
+import { takingTurns } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
 import { HOUR } from "../../util/time.ts";
@@ -105,6 +107,6 @@ async function removalsAndCost(pass: Pass, last: Observed, notes: Note[]): Promi
   const fresh = spareNodeNotes(pass.facts, workloads).filter(({ node = "" }) => !told.includes(node));
   notes.push(...fresh);
   await readRoomSources(pass);
-  const estimate = estimateCost(pass.facts, workloads);
+  const estimate = estimateCost(pass.facts, await takingTurns(pass.ports, repackInSteps(pass.facts, workloads)));
   return { basis, estimate, nodes: [...told, ...fresh.flatMap(({ node }) => node ?? [])] };
 }

@@ -3,7 +3,7 @@ import { sentenceFor } from "../../disruption/commands/moves.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { classOfPool } from "../../model/claims.ts";
 import { coveredPerHour } from "../../model/commitments.ts";
-import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
+import { podsOn, type Facts } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { isMovable } from "../../model/pods.ts";
@@ -11,7 +11,7 @@ import { dollars, sumOf } from "../../util/figures.ts";
 import type { Estimate } from "../status/stored.ts";
 import { counted, sentence, sumOfPrices } from "../words.ts";
 import type { ObservedNode } from "./fixed-nodes.ts";
-import { repack, type Repacking } from "./repack.ts";
+import type { Repacking } from "./repack.ts";
 import { assumesPools } from "./what-if.ts";
 
 const STUCK = "with a pod that no pool can take";
@@ -63,8 +63,7 @@ function commitmentNotes({ before, after }: Repacking, presentPrice: number, joi
   ];
 }
 
-export function estimateCost(facts: Facts, workloads: Workloads): Estimate {
-  const repacking = repack(facts, workloads);
+export function estimateCost(facts: Facts, repacking: Repacking): Estimate {
   const rows = repacking.present.map(({ row }) => row);
   const kept = keptNodes(repacking);
   const bought = boughtNodes(repacking).map(([, { pool, instanceType, offering }]) => ({

@@ -44,6 +44,15 @@ export interface Repacking {
 }
 
 export function repack(observed: Facts, workloads: Workloads): Repacking {
+  const steps = repackInSteps(observed, workloads);
+  for (;;) {
+    const { done, value } = steps.next();
+    if (done) return value;
+  }
+}
+
+/** It yields before each move, so that the app can serve other clusters meanwhile. */
+export function* repackInSteps(observed: Facts, workloads: Workloads): Generator<void, Repacking> {
   const { managed, nodes } = observeNodes(observed, workloads);
   const fixed = new Set(nodes.flatMap(({ row, fixedAs }) => (fixedAs ? row.name : [])));
   const mayGo = (facts: Facts) =>
@@ -64,14 +73,15 @@ export function repack(observed: Facts, workloads: Workloads): Repacking {
   // Joinery never consolidates another autoscaler's scale sets. They are drained, and their pods get nodes as they come.
   const old = mayGo(facts).filter(({ node }) => !node.metadata.labels?.[LABEL.nodePool]);
   const oldNames = new Set(old.map(({ name }) => name));
-  const drain = (nodes: DisruptableNode[]) => {
+  function* drain(nodes: DisruptableNode[]): Generator<void> {
+    yield;
     const trial = trialOn(facts, workloads, oldNames);
     const move = relocate(trial, nodes);
     if (!isRefusal(move)) facts = afterMove(trial, move, asPlanned(trial, move), bought);
     else if (nodes.length === 1) refusals.set(nodes[0]!.name, move);
-    else for (const part of inTurns(nodes, 2)) drain(part);
-  };
-  for (const nodes of inTurns(old, DRAIN_TURNS)) drain(nodes);
+    else for (const part of inTurns(nodes, 2)) yield* drain(part);
+  }
+  for (const nodes of inTurns(old, DRAIN_TURNS)) yield* drain(nodes);
   for (const { node } of old) fixed.add(node.metadata.name);
 
   const triedIn = new Map<string, number>();
@@ -80,6 +90,7 @@ export function repack(observed: Facts, workloads: Workloads): Repacking {
   let lately = { work: 0, saved: 0 };
 
   while (work < MOST_WORK && lately.work < DWINDLING.work) {
+    yield;
     const ranked = mostWastefulFirst(facts, mayGo(facts));
     // As in a pass, a large cluster's nodes are tried alone a few at a time, each in its turn.
     const alone = ranked.filter((each) => lastTry(each) < moves).sort((a, b) => lastTry(a) - lastTry(b));
