@@ -71,13 +71,16 @@ export const offeringWords = (offering: { size?: string; capacityType?: string; 
 export const sentence = (text: string): string =>
   text.replace(/(?<=^|\. )[a-z](?=[a-z]* )/g, (first) => first.toUpperCase()) + (/[.?!]$/.test(text) ? "" : ".");
 
+export function changeWords(fromPerHour: number, toPerHour: number): string {
+  const saving = fromPerHour - toPerHour;
+  const share = Math.round((100 * Math.abs(saving)) / (fromPerHour || toPerHour || 1));
+  return share === 0
+    ? "about the same"
+    : `${share}% ${saving > 0 ? "less, saving" : "more, adding"} ${monthly(Math.abs(saving))} a month`;
+}
+
 export function estimateWords({ pods, present, joinery }: Pick<Estimate, "pods" | "present" | "joinery">): string {
-  const saving = present.pricePerHour - joinery.pricePerHour;
-  const share = Math.round((100 * Math.abs(saving)) / (present.pricePerHour || 1));
-  const change =
-    share === 0
-      ? "about the same"
-      : `${share}% ${saving > 0 ? "less, saving" : "more, adding"} ${monthly(Math.abs(saving))} a month`;
+  const change = changeWords(present.pricePerHour, joinery.pricePerHour);
   const cost = (side: Estimate["present"]) => `${dollars(side.pricePerHour)} an hour on ${counted(side.nodes, "node")}`;
   return `Running ${counted(pods, "pod")} costs ${cost(present)} now, and would cost ${cost(joinery)} under Joinery: ${change}.`;
 }

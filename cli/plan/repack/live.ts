@@ -24,7 +24,7 @@ export async function readCluster(flags: DiscoveryFlags): Promise<Manifests> {
       Object.assign(objects, { [kind]: items });
     } catch (error) {
       if (NEEDED.includes(kind) || !(hasStatus(error, 403) || hasStatus(error, 404))) {
-        const cure = "Choose another with --context, or give a dump with -f";
+        const cure = `${hasStatus(error, 403) ? "Ask for the right to list nodes and pods throughout it" : "Choose another with --context"}, or give a dump with -f`;
         throw new Error(
           `Could not list the ${KINDS[kind].plural} of the cluster at ${server}. ${cure}. ${messageOf(error)}`,
           { cause: error },
@@ -41,7 +41,7 @@ export async function readCluster(flags: DiscoveryFlags): Promise<Manifests> {
     client.close();
   }
   const unread = forbidden.map((kind) => KINDS[kind].plural).sort();
-  const warning = `You may not list ${unread.join(", ")}. They can keep nodes, so the saving may be too high.`;
+  const warning = `You may not list ${unread.join(", ")}. The cluster is taken to have none, so the saving may be too high.`;
   return {
     objects,
     skipped: {},

@@ -1,4 +1,4 @@
-import { counted, dollars, estimateWords, sentence, someOf } from "../../../shared/report/words.ts";
+import { changeWords, counted, dollars, estimateWords, sentence, someOf } from "../../../shared/report/words.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import { framedTable, indented, wrapped } from "../../terminal.ts";
 import type { PresentNode, RepackResult } from "./result.ts";
@@ -14,16 +14,15 @@ export function repackTable(result: RepackResult): string {
   const staying = presentNodes.filter(({ stays }) => stays);
   const after = [...staying, ...nodeClaims];
   const summary = [
-    estimateWords({
-      pods: result.pods,
-      present: { nodes: presentNodes.length, pricePerHour: result.presentPricePerHour },
-      joinery: { nodes: after.length, pricePerHour: result.pricePerHour },
-    }),
-    `That is where consolidation would end if the load held: ${counted(presentNodes.length - staying.length, "node")} removed, ${nodeClaims.length} added and ${counted(result.movedPods, "pod")} moved.`,
     presentUncoveredPerHour === undefined
-      ? []
-      : `Not covered by commitments: ${dollars(presentUncoveredPerHour)} an hour now, and ${dollars(uncoveredPerHour)} then.`,
-  ].flat();
+      ? estimateWords({
+          pods: result.pods,
+          present: { nodes: presentNodes.length, pricePerHour: result.presentPricePerHour },
+          joinery: { nodes: after.length, pricePerHour: result.pricePerHour },
+        })
+      : `The table has list prices. Beyond your commitments, which bill either way, running ${counted(result.pods, "pod")} costs ${dollars(presentUncoveredPerHour)} an hour now, and would cost ${dollars(uncoveredPerHour)} under Joinery: ${changeWords(presentUncoveredPerHour, uncoveredPerHour)}.`,
+    `That is where consolidation would end if the load held: ${counted(presentNodes.length - staying.length, "node")} removed, ${nodeClaims.length} added and ${counted(result.movedPods, "pod")} moved.`,
+  ];
   const sections = [[sideBySide(presentNodes, after)], wrapped(summary, 0), whyKept(staying), wrapped(result.notes, 0)];
   return sections.flatMap((lines) => lines.join("\n") || []).join("\n\n");
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { keepCatalog } from "../../../cli/catalog/cache.ts";
 import { catalogRows, chooseCatalog } from "../../../cli/catalog/choose.ts";
+import { parseCommitments } from "../../../cli/commitments/file.ts";
 import { documentsIn } from "../../../cli/manifests/documents.ts";
 import { parseManifests } from "../../../cli/manifests/manifests.ts";
 import { repackManifests } from "../../../cli/plan/repack/result.ts";
@@ -25,6 +26,20 @@ function repacked(change = () => []) {
   const result = repackManifests(parsed(items.concat(change(node, pod) ?? [])), rows);
   return { ...result, last: result.presentNodes.find(({ name }) => name === node.metadata.name), pod };
 }
+
+test("nodes that are reserved already are no saving", () => {
+  const { items } = JSON.parse(JSON.stringify(dumpOf(5)));
+  const sizes = items.flatMap(({ kind, metadata }) => (kind === "Node" ? metadata.labels[LABEL.instanceType] : []));
+  const reservations = [...Map.groupBy(sizes, (size) => size)].map(([size, { length }]) => ({
+    size,
+    location: rows.location,
+    quantity: length,
+  }));
+  const commitments = parseCommitments({ name: "c.json", text: JSON.stringify({ reservations }) });
+  const result = repackManifests(parsed(items), rows, { commitments });
+  expect(result).toMatchObject({ presentUncoveredPerHour: 0, uncoveredPerHour: 0 });
+  expect(repackTable(result)).toMatch(/under\sJoinery:\sabout\sthe\ssame/);
+});
 
 test("a dump with no NodePool is priced as it is and as it would be, and every pod keeps a place", () => {
   const result = repacked();
