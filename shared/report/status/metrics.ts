@@ -10,7 +10,7 @@ import type { Report, Stall } from "./stored.ts";
 const poolGauge = (name: "usage" | "limit", nodepool: string, resource: string, amount: number): Point => [
   `karpenter_nodepools_${name}`,
   resource === "cpu" ? amount / 1000 : amount,
-  { nodepool, resource_type: resource },
+  { nodepool, resource_type: resource.toLowerCase().replaceAll("-", "_") },
 ];
 
 function stallGauges(stalls: Stall[], atMs: number): Point[] {

@@ -42,6 +42,7 @@ test("a cluster that grows, shrinks and holds what it was told to hold raises no
     [of("joinery_up")]: 1,
     [of("joinery_pending_pods")]: 2,
     [of("karpenter_nodepools_usage", 'nodepool="spare",resource_type="nodes"')]: 1,
+    [of("karpenter_nodepools_usage", 'nodepool="spare",resource_type="ephemeral_storage"')]: expect.any(Number),
   });
   expect(logged(world)).toEqual([]);
 });
