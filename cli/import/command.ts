@@ -27,7 +27,7 @@ interface Options {
 const HELP = `
 Examples:
   ${LIST_COMMAND} > pools.json
-  joinery import -f pools.json -f manifests/ --region westeurope > nodepools.yaml
+  joinery import -f pools.json -f manifests/ > nodepools.yaml
   joinery import --aks "$AKS_ID" --from-cluster > nodepools.yaml
 
 It changes nothing. What it cannot carry over, and the workloads to change, go to standard error.
@@ -38,7 +38,7 @@ export const importCommand = (): Command =>
     .description("Print NodePools and classes that stand in for an AKS cluster's agent pools")
     .option("-f, --filename <path...>", "what az aks nodepool list prints, and manifests or dumps; - is standard input")
     .option("--aks <id>", "read the pools from Azure instead, with your `az login`")
-    .option("--region <name>", "the cluster's region, which a list of pools does not give")
+    .option("--region <name>", "name zones with this region, where a list of pools gives only their numbers")
     .option("--pool <name...>", "only these pools, which may be system pools (default: every user pool)")
     .option("--from-cluster", "read the workloads from your kubeconfig's cluster")
     .addOption(new Option("--kubeconfig <file>", "another kubeconfig for that").implies({ fromCluster: true }))

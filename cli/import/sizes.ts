@@ -1,7 +1,7 @@
 // Opens an agent pool's one size up to all that can do its work, and restates its maximum for them.
 import { LABEL, NVIDIA_GPU } from "../../shared/api/names.ts";
 import type { Requirement } from "../../shared/api/requirement.ts";
-import { SIZE_LABEL, SIZE_NAME } from "../../shared/catalog/sizes.ts";
+import { isNamedPremium, SIZE_LABEL, SIZE_NAME } from "../../shared/catalog/sizes.ts";
 import { ORDINARY_FAMILIES } from "../../shared/report/observe/assumed-pools.ts";
 
 export interface Sizes {
@@ -50,12 +50,11 @@ export function sizesLike(size: string, mostNodes: number): Sizes {
   if (!isOrdinary && family !== "L" && family !== "M")
     return { requirements: [oneOf(LABEL.instanceType, size)], limits: { nodes: String(mostNodes) } };
 
-  const hasPremiumDisks = features.includes("s") || subfamily === "S";
   return {
     requirements: [
       oneOf(LABEL.arch, features.includes("p") ? "arm64" : "amd64"),
       oneOf(SIZE_LABEL.family, ...new Set([family, ...(isOrdinary ? ORDINARY_FAMILIES : [])].sort())),
-      ...(hasPremiumDisks ? [oneOf(SIZE_LABEL.premiumStorage, "true")] : []),
+      ...(isNamedPremium(size) ? [oneOf(SIZE_LABEL.premiumStorage, "true")] : []),
     ],
     limits: { cpu: String(mostNodes * vcpus) },
   };

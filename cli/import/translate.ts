@@ -95,15 +95,10 @@ function nodePoolOf(pool: AgentPool, region: string | undefined): Fields {
 }
 
 /** A disk made for a node with no zone cannot be attached in a zone, so such a pool stays regional. */
-function zonesOf({ name, availabilityZones = [] }: AgentPool, region: string | undefined): Requirement {
+function zonesOf({ availabilityZones = [] }: AgentPool, region: string | undefined): Requirement {
   const zones = [...new Set(availabilityZones)].sort();
   if (zones.length === 0) return oneOf(PLACEMENT_SCOPE, "regional");
-  if (region) return oneOf(LABEL.zone, ...zones.map((zone) => `${region}-${zone}`));
-  if (zones.join() === "1,2,3") return oneOf(PLACEMENT_SCOPE, "zonal");
-  throw new UsageError(
-    `Pool ${name} keeps to zone ${zones.join(" and ")}, whose label needs the region, and the list of pools does not give that. ` +
-      "Add --region NAME, as az aks show --query location prints it.",
-  );
+  return region ? oneOf(LABEL.zone, ...zones.map((zone) => `${region}-${zone}`)) : oneOf(LABEL.zoneNumber, ...zones);
 }
 
 /** The disk's size is in GiB, and the label's in GB. Trusted Launch takes one more. */

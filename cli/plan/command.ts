@@ -12,6 +12,7 @@ import { hasClaims } from "./devices.ts";
 import { planManifests, type PlanResult, type PlanSettings } from "./result.ts";
 import { parseSpread } from "./spread.ts";
 import { planTable } from "./table.ts";
+import { dropUnstatedDisks } from "./unstated-disks.ts";
 
 interface Options extends Omit<PlanSettings, "commitments">, CatalogFlags {
   commitments?: string;
@@ -84,6 +85,7 @@ async function run(options: Options): Promise<void> {
     aksNodes,
   };
   const { rows, notes } = await chooseCatalog(options, manifests.objects.Node);
+  dropUnstatedDisks(manifests, rows);
   const noted = <T extends PlanResult>(result: T) => ({ ...result, notes: [...result.notes, ...notes] });
   if (!options.repack) return print(options.output, noted(planManifests(manifests, rows, settings)), planTable);
 

@@ -10,6 +10,7 @@ import { checkWritable, writeText } from "../manifests/files.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
 import { readManifests } from "../manifests/kustomize.ts";
 import { parseManifests } from "../manifests/manifests.ts";
+import { dropUnstatedDisks } from "../plan/unstated-disks.ts";
 import { outputOption, print } from "../terminal.ts";
 import { builtInDay } from "./built-in-day.ts";
 import { chartPage, clockTime } from "./chart.ts";
@@ -70,6 +71,7 @@ async function run(options: Options): Promise<void> {
     options.image,
   );
   const { rows: catalog, notes } = await chooseCatalog(options);
+  for (const { manifests } of sides) dropUnstatedDisks(manifests, catalog);
   const commitments = await readCommitments(options.commitments);
   const demand = await demandFor(options, sides, catalog);
   if (saveDemand) await writeText(saveDemand, demandCsv(demand.rows));

@@ -27,6 +27,7 @@ const SERIES: Series[] = [
   ["D#ads_v5", "standardDADSv5Family", TO_64, 4, 37.5, 0.062],
   ["D#ls_v5", "standardDLSv5Family", TO_64, 2, 0, 0.051],
   ["D#ps_v5", "standardDPSv5Family", TO_64, 4, 0, 0.046],
+  ["D#pds_v5", "standardDPDSv5Family", [4, 8, 16], 4, 37.5, 0.054],
   ["D#pls_v5", "standardDPLSv5Family", [2, 4, 8, 16, 32], 2, 0, 0.041],
   ["D#s_v6", "StandardDsv6Family", [2, 4, 8, 16], 4, 0, 0.0605],
   ["D#as_v6", "standardDav6Family", [2, 4, 8, 16], 4, 0, 0.0585],

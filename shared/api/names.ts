@@ -13,6 +13,8 @@ export const LABEL = {
   initialized: "karpenter.sh/initialized",
   doNotSyncTaints: "karpenter.sh/do-not-sync-taints",
   zone: "topology.kubernetes.io/zone",
+  /** The zone without its region, so that one pool serves in any. */
+  zoneNumber: "joinery.dev/zone-number",
   region: "topology.kubernetes.io/region",
   instanceType: "node.kubernetes.io/instance-type",
   arch: "kubernetes.io/arch",

@@ -61,6 +61,7 @@ export function offeringMaker(
 function labelsOf(zone: string, capacityType: CapacityType, classKind: string, ultraSsd: boolean): Labels {
   const labels: Labels = {
     [LABEL.zone]: zone,
+    [LABEL.zoneNumber]: zone.slice(zone.lastIndexOf("-") + 1),
     [LABEL.capacityType]: capacityType,
     [PLACEMENT_SCOPE]: zone === REGIONAL_ZONE ? "regional" : "zonal",
     [ULTRA_SSD_LABEL]: String(ultraSsd),

@@ -48,6 +48,12 @@ export const ARCHITECTURES = new Map([
 const MIN_VCPUS = 2;
 const MIN_MEMORY_MIB = 3584;
 
+/** Azure marks a size that takes premium disks with an s, or in its oldest series as DS or GS. */
+export function isNamedPremium(name: string): boolean {
+  const [, , subfamily, features = ""] = SIZE_NAME.exec(name) ?? [];
+  return features.includes("s") || subfamily === "S";
+}
+
 /** The size that a SKU row describes, or nothing if it cannot be a node in this region. */
 export function sizeFrom(sku: Sku, location: string, prices: Size["prices"]): Size | undefined {
   const name = sku.name ?? "";
@@ -81,6 +87,8 @@ export function sizeFrom(sku: Sku, location: string, prices: Size["prices"]): Si
   const ultraSsdZones = ultraSsdZonesOf(sku, location).filter((zone) => zones.includes(zone));
   if (ultraSsdZones.length > 0) size.ultraSsdZones = ultraSsdZones;
   size.labels = labelsOf(size, parts, arch, location);
+  // A trimmed list of SKUs may not say, but the name does.
+  if (!can.has("PremiumIO")) size.labels[SIZE_LABEL.premiumStorage] = String(isNamedPremium(name));
 
   // Azure counts a disk's "GB" in GiB. The label is in decimal GB, as Karpenter's is.
   const disks = localDisks(can);

@@ -66,7 +66,9 @@ export function placerFor({ openNodes, steps, options, topology, stranded, suppl
       const isAlike = (variant: NodeVariant) =>
         variant.template === template &&
         variant.rank === rank &&
-        Object.keys(labels).every((key) => key === LABEL.zone || variant.labels[key] === labels[key]);
+        Object.keys(labels).every(
+          (key) => key === LABEL.zone || key === LABEL.zoneNumber || variant.labels[key] === labels[key],
+        );
       sets.add(supply().variants.setOf(variants.list.filter(isAlike)));
     }
     return [...sets];

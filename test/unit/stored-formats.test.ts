@@ -13,6 +13,8 @@ import { parseHeadroom } from "../../shared/api/headroom.ts";
 import { kubeletSettingsFor } from "../../shared/api/kubelet.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { parseEvictionPrice } from "../../shared/api/validation.ts";
+import { allows } from "../../shared/catalog/matching.ts";
+import { offeringMaker } from "../../shared/catalog/offerings.ts";
 import { isMarked } from "../../shared/disruption/emptying/deletion-candidates.ts";
 import { tagsHash } from "../../shared/lifecycle/launch/attempts.ts";
 import { editionOf } from "../../shared/lifecycle/provision/new-claim.ts";
@@ -125,7 +127,7 @@ describe("nodes", () => {
     const annotations = sources.flatMap(({ text }) => text.match(/"joinery\.dev\/[\w-]+"/g) ?? []);
     const all = JSON.stringify([
       nodes,
-      ...["converted", "pods", "held-nodes", "surges", "consolidation", "headroom", "requests"].map(fixtures),
+      ...["converted", "pods", "held-nodes", "surges", "consolidation", "headroom", "requests", "zones"].map(fixtures),
     ]);
     const names = [...annotations, ...Object.values(TAG).map((tag) => `"${tag}"`)];
     expect(names.filter((name) => !all.includes(name))).toEqual([]);
@@ -134,6 +136,11 @@ describe("nodes", () => {
   test.each(fixtures("consolidation"))("$name keeps its taint and its price", ({ pool, node, evictionPriceMs }) => {
     expect(isMarked({ node })).toBe(true);
     expect(parseEvictionPrice(pool.metadata.annotations[ANNOTATION.evictionPrice])).toBe(evictionPriceMs);
+  });
+
+  test.each(fixtures("zones"))("$name keeps to its zones", ({ requirements, zones }) => {
+    const offerings = offeringMaker("AKSNodeClass", [])({ zones: ["westus2-1", "westus2-2", "westus2-3"], prices: {} });
+    expect(offerings.filter(({ labels }) => allows(requirements, labels)).map(({ zone }) => zone)).toEqual(zones);
   });
 
   test.each(fixtures("headroom"))("$name keeps its target and its budget", ({ pool, settings }) => {

@@ -1,10 +1,14 @@
 import { readFileSync } from "node:fs";
 import { parseAllDocuments } from "yaml";
+import { catalogRows } from "../../../cli/catalog/choose.ts";
 import { UsageError } from "../../../cli/errors.ts";
 import { importFrom } from "../../../cli/import/command.ts";
 import { sourcesIn } from "../../../cli/import/sources.ts";
 import { manifestsText, reportText } from "../../../cli/import/text.ts";
 import { parseManifests } from "../../../cli/manifests/manifests.ts";
+import { planManifests } from "../../../cli/plan/result.ts";
+import { dropUnstatedDisks } from "../../../cli/plan/unstated-disks.ts";
+import { pendingPod } from "../../../sandbox/simulate/builders.ts";
 import { agentPoolSettings } from "../../../shared/azure/agent-pool-settings.ts";
 
 const EXAMPLE = JSON.parse(readFileSync("examples/agent-pools.json", "utf8"));
@@ -93,13 +97,30 @@ test.each([
 
 test("zones and an ephemeral disk are kept, and a region is never guessed", () => {
   expect(imported({ availabilityZones: ["3", "1"] }, { region: "westus2" }).requires.zone).toBe("westus2-1,westus2-3");
-  expect(imported({}).requires["placement-scope"]).toBe("zonal");
+  expect(imported({ availabilityZones: ["3", "1"] }).requires["zone-number"]).toBe("1,3");
   expect(imported({ availabilityZones: null }).requires["placement-scope"]).toBe("regional");
-  expect(() => imported({ availabilityZones: ["1"] })).toThrow(/Pool web .* --region/);
   // A disk of exactly 150 GiB has the label 161.
   expect(imported({ osDiskType: "Ephemeral", osDiskSizeGb: 150 }).requires["sku-storage-ephemeralos-maxsize"]).toBe(
     "160",
   );
+});
+
+test.each([
+  ["all", "Standard_D4pds_v5", 0],
+  ["only vCPUs and memory", "Standard_D2pls_v5", 1],
+])("an Arm pool with premium and ephemeral disks is planned from SKUs that state %s", async (stated, size, notes) => {
+  const rows = await catalogRows({});
+  const isKept = ({ name }) => stated === "all" || /^(vCPUs|MemoryGB|CpuArchitectureType)$/.test(name);
+  const skus = rows.skus.map((sku) => ({ ...sku, capabilities: sku.capabilities?.filter(isKept) }));
+  const report = run([[pool({ vmSize: "Standard_D8pds_v5", osDiskType: "Ephemeral", availabilityZones: ["2"] })]]);
+  const manifests = parseManifests([
+    { name: "pools.yaml", text: manifestsText(report) },
+    { name: "pod.json", text: JSON.stringify(pendingPod("api", { cpu: "1" })) },
+  ]);
+  dropUnstatedDisks(manifests, { ...rows, skus });
+  const result = planManifests(manifests, { ...rows, skus });
+  expect(result.nodeClaims).toMatchObject([{ instanceType: size, zone: "southcentralus-2" }]);
+  expect(result.notes.filter((note) => note.includes("ephemeral"))).toHaveLength(notes);
 });
 
 test("a spot pool has AKS's taint once, whether or not the list shows it", () => {
