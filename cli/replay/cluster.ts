@@ -34,6 +34,10 @@ export function clusterFrom({ objects, images, notes: earlier }: Manifests, rows
   const notes = [...earlier];
   if (hasClaims(objects))
     notes.push("A replay leaves out resourceClaims. Give such pods' GPUs in the gpus column of --demand.");
+  if (objects.ProvisioningRequest.length > 0)
+    notes.push(
+      "A replay leaves out ProvisioningRequests. Give their pods in --demand, or price them with joinery plan.",
+    );
   const { sizes } = pricedCatalog(rows, notes);
   const learnt = Object.fromEntries(sizes.map(({ name, memoryMiB }) => [name, { memory: visibleMemory(memoryMiB) }]));
   const asDynamic = objects.NodePool.map((pool) => ({ ...pool, spec: { ...pool.spec, replicas: undefined } }));

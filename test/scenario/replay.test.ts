@@ -17,6 +17,7 @@ import {
   onDemandPool,
   onePerNode,
   oneOf,
+  provisioningRequest,
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
 
@@ -89,7 +90,11 @@ test("expiry's evictions are counted, unless a budget over the workload's own te
 });
 
 test("pods that never run are given with Joinery's reason, and their names stay text", async () => {
-  const result = await play("0,<script>x,9000,512,0,2,\n0,web,3000,512,0,2,", [pool({ limits: { cpu: "4" } })]);
+  const result = await play("0,<script>x,9000,512,0,2,\n0,web,3000,512,0,2,", [
+    pool({ limits: { cpu: "4" } }),
+    ...provisioningRequest("train", 1),
+  ]);
+  expect(result.notes).toContainEqual(expect.stringContaining("leaves out ProvisioningRequests"));
   expect(result.neverRan).toEqual([
     { workload: "<script>x", pods: 2, reason: expect.stringMatching(/cpu/i) },
     { workload: "web", pods: 1, reason: expect.stringMatching(/limit/) },

@@ -102,6 +102,23 @@ test.each([
   expect(bought(world)).toBe(4);
 });
 
+test("the quota that a machine has just freed is used at once", async () => {
+  const world = scene({ nodePools: [poolOf(20)], objects: [deployment("web", 1, WORKER)] });
+  world.azure.control({ kind: "quota", bucket: SMALL_FAMILY, limit: 8 });
+  world.azure.control({ kind: "bootTime", ms: 5 * SECOND, deleteMs: 2 * SECOND });
+  await world.runUntil(() => world.cluster.running("web") === 1);
+  world.cluster.scale("web", 0);
+  await world.runFor(20 * SECOND);
+  world.cluster.delete(...world.cluster.claims());
+  // This one only has the quota read while the machine still counts.
+  world.cluster.add(...provisioningRequest("never", 9, WORKER));
+  await world.runUntil(() => world.cluster.claims().length === 0);
+  await world.runFor(SECOND);
+  world.cluster.add(...provisioningRequest("train", 2, WORKER));
+  await world.runUntil(() => bought(world) === 3, 3 * SECOND);
+  expect(warningsIn(world)).not.toContain("its 2 pods");
+});
+
 test("nothing is bought while the quota cannot be read", async () => {
   const world = scene();
   world.azure.control({ kind: "outage", forMs: 3 * MINUTE, pathContains: "usages" });

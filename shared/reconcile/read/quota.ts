@@ -14,12 +14,17 @@ const LONGEST_WAIT_MS = 2 * SECOND;
 const LONGEST_READ_MS = 30 * SECOND;
 
 /** Reads how much more may be launched: quota and agent pools. Where that is unknown, Azure's refusal will say. */
-export async function readQuota(pass: Pass, afresh = false): Promise<void> {
+export async function readQuota(pass: Pass, keptMs = KEPT_MS): Promise<void> {
   const { ports, cluster } = pass;
   const limited = new Set(templatesInUse(pass.facts).flatMap(({ kind }) => (kind.limit ? kind : [])));
   const withQuota = async (facts: RegionFacts): Promise<[string, RegionFacts]> => {
     const key = regionKey(facts.region);
-    const read = await recent(pass, `the quota of ${key}`, () => ports.cloud.quota(facts.region), afresh ? 0 : KEPT_MS);
+    const read = await recent(
+      pass,
+      `the quota of ${key}`,
+      () => ports.cloud.quota(facts.region),
+      Math.min(keptMs, KEPT_MS),
+    );
     return [key, { ...facts, quota: read && { buckets: read.value, readAtMs: read.readAtMs } }];
   };
   const [regions, ...lists] = await Promise.all([

@@ -40,10 +40,9 @@ export async function keepRoom(pass: Pass): Promise<void> {
 }
 
 async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
-  // An old reading could have a request give back all its nodes.
-  const isShort = shortRequests(pass.facts).length > 0;
-  const needsQuota = stranded.length > 0 || [...pass.facts.roomSources!.values()].some(({ request }) => request?.buys);
-  const [workloads] = await Promise.all([pass.workloads(), needsQuota && readQuota(pass, isShort)]);
+  const hasRequest = [...pass.facts.roomSources!.values()].some(({ request }) => request?.buys);
+  const quota = hasRequest ? readQuota(pass, quotaKeptMs(pass)) : stranded.length > 0 && readQuota(pass);
+  const [workloads] = await Promise.all([pass.workloads(), quota]);
   await apply(pass, [decideYields(pass.facts, workloads, stranded)]);
   const earlier: RoomSource[] = [];
   let hasBought = false;
@@ -60,6 +59,12 @@ async function placeAll(pass: Pass, stranded: Pod[]): Promise<boolean> {
     earlier.push(...sources);
   }
   return hasBought;
+}
+
+/** An old reading could have a request give back all its nodes, or wait for quota that a machine has freed since. */
+function quotaKeptMs({ facts }: Pass): number {
+  if (shortRequests(facts).length > 0) return 0;
+  return facts.nowMs - Math.max(0, ...Object.values(facts.ledger.removals).map(({ goneAtMs = 0 }) => goneAtMs));
 }
 
 /** Each costs a plan, so those far back in a long queue get one only once a minute. */
