@@ -14,7 +14,9 @@ export async function mapConcurrent<T, R>(items: Iterable<T>, work: (item: T) =>
   });
 }
 
-const [TURN_MS, REST_MS] = [50, 20];
+const TURN_MS = 50;
+/** Enough for a string of calls, such as a pass makes. */
+const LONGEST_REST_MS = 300;
 
 /** Runs long work to its end, with rests in which the rest of the process goes on. */
 export async function takingTurns<T>(
@@ -24,8 +26,9 @@ export async function takingTurns<T>(
   for (let sinceMs = clock.nowMs(); ;) {
     const { done, value } = steps.next();
     if (done) return value;
-    if (clock.nowMs() - sinceMs < TURN_MS) continue;
-    await clock.sleep(REST_MS);
+    const busyMs = clock.nowMs() - sinceMs;
+    if (busyMs < TURN_MS) continue;
+    await clock.sleep(Math.min(busyMs, LONGEST_REST_MS));
     sinceMs = clock.nowMs();
   }
 }

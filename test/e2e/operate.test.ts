@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
@@ -139,6 +139,20 @@ test("catalog, plan --repack and a kustomize folder work with nothing but a kube
   expect(presentNodes).toContainEqual(expect.objectContaining({ stays: true, reason: expect.stringMatching("Never") }));
   expect(presentPricePerHour).toBeGreaterThan(0);
   expect(notes.at(-1)).toMatch("a sandbox's");
+
+  const kubectl = (line: string) => String(execFileSync(join(world.dir, "bin/kubectl"), line.split(" "))).trim();
+  kubectl("create serviceaccount viewer");
+  const config = JSON.parse(kubectl("config view --raw -o json"));
+  config.users[0].user = { token: kubectl("create token viewer") };
+  writeFileSync(join(folder, "viewer"), JSON.stringify(config));
+  const asViewer = () => joinery(["plan", "--repack", "--kubeconfig", join(folder, "viewer")], "", env);
+  expect(await asViewer()).toMatchObject({ code: 1, stderr: expect.stringMatching("right to list nodes and pods") });
+  kubectl("create clusterrole viewer --verb=list --resource=nodes,pods");
+  kubectl("create clusterrolebinding viewer --clusterrole=viewer --serviceaccount=default:viewer");
+  expect(await asViewer()).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/may not list [^.]*poddisruptionbudgets/),
+  });
 
   const files = {
     "base/kustomization.yaml": { resources: ["web.yaml"] },
