@@ -247,6 +247,8 @@ describe("throttling", () => {
     });
 
     await world.runUntil(() => world.azure.machinesEverMade().length === 300, 30 * SECOND);
+    // The timer is enough for the rest, and saves a pass for each change to each Node.
+    world.host.switches.relay = false;
     await world.runUntilQuiet();
 
     expect(throttled(world).length).toBeLessThan(10);

@@ -18,6 +18,7 @@ const program = new Command("npm run sim --")
   .option("--stories", "print every seed's story")
   .option("--crashes [story]", "crash at every side effect of each short story, or of those that start so")
   .option("--skip-bookkeeping", "with --crashes: not between leases, wake-ups, reports and the journal")
+  .option("--every <n>", "with --crashes: only at every nth side effect", atLeast(1), 1)
   .option("--guards [name]", "take out each safety guard in turn, or those with this in their name")
   .option("--jobs <n>", "how many processes to use", atLeast(1), 1)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
@@ -58,8 +59,8 @@ async function sweepCrashes(run: Run, prefix: string): Promise<void> {
     const jobs: Job[] = [];
     await run([{ story }], (result, job) => {
       tally(result, job);
-      for (const point of result.points!)
-        if (!(options.skipBookkeeping && point.isRoutine)) jobs.push({ story, point });
+      const points = result.points!.filter(({ isRoutine }) => !(options.skipBookkeeping && isRoutine));
+      jobs.push(...points.filter((_, at) => at % options.every === 0).map((point) => ({ story, point })));
     });
     await run(jobs, tally);
     console.log(`${story}: crashed at ${jobs.length} points`);

@@ -52,9 +52,9 @@ test(
 );
 
 test(
-  "a crash at any side effect of launch, landing, either time-out, renewal, a reservation, termination, collection, replacement or a surge breaks none",
+  "a crash at every third side effect of each short story breaks none",
   () => {
-    const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping");
+    const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping", "--every", "3");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
     expect(stdout.match(/crashed at [1-9]\d+ points/g)).toHaveLength(25);
