@@ -8,9 +8,9 @@ import type { MachineKind } from "../model/kinds/machine-kind.ts";
 import { VM } from "../model/kinds/vm.ts";
 import type { MachineSpec, NicOrDisk, PartToList, Tags } from "../model/machines.ts";
 import type { Blobs, Cloud } from "../reconcile/ports.ts";
-import { agentPoolAdapter } from "./agent-pool.ts";
-import { aksMachineAdapter, deleteEmptyPool } from "./aks-machine.ts";
-import { readAksSettings, readMaintenanceWindow, readNodeImages } from "./aks-releases.ts";
+import { agentPoolAdapter } from "./aks/agent-pool.ts";
+import { aksMachineAdapter, deleteEmptyPool } from "./aks/machine.ts";
+import { readAksSettings, readMaintenanceWindow, readNodeImages } from "./aks/releases.ts";
 import {
   errorOf,
   mapRead,

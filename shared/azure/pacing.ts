@@ -1,8 +1,8 @@
 import type { QueryRequest } from "@azure/arm-resourcegraph";
 import type { Blobs } from "../reconcile/ports.ts";
-import { sharedInFlight } from "./batched.ts";
+import { sharedInFlight } from "./aks/batched.ts";
 import { cached } from "../util/memo.ts";
-import { aksBuckets, isForAks, isPoolPut } from "./aks-buckets.ts";
+import { aksBuckets, isForAks, isPoolPut } from "./aks/buckets.ts";
 import { errorOf, isBusy, isThrottle, succeeded, type Ask, type Outcome } from "./answers.ts";
 import {
   OPERATIONS,

@@ -7,7 +7,7 @@ import { podSlimmer } from "../../shared/reconcile/read/slim-pods.ts";
 import { filePeriods, writeMeter } from "../../shared/reconcile/store/spend.ts";
 import { advanced, newMeter } from "../../shared/report/spend/meter.ts";
 import { DAY } from "../../shared/report/spend/periods.ts";
-import { savingsIn } from "../../shared/report/spend/savings.ts";
+import { savingsIn } from "../../shared/report/savings/savings.ts";
 import { Rates } from "../../shared/report/spend/shares.ts";
 import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
 import { HOUR, MINUTE } from "../../shared/util/time.ts";

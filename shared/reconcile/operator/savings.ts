@@ -1,6 +1,6 @@
 // Reads each cluster afresh, as `explain` does, so that no pass pays for it.
 import type { Saving, Savings } from "../../report/answers.ts";
-import { savingsIn } from "../../report/spend/savings.ts";
+import { savingsIn } from "../../report/savings/savings.ts";
 import { sentence } from "../../report/words.ts";
 import { messageOf } from "../../util/text.ts";
 import type { Ports } from "../ports.ts";

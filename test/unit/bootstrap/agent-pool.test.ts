@@ -4,7 +4,7 @@ import { ROOT } from "../../../scripts/paths.js";
 import { linuxOSConfig } from "../../../shared/api/aks-settings.ts";
 import { kubeletSettingsFor } from "../../../shared/api/kubelet.ts";
 import { TAINT } from "../../../shared/api/names.ts";
-import { agentPoolSettings } from "../../../shared/azure/agent-pool-settings.ts";
+import { agentPoolSettings } from "../../../shared/azure/aks/agent-pool-settings.ts";
 import { agentPoolKubeletProblems, agentPoolProblems } from "../../../shared/bootstrap/agent-pool.ts";
 import { aksClass, stored } from "../api/objects.ts";
 

@@ -9,7 +9,7 @@ import { parseManifests } from "../../../cli/manifests/manifests.ts";
 import { planManifests } from "../../../cli/plan/result.ts";
 import { dropUnstatedDisks } from "../../../cli/plan/unstated-disks.ts";
 import { pendingPod } from "../../../sandbox/simulate/builders.ts";
-import { agentPoolSettings } from "../../../shared/azure/agent-pool-settings.ts";
+import { agentPoolSettings } from "../../../shared/azure/aks/agent-pool-settings.ts";
 
 const EXAMPLE = JSON.parse(readFileSync("examples/agent-pools.json", "utf8"));
 const SPOT = "kubernetes.azure.com/scalesetpriority";

@@ -1,8 +1,8 @@
 // An AKS machine as it is ordered: an agent pool's settings, in blocks.
-import { TAINT } from "../api/names.ts";
-import { osDiskFor } from "../catalog/os-disk.ts";
-import type { AksMachineSpec } from "../model/kinds/aks-machine.ts";
-import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../model/machines.ts";
+import { TAINT } from "../../api/names.ts";
+import { osDiskFor } from "../../catalog/os-disk.ts";
+import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
+import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../../model/machines.ts";
 import { agentPoolSettings } from "./agent-pool-settings.ts";
 
 const SPOT = { priority: "Spot", evictionPolicy: "Delete", billing: { spotMaxPrice: -1 } };

@@ -1,9 +1,9 @@
 // What an AKS cluster runs, what AKS has released, and when nodes may take it.
 import type { ManagedClusterProperties } from "@azure/arm-containerservice/models";
-import { parseNodeImage } from "../catalog/node-images.ts";
-import { maintenanceWindowSchema } from "../model/ledger/versions.ts";
-import type { Cloud } from "../reconcile/ports.ts";
-import { mapRead, readList, readResource, unreadable, type Ask } from "./answers.ts";
+import { parseNodeImage } from "../../catalog/node-images.ts";
+import { maintenanceWindowSchema } from "../../model/ledger/versions.ts";
+import type { Cloud } from "../../reconcile/ports.ts";
+import { mapRead, readList, readResource, unreadable, type Ask } from "../answers.ts";
 
 const WINDOW = "aksManagedNodeOSUpgradeSchedule";
 

@@ -1,13 +1,21 @@
 // Creates and deletes AKS machines, several to a call where that is possible, since AKS's calls are scarce.
-import { parseJson } from "../api/conversion/json.ts";
-import { nameIn, sameId } from "../api/resource-id.ts";
-import type { AksMachineSpec } from "../model/kinds/aks-machine.ts";
+import { parseJson } from "../../api/conversion/json.ts";
+import { nameIn, sameId } from "../../api/resource-id.ts";
+import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
 import { batched } from "./batched.ts";
-import { SECOND } from "../util/time.ts";
-import { machineProperties, marked } from "./aks-machine-body.ts";
-import { errorOf, succeeded, wireErrorOf, writeResultFrom, type Ask, type Outcome, type WireError } from "./answers.ts";
-import { parentOf } from "./arm.ts";
-import { armZones } from "./zones.ts";
+import { SECOND } from "../../util/time.ts";
+import { machineProperties, marked } from "./machine-body.ts";
+import {
+  errorOf,
+  succeeded,
+  wireErrorOf,
+  writeResultFrom,
+  type Ask,
+  type Outcome,
+  type WireError,
+} from "../answers.ts";
+import { parentOf } from "../arm.ts";
+import { armZones } from "../zones.ts";
 
 const ACCEPTED: Outcome = { status: 200, headers: {} };
 const MOST_IN_BATCH = 50;

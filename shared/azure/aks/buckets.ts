@@ -1,11 +1,11 @@
 // AKS's own request limits, which all clusters and instances draw on. Its answers do not say what is left of them,
 // so the count is kept in a blob.
 import * as z from "zod";
-import type { Blobs } from "../reconcile/ports.ts";
-import { defineDocument, updateDocument } from "../reconcile/store/documents.ts";
+import type { Blobs } from "../../reconcile/ports.ts";
+import { defineDocument, updateDocument } from "../../reconcile/store/documents.ts";
 import { batched } from "./batched.ts";
-import { SECOND } from "../util/time.ts";
-import { subscriptionOf, type ArmCall, type Operation } from "./arm.ts";
+import { SECOND } from "../../util/time.ts";
+import { subscriptionOf, type ArmCall, type Operation } from "../arm.ts";
 
 /** By bucket: when it will be full again. */
 type FullAt = Record<string, number>;

@@ -1,4 +1,4 @@
-import { cached } from "../util/memo.ts";
+import { cached } from "../../util/memo.ts";
 
 /**
  * Gathers the calls with one key that are made in the same turn of the event loop, and does their work together.

@@ -1,10 +1,10 @@
 // Reads, lists and tags AKS machines. The SDK's stable version lacks nearly all of them, so the shapes are written here.
-import type { Read } from "../api/read.ts";
-import { providerIdOf } from "../api/resource-id.ts";
-import type { AksMachineSpec } from "../model/kinds/aks-machine.ts";
-import { AKS_VM_TAG, type ListedPart, type Machine, type Tags, type WriteResult } from "../model/machines.ts";
-import { marked } from "./aks-machine-body.ts";
-import { machineCreator, machineDeleter } from "./aks-machine-writes.ts";
+import type { Read } from "../../api/read.ts";
+import { providerIdOf } from "../../api/resource-id.ts";
+import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
+import { AKS_VM_TAG, type ListedPart, type Machine, type Tags, type WriteResult } from "../../model/machines.ts";
+import { marked } from "./machine-body.ts";
+import { machineCreator, machineDeleter } from "./machine-writes.ts";
 import {
   azureErrorFrom,
   MOST_PAGES,
@@ -16,10 +16,10 @@ import {
   unsettledState,
   writeResultFrom,
   type Ask,
-} from "./answers.ts";
-import { parentOf } from "./arm.ts";
-import type { LocationOf, MachineAdapter } from "./machine-adapter.ts";
-import { zoneLabel } from "./zones.ts";
+} from "../answers.ts";
+import { parentOf } from "../arm.ts";
+import type { LocationOf, MachineAdapter } from "../machine-adapter.ts";
+import { zoneLabel } from "../zones.ts";
 
 interface WireMachine {
   id: string;

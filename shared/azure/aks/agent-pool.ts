@@ -1,9 +1,9 @@
 import type { AgentPool, Machine as AksMachine } from "@azure/arm-containerservice/models";
-import type { CapacityType } from "../api/names.ts";
-import type { Read } from "../api/read.ts";
-import { providerIdOf } from "../api/resource-id.ts";
-import type { AgentPoolSpec } from "../model/kinds/agent-pool.ts";
-import type { Machine, Tags, WriteResult } from "../model/machines.ts";
+import type { CapacityType } from "../../api/names.ts";
+import type { Read } from "../../api/read.ts";
+import { providerIdOf } from "../../api/resource-id.ts";
+import type { AgentPoolSpec } from "../../model/kinds/agent-pool.ts";
+import type { Machine, Tags, WriteResult } from "../../model/machines.ts";
 import { agentPoolSettings } from "./agent-pool-settings.ts";
 import {
   azureErrorFrom,
@@ -15,10 +15,10 @@ import {
   unsettledState,
   writeResultFrom,
   type Ask,
-} from "./answers.ts";
-import { parentOf } from "./arm.ts";
-import type { LocationOf, MachineAdapter } from "./machine-adapter.ts";
-import { armZones, zoneLabel } from "./zones.ts";
+} from "../answers.ts";
+import { parentOf } from "../arm.ts";
+import type { LocationOf, MachineAdapter } from "../machine-adapter.ts";
+import { armZones, zoneLabel } from "../zones.ts";
 
 export function agentPoolAdapter(ask: Ask, locationOf: LocationOf): MachineAdapter<AgentPoolSpec> {
   return {
