@@ -6,7 +6,6 @@ import type { Facts } from "../model/facts.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
 import { isNodeReady, nodeCondition } from "../model/nodes.ts";
-import { isDeleting } from "../model/objects.ts";
 import { changedTags } from "./advance-claims.ts";
 import { mayBeUpgrading } from "./upgrades.ts";
 
@@ -48,10 +47,3 @@ function interestIn(facts: Facts, claim: NodeClaim, nodes: Node[]): Interest {
 }
 
 const isSilent = (node: Node): boolean => nodeCondition(node, "Ready")?.status === "Unknown";
-
-/** Nodes that are being emptied, and so take no new pods. */
-export function leavingNodes(facts: Facts): Node[] {
-  const ofClaims = ourClaims(facts).flatMap((claim) => (isDeleting(claim) && attemptOf(facts, claim)?.machineId) || []);
-  const keys = new Set([...ofClaims.map(keyOf), ...Object.keys(facts.ledger.removals)]);
-  return [...keys].flatMap((key) => facts.nodesByMachine.get(key) ?? []);
-}

@@ -139,3 +139,10 @@ export const journalFields = (claim: NodeClaim) => ({
   node: claim.status?.nodeName,
   pool: poolNameOf(claim),
 });
+
+/** Nodes that are being emptied, and so take no new pods. */
+export function leavingNodes(facts: Facts): Node[] {
+  const ofClaims = ourClaims(facts).flatMap((claim) => (isDeleting(claim) && attemptOf(facts, claim)?.machineId) || []);
+  const keys = new Set([...ofClaims.map(keyOf), ...Object.keys(facts.ledger.removals)]);
+  return [...keys].flatMap((key) => facts.nodesByMachine.get(key) ?? []);
+}

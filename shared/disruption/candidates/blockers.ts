@@ -1,10 +1,10 @@
 // What keeps a node that a method would otherwise remove.
 import { timestampOf } from "../../api/conditions.ts";
 import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
-import { leavingNodes } from "../../lifecycle/machine-reads.ts";
 import { podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
+import { leavingNodes } from "../../model/claims.ts";
 import { releasedAmong } from "../../model/deployments.ts";
 import { perFacts, podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/local-volumes.ts";

@@ -1,10 +1,9 @@
 import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
-import { claimsIn } from "../../model/claims.ts";
+import { claimsIn, leavingNodes } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { gracePeriodMs, isMovable, isNeverEvictable, isProtected } from "../../model/pods.ts";
 import { MINUTE } from "../../util/time.ts";
-import { leavingNodes } from "../machine-reads.ts";
 import { blockedForMs } from "../remove/drain.ts";
 import { rollingPods } from "../remove/rolling-drain.ts";
 import { deadlineOf } from "../remove/terminate.ts";

@@ -3,7 +3,16 @@ import { LABEL, TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources } from "../../api/quantity.ts";
 import { platformTaints } from "../../catalog/offerings.ts";
-import { attemptOf, classOf, isInitialized, isInPhase, nodeOf, openLaunchOf, ourClaims } from "../../model/claims.ts";
+import {
+  attemptOf,
+  classOf,
+  isInitialized,
+  isInPhase,
+  leavingNodes,
+  nodeOf,
+  openLaunchOf,
+  ourClaims,
+} from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isCordonedByUs, otherTaints } from "../../model/held-nodes.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
@@ -16,7 +25,6 @@ import type { PlanNode } from "../../scheduling/types.ts";
 import { isKeptUninitialized } from "../join/initialize.ts";
 import { sparesSpotTaint } from "../join/spot-taint.ts";
 import type { LaunchChoice } from "../launch/choose-offering.ts";
-import { leavingNodes } from "../machine-reads.ts";
 import type { Unready } from "../pools/class-status.ts";
 
 /** Every node that exists or is on its way. One with a claim goes by the claim's name, from first to last. */

@@ -1,7 +1,7 @@
 // Which pods need a Ready successor before they go, and which of those can have one. surge.ts gives it to them.
 import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import { claimsIn, nodeOf } from "../../model/claims.ts";
+import { claimsIn, leavingNodes, nodeOf } from "../../model/claims.ts";
 import {
   deploymentKeyOf,
   deploymentOf,
@@ -107,12 +107,11 @@ export function holdsMove(facts: Facts, pod: Pod): boolean {
   return needsSurge(facts, pod) && spareReplicas(facts, pod) > 0;
 }
 
-/** Nodes that go for their health, or at someone's word. Only a pod that its budget would hold there surges. */
+/** Nodes that go for their health, as leaks, or at someone's word. Only a pod that its budget would hold there surges. */
 export const drainedInHaste = perFacts((facts) => {
   const byChoice = new Set(drainedByChoice(facts));
-  return claimsIn(facts, "terminating")
-    .flatMap((claim) => nodeOf(facts, claim) ?? [])
-    .filter((node) => !byChoice.has(node));
+  const claimed = claimsIn(facts, "terminating").flatMap((claim) => nodeOf(facts, claim) ?? []);
+  return [...new Set([...claimed, ...leavingNodes(facts)])].filter((node) => !byChoice.has(node));
 });
 
 const drainedPods = perFacts((facts) => new Set(drainedByChoice(facts).flatMap((node) => podsOn(facts, node))));

@@ -2,6 +2,7 @@
 // The pod's own label says that it is released, so a surge is finished or undone even if the ledger is lost.
 import type { Deployment, Node, Pod } from "../../api/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
+import { leavingNodes } from "../../model/claims.ts";
 import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/deployments.ts";
 import { forgetWhere, inform, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
@@ -13,7 +14,6 @@ import { budgetRefusal, budgetsOver, isPodReady, isReleased, podName, readySince
 import { plan } from "../../scheduling/plan.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";
-import { leavingNodes } from "../machine-reads.ts";
 import { planContextFor, type PlanContext } from "../provision/plan-context.ts";
 import { limitsWithout } from "../room/yielding.ts";
 import { drainedInHaste, isSurging, lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";

@@ -3,8 +3,7 @@ import { capacityTypeOf, LABEL, TAINT, type CapacityType } from "../../api/names
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources, type Resources } from "../../api/quantity.ts";
 import type { Catalog, Size } from "../../catalog/types.ts";
-import { leavingNodes } from "../../lifecycle/machine-reads.ts";
-import { attemptOf, isInitialized, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
+import { attemptOf, isInitialized, leavingNodes, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";

@@ -280,3 +280,12 @@ test("a scale to zero in mid-surge leaves no pod", async () => {
   await quiet(world);
   expect(cluster.claims()).toEqual([]);
 });
+
+test("a budget that lacks only a spare replica does not keep a leaked machine", async () => {
+  const { world, cluster, hasMoved, ready } = await serving([app(), atLeast(1)]);
+
+  cluster.forceDelete(cluster.claims()[0]);
+  await world.runUntil(hasMoved, HOUR);
+
+  expect([ready.least, cluster.ready("web")]).toEqual([1, 1]);
+});
