@@ -164,7 +164,10 @@ function follow(facts: Facts, workloads: Workloads, pod: Pod, siblings: Pod[], s
   const cause = successor ? `its successor found no node in ${within}` : `no successor was made in ${within}`;
   // A pod that holds what its successor lacks would wait for ever. With none made, that is its share of a ResourceQuota.
   const isInTheWay = isLeaving && (!successor || needsItsPlace(facts, workloads, successor, surge.node));
-  return isInTheWay ? [returnPod(pod), ...waive(pod, surge, cause)] : giveUp(facts, pod, surge, cause);
+  // Its budget would refuse the eviction, so only another try can move it.
+  return isInTheWay && !budgetRefusal(pod, workloads.budgets)
+    ? [returnPod(pod), ...waive(pod, surge, cause)]
+    : giveUp(facts, pod, surge, cause);
 }
 
 const callOff = (facts: Facts, pod: Pod, cause: string): Effect[] => [
