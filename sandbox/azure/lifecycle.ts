@@ -195,6 +195,7 @@ export function stopInside(state: State, instance: Instance): void {
 /** The VM runs on, as Azure sees it. */
 export function heal(state: State, instance: Instance): void {
   if (isDeleting(instance)) return;
+  instance.machine.wasHealed = true;
   emitHealthEvents(state, instance.machine, "VirtualMachineMigrationInitiatedForRepair");
   notify(state, "stopped", instance.machine);
 }

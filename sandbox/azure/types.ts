@@ -103,6 +103,8 @@ export interface AzureMachine {
   agentPool?: { aksID: string; name: string; properties: Record<string, unknown> };
   software?: AksSoftware;
   isUpgrading?: boolean;
+  /** Azure has moved it to another host, so it never joins again. */
+  wasHealed?: boolean;
   /** False when a control has said that its kubelet never starts. */
   joins: boolean;
   state: "creating" | "running" | "failed" | "stopped" | "deallocated" | "deleting" | "deleted";

@@ -180,7 +180,10 @@ export class Witness {
   noticeIllness(node: Node): void {
     const { world, cluster, skewMs } = this.stage;
     const silentMs = world.nowMs + skewMs + AUDIT_MS - notReadySinceMs(node);
-    if (silentMs < (this.localVolumesOn(node.metadata.name).length > 0 ? DATA_KEPT_MS : REPAIR_AFTER_MS)) return;
+    const holdsData = this.localVolumesOn(node.metadata.name).length > 0;
+    if (!holdsData && !isReady(node) && this.machine(node.metadata.name)?.wasHealed)
+      return void this.forceful.set(node.metadata.name, "repair");
+    if (silentMs < (holdsData ? DATA_KEPT_MS : REPAIR_AFTER_MS)) return;
     const nodes = cluster.nodes();
     const ill = nodes.filter((each) => {
       if (each.metadata.name === node.metadata.name) return true;
