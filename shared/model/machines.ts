@@ -49,6 +49,8 @@ export interface Machine {
   /** `stopped` covers deallocated. `failed` describes only the last operation, so the machine may yet boot. */
   state: "creating" | "running" | "stopped" | "failed" | "deleting";
   failure?: AzureError;
+  /** An agent pool or an AKS machine outlives its evicted VM, and costs nothing then. */
+  hasLostVm?: boolean;
   /** AKS is upgrading it in place. */
   isUpgrading?: boolean;
   createdAtMs?: number;

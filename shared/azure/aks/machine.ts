@@ -81,6 +81,7 @@ async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promis
     id,
     tags: unmarked(properties.tags),
     state,
+    ...(state === "stopped" && { hasLostVm: true }),
     failure: state === "failed" ? azureErrorFrom(properties.status?.provisioningError) : undefined,
     createdAtMs: Date.parse(properties.status?.creationTimestamp ?? "") || undefined,
     providerID: properties.resourceId ? providerIdOf(properties.resourceId) : undefined,

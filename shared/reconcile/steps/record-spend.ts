@@ -57,7 +57,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     // Another instance may have accounted for them, and Blob is cheaper to ask than Azure.
     const isFresh =
       copy && Math.abs(ports.nowMs() - copy.checkedAtMs) < TRUSTED_FOR_MS && unread(copy.meter).length === 0;
-    const { meter } = (memory.copy = isFresh ? copy : await readCopy(pass));
+    const { meter } = (memory.copy = isFresh ? copy : await readCopy(pass, opened));
     if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), machine);
     if (isTooOldToAct(pass)) return true;
 
@@ -120,8 +120,11 @@ function isLongKnown(facts: Facts, key: string): boolean {
   return !!attempt && keyOf(attempt.machineId) === key && attempt.recordedAtMs < facts.nowMs - TRUSTED_FOR_MS;
 }
 
-async function readCopy({ ports, cluster, startedAtMs }: Pass): Promise<NonNullable<Memory["copy"]>> {
-  const { value = newMeter(startedAtMs), etag } = await readMeter(ports.blobs, cluster.name, ports.cache);
+async function readCopy({ ports, cluster, startedAtMs }: Pass, opened: Facts): Promise<NonNullable<Memory["copy"]>> {
+  // The first pass may have crashed after a launch.
+  const launchedAtMs = Object.values(opened.ledger.launches).map((launch) => launch.startedAtMs);
+  const sinceMs = Math.max(startedAtMs - DAY, Math.min(startedAtMs, ...launchedAtMs));
+  const { value = newMeter(sinceMs), etag } = await readMeter(ports.blobs, cluster.name, ports.cache);
   return { meter: value, etag, checkedAtMs: ports.nowMs() };
 }
 

@@ -18,6 +18,11 @@ const LATEST_WEIGHT = 0.25;
 /** Only Azure's events say when it happened. Of a preemption and the deletion that follows, the first counts. */
 export function withEnd(meter: Meter, evidence: Evidence, key: string, life: Life, node: Node | undefined): Life {
   const { facts, sightings } = evidence;
+  // The later event, of its own deletion, says nothing of its VM.
+  if (life.toMs === undefined && sightings.get(key)?.found?.hasLostVm) {
+    const silentAtMs = silentSinceMs(evidence.opened.nodesByMachine.get(key)?.[0]) ?? facts.nowMs;
+    return withEnd(meter, evidence, key, { ...life, toMs: silentAtMs, isEndTold: true }, node);
+  }
   const foundMs =
     life.toMs ?? (life.isOthers ? (node ? undefined : facts.nowMs) : estimatedEndMs(meter, evidence, key, life));
   if (foundMs === undefined)

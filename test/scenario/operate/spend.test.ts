@@ -331,3 +331,27 @@ test("a large cluster is recorded about once a minute, and no less exactly", asy
     world.calls.made(({ name, target }) => name === "blob.write" && target.endsWith("meter.json")).length,
   ).toBeLessThan(10);
 });
+
+test("an evicted agent pool costs nothing while it waits to be deleted", async () => {
+  const nodePools = [spotPool({ classKind: "AKSNodeClass", sizes: [MEDIUM], replicas: 1 })];
+  const world = scene({ nodeClasses: [aksClass()], nodePools });
+  await world.runFor(HOUR);
+
+  world.azure.control({ kind: "aksBusy", forMs: 4 * MINUTE });
+  world.azure.control({ kind: "evictSpot" });
+  await world.runFor(30 * MINUTE);
+
+  expect(world.azure.machinesEverMade()).toHaveLength(2);
+  await expectTheBill(world, "", 0.005);
+});
+
+test("a machine counts from its launch, though the very first pass crashed and the next came an hour later", async () => {
+  const world = scene({ nodePools: [medium()], objects: [web(1)] });
+  world.host.crashOnce({ after: "azure.createVm" });
+  await world.runUntil(() => world.host.crashCount() === 1);
+  world.host.failFor(HOUR, "kube", { status: 503 });
+
+  await world.runFor(90 * MINUTE);
+
+  await expectTheBill(world, "", 0.005);
+});
