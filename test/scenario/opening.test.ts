@@ -215,3 +215,15 @@ test.each([0, -2 * MINUTE])(
     expect([world.cluster.running("logs"), world.cluster.running("burst")]).toEqual([1, 13]);
   },
 );
+
+test("a crash between a Node's taint and its uncordoning does not start its hold again", async () => {
+  const world = tightFit();
+  const isTaint = ({ name, sent }) => name === "kube.patch.Node" && !!sent.spec && isTainted(sent);
+  world.host.crashOnce({ after: isTaint });
+
+  await expectAsPlanned(world);
+
+  const tainted = world.calls.made(isTaint).map(({ target }) => target);
+  expect(world.host.crashCount()).toBe(1);
+  expect(tainted).toEqual([...new Set(tainted)]);
+});

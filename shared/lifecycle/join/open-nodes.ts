@@ -2,7 +2,7 @@
 // So a node joins cordoned, which lets only daemons land. Then its own pods get a toleration, and the cordon gives way
 // to a taint, which goes once they are bound.
 import type { Node, Pod } from "../../api/kubernetes.ts";
-import { ANNOTATION } from "../../api/names.ts";
+import { ANNOTATION, TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { claimsIn, nodeOf } from "../../model/claims.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
@@ -145,6 +145,9 @@ function swapCordonForTaint({ nowMs, cluster }: Facts, claim: string, node: Node
   const annotations = { [ANNOTATION.heldUntil]: isoTime(nowMs + durationMs(cluster.joinTogetherWait)) };
   const taint = { metadata: { annotations }, spec: { taints: [...otherTaints(node), nominationTaint(claim)] } };
   const uncordon = { metadata: { annotations: { [ANNOTATION.heldSince]: null } }, spec: { unschedulable: null } };
+  // A pass that stopped between the two must not make the hold start again.
+  const isTainted = node.spec.taints?.some(({ key, value }) => key === TAINT.nominated.key && value === claim);
+  if (isTainted) return [{ kind: "patch", object: node, patch: uncordon }];
   return [
     { kind: "patch", object: node, patch: taint, optional: true },
     { kind: "patch", object: node, patch: uncordon },
