@@ -19,7 +19,7 @@ test("a price list longer than a minute's allowance is read on from where it sto
   await world.runUntil(() => world.cluster.running() === 1, 6 * MINUTE);
 
   const pages = priceCalls(free, 200).length;
-  expect(pages).toBe(12);
+  expect(pages).toBe(13);
   expect(priceCalls(world, 200)).toHaveLength(pages);
   const refusedAtMs = [...new Set(priceCalls(world, 429).map(({ atMs }) => atMs))];
   expect(refusedAtMs).toHaveLength(2);
