@@ -90,3 +90,13 @@ test("a pool that asks for another cluster's nodes is unready, until it asks for
 
   expect(world.cluster.running()).toBe(1);
 });
+
+test("a pod that selects a zone by number runs on an AKS machine there", async () => {
+  const objects = [web(1, { nodeSelector: { [LABEL.zoneNumber]: "2" } })];
+  const world = scene({ ...onAks(), settings: { aksNodes: "machines" }, objects });
+
+  await world.runUntilQuiet();
+
+  expect(world.cluster.running("web")).toBe(1);
+  expect(world.azure.machinesEverMade()).toMatchObject([{ zone: "2" }]);
+});

@@ -1,5 +1,5 @@
 // An AKS machine as it is ordered: an agent pool's settings, in blocks.
-import { TAINT } from "../../api/names.ts";
+import { LABEL, TAINT } from "../../api/names.ts";
 import { osDiskFor } from "../../catalog/os-disk.ts";
 import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
 import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../../model/machines.ts";
@@ -35,7 +35,8 @@ export function machineProperties(spec: AksMachineSpec) {
     kubernetes: {
       orchestratorVersion: pool.orchestratorVersion ?? spec.kubernetesVersion,
       maxPods: pool.maxPods,
-      nodeLabels: pool.nodeLabels,
+      // The zone's label would split a batch by zone. The Node gets it when it registers.
+      nodeLabels: Object.fromEntries(Object.entries(pool.nodeLabels ?? {}).filter(([key]) => key !== LABEL.zoneNumber)),
       // AKS puts these on the Node from boot, and never puts back one that is lifted.
       nodeInitializationTaints: [...(pool.nodeTaints ?? []), `${TAINT.unregistered.key}:${TAINT.unregistered.effect}`],
       kubeletConfig: pool.kubeletConfig,
