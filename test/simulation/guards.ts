@@ -174,7 +174,7 @@ export const GUARDS = [
     "a request's node that runs pods is not given back",
     "only unwanted",
     "lifecycle/requests/booked-nodes.ts",
-    "runsWorkloads(facts, node) ||",
+    "runsWorkloads(facts, nodeOf(facts, claim)) ||",
     "",
   ),
   guard(
