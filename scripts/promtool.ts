@@ -20,12 +20,10 @@ async function unpackFromApt(): Promise<void> {
   rmSync(work, { recursive: true });
 }
 
-/** Its path. Undefined if it is not on `PATH`, and apt cannot fetch it. */
+/** Its path. Undefined only where neither it nor apt is on `PATH`. A failed download is an error. */
 export async function findPromtool(): Promise<string | undefined> {
   const [found] = onPath("promtool");
   if (found || onPath("apt-get").length === 0) return found;
-  return fillOnce(PREFIX, unpackFromApt).then(
-    () => join(PREFIX, "usr", "bin", "promtool"),
-    (error: Error) => void console.error(error.message),
-  );
+  await fillOnce(PREFIX, unpackFromApt);
+  return join(PREFIX, "usr", "bin", "promtool");
 }
