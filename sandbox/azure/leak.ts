@@ -1,10 +1,11 @@
-import type { Call } from "./arm/call.ts";
-import { groupId } from "./arm/path.ts";
+// VMs that come to be with no call to ARM.
+import { type Call, found } from "./arm/call.ts";
+import { groupId, parsePath } from "./arm/path.ts";
 import { checkTags } from "./arm/tags.ts";
 import { sizesIn } from "./compute/sizes.ts";
-import { vmSchema } from "./compute/vm-body.ts";
+import { type VmBody, vmSchema } from "./compute/vm-body.ts";
 import { createVm } from "./compute/vms.ts";
-import { type ControlOf, matches, type State } from "./state.ts";
+import { type Actor, type ControlOf, matches, type State } from "./state.ts";
 import type { AzureMachine } from "./types.ts";
 
 /** Makes a running VM as an outsider would, under the same checks as any other. */
@@ -42,17 +43,18 @@ export function leakVm(state: State, leak: ControlOf<"leakVm">, like: AzureMachi
       },
     },
   });
-  const call: Call = {
-    state,
-    id,
-    actor: "outside",
-    action: "Microsoft.Compute/virtualMachines/write",
-    subscriptionID: scope.subscriptionID.toLowerCase(),
-    resourceGroup: scope.resourceGroup,
-    shape: "microsoft.compute/virtualmachines/*",
-    names: [name],
-    url: new URL(id, "https://arm.invalid"),
-    headers: {},
-  };
-  createVm(call, body, { bootMs: 0, joins: leak.customData !== undefined, ageMs: leak.ageMs });
+  createVm(putOf(state, id, "outside"), body, { bootMs: 0, joins: leak.customData !== undefined, ageMs: leak.ageMs });
+}
+
+/** A running VM like another, for setting up a large cluster. `rewrite` changes the names in its ID and body. */
+export function copyVm(state: State, modelID: string, rewrite: (text: string) => string): void {
+  const { machine, body } = found(state.vms, modelID);
+  const copy = JSON.parse(rewrite(JSON.stringify(body))) as VmBody;
+  const outcome = { bootMs: 0, joins: true, ageMs: state.agenda.nowMs - machine.createdAtMs };
+  createVm(putOf(state, rewrite(machine.id), machine.createdBy), copy, outcome).machine.hasNodeAlready = true;
+}
+
+function putOf(state: State, id: string, actor: Actor): Call {
+  const action = "Microsoft.Compute/virtualMachines/write";
+  return { ...parsePath(id)!, state, id, actor, action, url: new URL(id, "https://arm.invalid"), headers: {} };
 }

@@ -3,6 +3,7 @@ import { outageAt } from "./arm/outage.ts";
 import { answerArm, requireApiVersion } from "./arm/router.ts";
 import type { Control } from "./control.ts";
 import { answerGraph, GRAPH_PATH } from "./graph/resources.ts";
+import { copyVm } from "./leak.ts";
 import { Refusal } from "./refusal.ts";
 import { answerIdentity, ARM_AUDIENCE, authenticate, IDENTITY_PATH, issueToken } from "./services/identity.ts";
 import { answerPrices, PRICES_PATH } from "./services/prices.ts";
@@ -115,6 +116,10 @@ export function createAzure(options: AzureOptions) {
       advance();
       applyControl(state, control);
       advance();
+    },
+    copyVm(modelID: string, rewrite: (text: string) => string) {
+      advance();
+      copyVm(state, modelID, rewrite);
     },
     token: (principal: Principal) => (tokens[principal] ??= issueToken(state, principal, ARM_AUDIENCE, TEN_YEARS_MS)),
     onMachine: (listener: (change: MachineChange) => void) => void state.machineListeners.push(listener),

@@ -107,6 +107,8 @@ export interface AzureMachine {
   wasHealed?: boolean;
   /** False when a control has said that its kubelet never starts. */
   joins: boolean;
+  /** A copy, whose Node was written with it. Its kubelet takes that Node up, and does not join. */
+  hasNodeAlready?: boolean;
   state: "creating" | "running" | "failed" | "stopped" | "deallocated" | "deleting" | "deleted";
   /** `outside` is a control. */
   createdBy: Principal | "outside";

@@ -32,8 +32,14 @@ export function bootMachines(azure: Azure, clusters: SimulatedCluster[]): void {
     cluster.kubelets.start(cluster.alterNode(settled(booted)), credentials?.token, machine.size.maxDataDisks);
   }
 
+  function takeUpNode({ name, providerID, size }: AzureMachine): void {
+    const cluster = clusters.find(({ api }) => api.get("Node", name))!;
+    kubelets.set(providerID, { cluster, nodeName: name });
+    cluster.kubelets.start(cluster.get("Node", name), undefined, size.maxDataDisks);
+  }
+
   azure.onMachine(({ change, machine, onNodeGone }) => {
-    if (change === "started") return start(machine);
+    if (change === "started") return machine.hasNodeAlready ? takeUpNode(machine) : start(machine);
     const { cluster, nodeName = "" } = kubelets.get(machine.providerID) ?? {};
     if (change === "stopped") cluster?.kubelets.stop(nodeName);
     else if (change === "drain") drainStep(cluster, nodeName, onNodeGone);

@@ -3,6 +3,7 @@ import type { Pod, PodDisruptionBudget } from "../../../shared/api/kubernetes.ts
 import type { Clock } from "../clock.ts";
 import { isReady } from "./conditions.ts";
 import { selects } from "./filters.ts";
+import { BySelector, PodsByLabel } from "./label-index.ts";
 import { hasFinished, type ApiServer } from "./server.ts";
 import type { Deployments } from "./workloads.ts";
 
@@ -16,6 +17,8 @@ const amountOf = (value: number | string, total: number) =>
 export class Budgets {
   private readonly api: ApiServer;
   private readonly deployments: Deployments;
+  private readonly pods = new PodsByLabel();
+  private readonly budgets = new BySelector<PodDisruptionBudget>();
 
   constructor(api: ApiServer, clock: Clock, deployments: Deployments) {
     this.api = api;
@@ -30,22 +33,30 @@ export class Budgets {
       wake();
     };
     api.watch("Pod", (after, before) => {
-      for (const budget of api.list("PodDisruptionBudget"))
-        if ((after && guards(budget, after)) || (before && guards(budget, before))) look(budget);
+      this.pods.replace(before, after);
+      for (const pod of [after, before]) if (pod) this.guarding(pod).forEach(look);
     });
-    // Its status too, since a restore can bring back an old one.
-    api.watch("PodDisruptionBudget", (budget) => budget && look(budget));
+    api.watch("PodDisruptionBudget", (budget, before) => {
+      if (before) this.budgets.delete(before.metadata.uid!, before.spec.selector);
+      if (budget) this.budgets.set(budget.metadata.uid!, budget.spec.selector, budget);
+      // Its status too, since a restore can bring back an old one.
+      if (budget) look(budget);
+    });
   }
 
   evict(ref: ObjectRef): "evicted" | "gone" | "blocked" {
     const pod = this.api.get("Pod", ref.name, ref.namespace);
     if (!pod || (ref.uid && ref.uid !== pod.metadata.uid)) return "gone";
     const serving = !hasFinished(pod) && pod.status?.phase !== "Pending" && !pod.metadata.deletionTimestamp;
-    const budgets = serving ? this.api.list("PodDisruptionBudget").filter((budget) => guards(budget, pod)) : [];
+    const budgets = serving ? this.guarding(pod) : [];
     if (budgets.length > 1 || !budgets.every((budget) => this.spares(budget, pod))) return "blocked";
     this.api.delete(refOf(pod));
     for (const budget of budgets) this.refresh(budget);
     return "evicted";
+  }
+
+  private guarding(pod: Pod): PodDisruptionBudget[] {
+    return this.budgets.candidates(pod.metadata.labels).filter((budget) => guards(budget, pod));
   }
 
   private spares(budget: PodDisruptionBudget, pod: Pod): boolean {
@@ -61,7 +72,7 @@ export class Budgets {
 
   private statusOf(budget: PodDisruptionBudget) {
     const { minAvailable = 0, maxUnavailable } = budget.spec;
-    const pods = this.api.list("Pod").filter((pod) => guards(budget, pod));
+    const pods = this.pods.candidates(budget.spec.selector).filter((pod) => guards(budget, pod));
     const owners = [...new Set(pods.map((pod) => this.deployments.ownerOf(pod)))];
     const relative = maxUnavailable !== undefined || typeof minAvailable === "string";
     const expectedPods = relative ? owners.reduce((sum, owner) => sum + (owner?.spec.replicas ?? 0), 0) : pods.length;

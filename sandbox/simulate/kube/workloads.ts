@@ -24,7 +24,8 @@ export const podFrom = ({ metadata }: PodTemplate, spec: PodSpec, owner: OwnerRe
   spec,
 });
 
-const ownerUidOf = ({ metadata }: Deployment) => `replicaset-${metadata.namespace}-${metadata.name}`;
+export const ownerUidOf = ({ metadata }: Pick<Deployment, "metadata">) =>
+  `replicaset-${metadata.namespace}-${metadata.name}`;
 
 const hashOf = ({ metadata }: PodTemplate) => metadata?.labels?.[LABEL.templateHash];
 
@@ -56,7 +57,7 @@ export class Deployments {
   }
 
   named(name: string, namespace = "default"): Deployment | undefined {
-    return this.all().find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+    return this.byOwnerUid.get(ownerUidOf({ metadata: { name, namespace } }))?.deployment;
   }
 
   ownerOf(pod: Pod): Deployment | undefined {

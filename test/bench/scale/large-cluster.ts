@@ -1,0 +1,107 @@
+// What a large cluster holds, in the simulation and on the real control plane alike. The app brings up one model node
+// of each size in each zone, and the rest are copies of those.
+import {
+  daemonSet,
+  disruptionBudget,
+  onDemandPool,
+  onePerNode,
+  pendingPod,
+  rollingDeployment,
+} from "../../../sandbox/simulate/builders.ts";
+import { LABEL } from "../../../shared/api/names.ts";
+import { parseResources } from "../../../shared/api/quantity.ts";
+
+export const SIZES = ["Standard_D8as_v5", "Standard_E8as_v5", "Standard_D16as_v5"];
+const ZONES = ["southcentralus-1", "southcentralus-2", "southcentralus-3"];
+export const DAEMONS = ["log-agent", "network-agent"].map((name) => daemonSet(name));
+/** Requests, as multiples of the mean. */
+const WEIGHTS = [0.25, 0.5, 0.5, 1, 1, 1.25, 2.5];
+
+export const poolOf = ({ sizes = SIZES, pool = {} }, disruption = undefined) =>
+  onDemandPool({ sizes, ...pool, disruption });
+
+/** One pod for each model node. */
+export const modelPods = ({ sizes = SIZES }) =>
+  sizes.flatMap((size, first) =>
+    ZONES.map((zone, second) => {
+      const nodeSelector = { [LABEL.instanceType]: size, [LABEL.zone]: zone };
+      return pendingPod(`model-${first}-${second}`, { nodeSelector });
+    }),
+  );
+
+/** A name for the claim's copy, and what turns the text of its Node, VM or claim into the copy's. */
+export function renaming(claim, random) {
+  const { name, uid } = claim.metadata;
+  const newName = name.slice(0, -7) + random.text(7);
+  return { name: newName, rewriteWith: (newUid) => (text) => text.replaceAll(name, newName).replaceAll(uid, newUid) };
+}
+
+/** Deployments of 2 to 300 replicas, each with the nodes that its pods are on, and the budgets that guard them. */
+export function workloadsOn(nodes, { podsPerNode = 30, full = 0.9, constrained = false }, random) {
+  const cpuOf = (node) => parseResources(node.status.allocatable).cpu - 100 * DAEMONS.length;
+  const totalCpu = nodes.reduce((sum, node) => sum + cpuOf(node), 0);
+  let podsLeft = nodes.length * Math.max(1, podsPerNode - DAEMONS.length);
+  const meanCpu = (full * totalCpu) / podsLeft;
+  const requests = WEIGHTS.map((weight) => Math.max(5, 5 * Math.floor((weight * meanCpu) / 5)));
+
+  // Each node gets its share of the pods, and within a tenth its share of their requests.
+  let [cpuSoFar, slotsSoFar] = [0, 0];
+  const rooms = nodes.map((node) => {
+    cpuSoFar += cpuOf(node);
+    const slots = Math.round((podsLeft * cpuSoFar) / totalCpu) - slotsSoFar;
+    slotsSoFar += slots;
+    return { node, slots, cpu: Math.min(1, 1.1 * full) * cpuOf(node) };
+  });
+  const zones = [...Map.groupBy(rooms, ({ node }) => node.metadata.labels[LABEL.zone]).values()];
+
+  const workloads = [];
+  while (podsLeft > 0) {
+    const index = workloads.length;
+    const cpu = random.pick(requests);
+    const wanted = Math.floor(2 * Math.min(150, nodes.length / 6) ** random.fraction());
+    const nodeNames = place(zones, Math.max(2, wanted), cpu, requests[0], random);
+    podsLeft -= nodeNames.length;
+    if (nodeNames.length > 0)
+      workloads.push({ ...workload(index, nodeNames.length, cpu, constrained, random), nodeNames });
+    else if (cpu === requests[0]) break;
+  }
+  return workloads;
+}
+
+/** Evenly over the zones, and no two on one node. */
+function place(zones, replicas, cpu, leastCpu, random) {
+  const eachZone = Math.ceil(replicas / zones.length);
+  const found = zones.map((rooms) => {
+    const [open, start] = [[], random.between(0, rooms.length - 1)];
+    for (let step = 0; step < rooms.length && open.length < eachZone; step++) {
+      // A prime stride, so that Deployments do not share all their nodes.
+      const room = rooms[(start + step * 7919) % rooms.length];
+      if (room.slots > 0 && room.cpu - cpu >= (room.slots - 1) * leastCpu) open.push(room);
+    }
+    return open;
+  });
+  const most = Math.min(...found.map((open) => open.length)) + 1;
+  return found
+    .flatMap((open) => open.slice(0, most))
+    .slice(0, replicas)
+    .map((room) => {
+      room.slots--;
+      room.cpu -= cpu;
+      return room.node.metadata.name;
+    });
+}
+
+/** When constrained: a third spread over the zones, a tenth keep one pod to a node, and half have a budget. */
+function workload(index, replicas, cpu, constrained, random) {
+  const app = `service-${index}`;
+  const labelSelector = { matchLabels: { app } };
+  const spread = { topologyKey: LABEL.zone, maxSkew: 2, whenUnsatisfiable: "DoNotSchedule", labelSelector };
+  const options = {
+    cpu: `${cpu}m`,
+    memory: `${Math.ceil(cpu * random.pick([1, 2, 2, 3, 4]))}Mi`,
+    ...(constrained && index % 3 === 0 && { topologySpreadConstraints: [spread] }),
+    ...(constrained && index % 10 === 1 && onePerNode(app)),
+  };
+  const budget = constrained && index % 2 === 0 ? disruptionBudget(app, { maxUnavailable: "10%" }) : undefined;
+  return { deployment: rollingDeployment(app, replicas, options), budget };
+}
