@@ -30,7 +30,7 @@ export interface PodProblem {
   problem: string;
 }
 
-// Keyed by the requests, which are one object for each spec, or for each pod where a status may change them.
+// Keyed by the requests, which are one object only for specs whose rules are the same.
 const known = new WeakMap<Resources, PodRules | PodProblem>();
 
 export function podRulesOf(pod: Pod): PodRules | PodProblem {

@@ -1,17 +1,39 @@
 import type { Container, ContainerStatus, Pod, PodSpec } from "../../api/kubernetes.ts";
 import { parseResources, type Resources } from "../../api/quantity.ts";
-import { memoized, perObject } from "../../util/memo.ts";
+import { cached, perObject } from "../../util/memo.ts";
 
 /** What a pod takes from a node, its one pod slot included. The result is shared: do not change it. */
-export function podRequests(pod: Pod): Resources {
-  const mayBeResized = pod.status?.containerStatuses?.some((status) => status.resources ?? status.allocatedResources);
-  return mayBeResized ? resizedRequests(pod) : specRequests(pod.spec);
+export function podRequests({ spec, status }: Pod): Resources {
+  const running = status?.containerStatuses;
+  if (!running?.some(({ resources, allocatedResources }) => resources ?? allocatedResources)) return specRequests(spec);
+  const [shared, starting] = [sharedSpec(spec), status?.initContainerStatuses];
+  const known = knownResized.get(running);
+  if (known?.spec === shared && known.starting === starting) return known.requests;
+  const requests = total(spec, [...running, ...(starting ?? [])]);
+  knownResized.set(running, { spec: shared, starting, requests });
+  return requests;
 }
 
-export const specRequests = memoized((spec: PodSpec) => total(spec, []), new WeakMap<PodSpec, Resources>());
-const resizedRequests = perObject(({ spec, status }: Pod) =>
-  total(spec, [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])]),
-);
+export const specRequests = (spec: PodSpec): Resources => sharedRequests(sharedSpec(spec));
+
+const sharedRequests = perObject((spec: PodSpec) => total(spec, []));
+const knownResized = new WeakMap<
+  ContainerStatus[],
+  { spec: PodSpec; starting: ContainerStatus[] | undefined; requests: Resources }
+>();
+const firstSpecs = new WeakMap<Container[], PodSpec>();
+
+/** One spec for all the replicas whose specs are made of the same parts, on whichever node and with whichever volumes. */
+function sharedSpec(spec: PodSpec): PodSpec {
+  const first = cached(firstSpecs, spec.containers, () => spec);
+  return first === spec || (hasPartsOf(first, spec) && hasPartsOf(spec, first)) ? first : spec;
+}
+
+function hasPartsOf(a: PodSpec, b: PodSpec): boolean {
+  let key: keyof PodSpec;
+  for (key in b) if (a[key] !== b[key] && key !== "nodeName" && key !== "volumes") return false;
+  return a.volumes?.length === b.volumes?.length;
+}
 
 function total(spec: PodSpec, statuses: ContainerStatus[]): Resources {
   const running: Resources = {};

@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod, PodAffinityTerm } from "../../api/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import type { Resources } from "../../api/quantity.ts";
 import { cached, lazy, memoized } from "../../util/memo.ts";
@@ -39,7 +39,7 @@ export class BoundPods {
       const daemonSet = daemonSetOf(pod);
       if (daemonSet) this.daemons.set(daemonSet, pod);
       for (const term of requiredAntiAffinity(pod.spec)) {
-        const selection = selectionOf(term, pod);
+        const selection = sharedSelection(term, pod);
         (selection.topologyKey === LABEL.hostname ? this.hostRepellers : this.domainRepellers).push({ pod, selection });
         for (const key of selectorKeys(selection.selector)) this.labelKeys.add(key);
       }
@@ -53,25 +53,39 @@ export class BoundPods {
   /** The pods that are staying and have the selection's labels, in whatever namespace. */
   labelled({ id, selector, needed }: Selection): Pod[] {
     // Most selections find nothing on most nodes.
-    if (needed && !this.#valuesOf(needed.key).has(needed.value)) return NO_PODS;
+    if (needed && !this.valuesOf(needed.key).has(needed.value)) return NO_PODS;
     return cached(this.#matches, id, () =>
       this.#pods.filter(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels)),
     );
   }
 
-  #valuesOf(key: string): Set<string | undefined> {
+  /** What its pods have for this label. */
+  valuesOf(key: string): Set<string | undefined> {
     let values = this.#labelValues.get(key);
     if (!values) this.#labelValues.set(key, (values = new Set(this.#pods.map((pod) => pod.metadata.labels?.[key]))));
     return values;
   }
 }
 
+const lastSelections = new WeakMap<PodAffinityTerm, { owner: Pod["metadata"]; selection: Selection }>();
+
+/** Replicas have the same term and labels, and so need only one selection. */
+function sharedSelection(term: PodAffinityTerm, pod: Pod): Selection {
+  const last = lastSelections.get(term);
+  const owner = pod.metadata;
+  if (last && last.owner.labels === owner.labels && last.owner.namespace === owner.namespace) return last.selection;
+  const selection = selectionOf(term, pod);
+  lastSelections.set(term, { owner, selection });
+  return selection;
+}
+
 function sumRequests(pods: Pod[]): { all: Resources; daemons: Resources } | undefined {
   const sums = { all: {}, daemons: {} };
   try {
     for (const pod of pods) {
-      addTo(sums.all, podRequests(pod));
-      if (daemonSetOf(pod)) addTo(sums.daemons, podRequests(pod));
+      const requests = podRequests(pod);
+      addTo(sums.all, requests);
+      if (daemonSetOf(pod)) addTo(sums.daemons, requests);
     }
     return sums;
   } catch {

@@ -9,6 +9,7 @@ import { meetsAny, type LabelsAndTaints, type NodeRules, type Terms } from "../p
 import { selectionAmong, type PodTerm, type Selection } from "../pods/pod-terms.ts";
 import type { ExistingNode, NodeContext } from "../supply/existing-node.ts";
 import type { Counter } from "./host-rules.ts";
+import { nodeIndex, type NodeIndex } from "./node-index.ts";
 
 interface Filter {
   terms: Terms;
@@ -29,19 +30,20 @@ export class DomainCounter implements Counter {
   readonly counts: () => Map<string, number>;
   readonly #filter: Filter | undefined;
 
-  constructor(id: number, selection: Selection, nodes: ExistingNode[], filter?: Filter) {
+  constructor(id: number, selection: Selection, nodes: NodeIndex, filter?: Filter) {
     this.id = id;
     this.selection = selection;
     this.perHost = selection.topologyKey === LABEL.hostname;
     this.perZone = selection.topologyKey === LABEL.zone;
     this.#filter = filter;
+    nodes.expect(selection);
     this.counts = lazy(() => {
-      const counts = new Map<string, number>();
-      for (const node of nodes) {
+      const domains = nodes.domains(JSON.stringify([selection.topologyKey, filter]), (node) => this.domainOf(node));
+      const counts = new Map(domains.map((domain) => [domain, 0]));
+      for (const node of nodes.mayHold(selection)) {
         const count = node.countBound(selection);
-        if (count === 0 && counts.has(labelOf(node.labels, selection.topologyKey) ?? ANY_HOST)) continue;
-        const domain = this.domainOf(node);
-        if (domain !== undefined) counts.set(domain, (counts.get(domain) ?? 0) + count);
+        const domain = count > 0 ? this.domainOf(node) : undefined;
+        if (domain !== undefined) counts.set(domain, counts.get(domain)! + count);
       }
       return counts;
     });
@@ -83,10 +85,11 @@ export type DomainCounters = ReturnType<typeof domainCounters>;
 export function domainCounters(groups: Group[], nodes: ExistingNode[], context: NodeContext) {
   const all = new Map<string, DomainCounter>();
   const byLabel = new Map<string, DomainCounter[]>();
+  const index = nodeIndex(nodes);
 
   const counterFor = (selection: Selection, filter?: Filter) =>
     cached(all, selection.id + (filter ? JSON.stringify(filter) : ""), () => {
-      const counter = new DomainCounter(all.size, selection, nodes, filter);
+      const counter = new DomainCounter(all.size, selection, index, filter);
       const { needed } = selection;
       cached(byLabel, needed ? `${needed.key}=${needed.value}` : "", () => []).push(counter);
       return counter;
