@@ -15,9 +15,9 @@ import {
 } from "../candidates/disruptable-nodes.ts";
 import type { Method, Search } from "../methods/method.ts";
 import { methodOf } from "../methods/methods.ts";
-import { backOffNodes, startCommand } from "./commands.ts";
 import { describeMove, isRefusal, sentenceFor } from "./moves.ts";
 import { concludeSearch } from "./searches.ts";
+import { backOffNodes, startCommand } from "./start.ts";
 
 /** Keyed by its first claim, which is in no other proposal. */
 function propose(facts: Facts, { reason }: Method, candidates: DisruptableNode[]): Effect[] {

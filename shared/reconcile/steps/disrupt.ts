@@ -6,9 +6,11 @@ import {
   disruptableNodes,
   nodeNamesOf,
 } from "../../disruption/candidates/disruptable-nodes.ts";
-import { commitCommands, followCommands, readyCommands, startCommand } from "../../disruption/commands/commands.ts";
+import { commitCommands, readyCommands } from "../../disruption/commands/commit.ts";
+import { followCommands } from "../../disruption/commands/follow.ts";
 import { dueProposals, proposeEach, proposeMove, revalidate } from "../../disruption/commands/proposals.ts";
 import { concludeSearch, dueSearch } from "../../disruption/commands/searches.ts";
+import { startCommand } from "../../disruption/commands/start.ts";
 import { markDeletionCandidates } from "../../disruption/emptying/deletion-candidates.ts";
 import { setDeletionCosts } from "../../disruption/emptying/deletion-costs.ts";
 import type { Method, Search } from "../../disruption/methods/method.ts";

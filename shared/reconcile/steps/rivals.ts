@@ -1,6 +1,6 @@
 // Finds a live Karpenter or gpu-provisioner, and keeps out of its way.
 import type { Lease } from "../../api/kubernetes.ts";
-import { followCommands } from "../../disruption/commands/commands.ts";
+import { followCommands } from "../../disruption/commands/follow.ts";
 import {
   announceRivals,
   CLUSTER_AUTOSCALER,

@@ -1,5 +1,5 @@
 import type { Node, Pod } from "../../api/kubernetes.ts";
-import { preparedNodes } from "../../disruption/commands/commands.ts";
+import { preparedNodes } from "../../disruption/commands/progress.ts";
 import { awaitsSuccessor, drainedInHaste, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
 import { drainedByChoice } from "../../lifecycle/remove/rolling-drain.ts";
 import { decideSurge, dueSurges, podOfSurge, tidySurges } from "../../lifecycle/remove/surge.ts";
