@@ -11,10 +11,10 @@ import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
-import { readHistory, readReport } from "../steps/report.ts";
 import { readHeartbeat, type Heartbeat } from "../store/heartbeat.ts";
 import { readJournal, readJournalPart } from "../store/journal.ts";
 import { clusterNames, readCluster } from "../store/registry.ts";
+import { openReport, readHistory, readNodeRows } from "../store/reports.ts";
 
 /** The timer asks for a pass each minute. */
 export const STALE_AFTER_MS = 5 * MINUTE;
@@ -70,10 +70,10 @@ function quotaOf(ports: Ports, region: Region): Promise<RegionQuota> {
 
 /** `reportedAtMs` is when the report was last known to be true. */
 export async function readStored(ports: Ports, name: string) {
-  const [cluster, last, stored] = await Promise.all([
-    readCluster(ports.blobs, name),
+  const [cluster, last, { value: stored }] = await Promise.all([
+    readCluster(ports.blobs, name, ports.cache),
     readHeartbeat(ports.blobs, name),
-    readReport(ports, name),
+    openReport(ports, name),
   ]);
   const reportedAtMs = stored && Math.max(stored.atMs, last?.confirmedReportAtMs ?? 0);
   return { cluster, last, report: stored?.report, reportedAtMs };
@@ -97,7 +97,7 @@ async function clusterStatus(ports: Ports, name: string, inFull: boolean, withNo
     alerts: dueAlerts(report?.stalls, reportedAtMs ?? 0),
     warnings: [...(cluster?.pausedAt ? [pauseWords(cluster)] : []), ...warnings, ...(last?.warnings ?? [])],
     quota: await mapConcurrent(regions, (region) => quotaOf(ports, region)),
-    nodes: inFull || withNodes ? nodes : undefined,
+    nodes: report && (inFull || withNodes) ? (nodes ?? (await readNodeRows(ports, name))) : undefined,
     history,
     journal,
   };

@@ -2,7 +2,14 @@
 import type { Pod } from "../../api/kubernetes.ts";
 import type { Facts } from "../../model/facts.ts";
 import { censusOf } from "../../report/demand/census.ts";
-import { lastChangeMs, lastDay, newPage, pageSchema, withCensus } from "../../report/demand/pages.ts";
+import {
+  changesSinceCensus,
+  lastChangeMs,
+  lastDay,
+  newPage,
+  pageSchema,
+  withCensus,
+} from "../../report/demand/pages.ts";
 import type { RecordedDemand } from "../../report/demand/rows.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { HOUR, SECOND } from "../../util/time.ts";
@@ -10,10 +17,11 @@ import { warning, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument, writeDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
+import { takeTurn } from "./reporting-turns.ts";
 
 /** At most one page is closed in an hour, and it takes the place of the one from this many hours before. */
 const CLOSED_PAGES = 25;
-/** A page with this many changes waits for the next hour. */
+/** A page with this many changes, beyond the census with which it starts, waits for the next hour. */
 const MOST_CHANGES = 20_000;
 /** The larger a page is, the less often it is written. */
 const REST = { leastMs: 10 * SECOND, perChangeMs: 10 };
@@ -26,7 +34,9 @@ const hourOf = (ms: number) => Math.floor(ms / HOUR);
 export const recordDemand = (pass: Pass, facts: Facts): Promise<void> =>
   record(pass, facts).catch(warning(pass, "Could not record demand"));
 
-async function record({ ports, cluster }: Pass, facts: Facts): Promise<void> {
+async function record(pass: Pass, facts: Facts): Promise<void> {
+  if (!takeTurn(pass, "demand")) return;
+  const { ports, cluster } = pass;
   const { blobs, cache } = ports;
   const { nowMs } = facts;
   const path = pathOf(cluster.name, "open");
@@ -40,7 +50,7 @@ async function record({ ports, cluster }: Pass, facts: Facts): Promise<void> {
   const sinceMs = open ? nowMs - lastChangeMs(open) : Infinity;
   if (sinceMs > -HOUR && sinceMs < REST.leastMs + (open?.changes.length ?? 0) * REST.perChangeMs) return;
   const closes = open && hourOf(nowMs) > hourOf(open.fromMs);
-  if (open && !closes && open.changes.length >= MOST_CHANGES) return;
+  if (open && !closes && changesSinceCensus(open) >= MOST_CHANGES) return;
 
   const census = censusOf(lists);
   const next = open && withCensus(open, census, nowMs);

@@ -20,6 +20,8 @@ export type Page = z.infer<typeof pageSchema>;
 
 export const lastChangeMs = ({ fromMs, changes }: Page): number => fromMs + (changes.at(-1)?.[0] ?? 0) * SECOND;
 
+export const changesSinceCensus = ({ changes }: Page): number => changes.filter(([atS]) => atS > 0).length;
+
 const lastCensusOf = ({ workloads, changes }: Page): Census =>
   new Map(changes.map(([, index, pods]) => [workloads[index]!, pods]));
 

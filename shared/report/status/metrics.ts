@@ -29,7 +29,7 @@ function stallGauges(stalls: Stall[], atMs: number): Point[] {
 }
 
 /** `atMs` is when the report was last true. */
-export function gaugesOf(report: Report, atMs: number): Point[] {
+export function gaugesOf(report: Omit<Report, "nodes">, atMs: number): Point[] {
   const { totals, pools, pending, launches, estimate } = report;
   const unschedulable = sumOf(pending, ({ state, count }) => (state === "unschedulable" ? count : 0));
   return [

@@ -25,8 +25,14 @@ export const amountsOf = (resources: Resources): Amounts => ({
 });
 
 function sum(parts: Amounts[]): Amounts {
-  const total = (name: keyof Amounts) => sumOf(parts, (part) => part[name]);
-  return { cpu: total("cpu"), memory: total("memory"), pods: total("pods"), gpus: total("gpus") };
+  const total = { cpu: 0, memory: 0, pods: 0, gpus: 0 };
+  for (const { cpu, memory, pods, gpus } of parts) {
+    total.cpu += cpu;
+    total.memory += memory;
+    total.pods += pods;
+    total.gpus += gpus;
+  }
+  return total;
 }
 
 export const requestedBy = perObject((pods: Pod[]): Amounts => sum(pods.map((pod) => amountsOf(podRequests(pod)))));

@@ -7,7 +7,7 @@ const amounts = z.object({ cpu: z.number(), memory: z.number(), pods: z.number()
 const usage = z.object({ nodes: z.int(), pricePerHour: z.number(), requested: amounts, allocatable: amounts });
 
 /** A Node, or a claim that has none yet. */
-const nodeRow = z.object({
+export const nodeRowSchema = z.object({
   name: z.string(),
   state: z.enum(["launching", "starting", "ready", "notReady", "cordoned", "leaving"]),
   /** Whether Joinery made it, and so may remove it. */
@@ -83,7 +83,7 @@ export const estimateSchema = z.object({
 export const reportSchema = z.object({
   totals: usage.extend({ managedNodes: z.int(), unpricedNodes: z.int(), pendingPods: z.int() }),
   pools: z.array(poolRow),
-  nodes: z.array(nodeRow),
+  nodes: z.array(nodeRowSchema),
   launches: z.array(z.object({ claim: z.string(), sinceMs: z.number().optional(), stage: z.string() })),
   pending: z.array(pendingGroup),
   blocked: z.array(block),
@@ -102,7 +102,7 @@ export const samplesSchema = z.array(price.extend({ atMs: z.number(), joineryPri
 
 export type Amounts = z.infer<typeof amounts>;
 export type Usage = z.infer<typeof usage>;
-export type NodeRow = z.infer<typeof nodeRow>;
+export type NodeRow = z.infer<typeof nodeRowSchema>;
 export type PoolRow = z.infer<typeof poolRow>;
 export type PendingState = z.infer<typeof pendingState>;
 export type PendingGroup = z.infer<typeof pendingGroup>;

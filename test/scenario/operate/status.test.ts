@@ -2,7 +2,7 @@ import { priceOf } from "../../../cli/sandbox/demo-stage.ts";
 import { deployment, onDemandPool, pendingPod } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { scene, serving, SMALL } from "../support.ts";
-import { addStrangeNode, get, handlerFor, journalOf, statusOf, SECOND_CHOICE } from "./support.ts";
+import { addStrangeNode, get, handlerFor, journalOf, scrape, SECOND_CHOICE, statusOf } from "./support.ts";
 
 const smallOnly = (options = {}) => ({ nodePools: [onDemandPool({ sizes: [SMALL], ...options })] });
 const writesTo = (world, file) =>
@@ -59,6 +59,21 @@ test("a cluster at rest stores no report, and journals a pod that cannot be plac
   expect(before).not.toContain(0);
   expect([writesTo(world, "report.json").length, writesTo(world, "history.json").length]).toEqual(before);
   expect(await journalOf(world, "cannotPlace")).toMatchObject([{ pods: ["default/huge"] }]);
+});
+
+test("a large cluster's nodes are all shown, though neither a scrape nor the fleet's list reads them", async () => {
+  const world = await serving(1);
+  const before = await statusOf(world);
+  for (let index = 0; index < 120; index++) addStrangeNode(world, `other-${index}`, 2);
+  await world.runFor(2 * MINUTE);
+
+  const { nodes, totals } = await statusOf(world);
+  expect([nodes.length, totals.nodes]).toEqual([121, 121]);
+  expect(nodes.filter(({ managed }) => managed)).toEqual(before.nodes);
+  expect(nodes.find(({ name }) => name === "other-7")).not.toHaveProperty("claim");
+  world.host.failFor(MINUTE, ({ target }) => target.endsWith("/node-rows.json"));
+  expect((await get(world)).body.clusters).toMatchObject([{ health: "ok", totals: { nodes: 121 } }]);
+  expect(await scrape(world)).toMatchObject({ 'karpenter_cluster_state_node_count{cluster="main"}': 121 });
 });
 
 test("a report that cannot be stored stops no launch, and is stored later", async () => {
