@@ -70,14 +70,16 @@ export function blobsPort({ calls, invocation }: CallContext, store: BlobStore):
     list: (prefix) => make("list", prefix, false, () => store.list(prefix)),
     write: (path, text, expected) => make("write", path, true, () => store.write(path, text, expected), text),
     remove: (path) => make("remove", path, true, () => store.remove(path)),
-    async lease(path) {
+    async lease(path, takeover) {
       // Nobody renews a lease until the reply has come, nor after trying to release it.
       const holder = { invocation, renewedUntilMs: Infinity };
       const letLapse = () => void (holder.renewedUntilMs = calls.clock.nowMs);
-      const release = await make("lease", path, true, () => store.lease(path, holder)).catch((error: unknown) => {
-        letLapse();
-        throw error;
-      });
+      const release = await make("lease", path, true, () => store.lease(path, holder, takeover)).catch(
+        (error: unknown) => {
+          letLapse();
+          throw error;
+        },
+      );
       return release && { release: () => make("release", path, true, release).catch(letLapse) };
     },
   };

@@ -1,4 +1,4 @@
-import type { Blobs, StoredText, WorkMessage } from "../../shared/reconcile/ports.ts";
+import { HOLDER_BEATS_EVERY_MS, type Blobs, type StoredText, type WorkMessage } from "../../shared/reconcile/ports.ts";
 import { StorageError, type Invocation } from "./calls.ts";
 import { MINUTE, SECOND, type Clock } from "./clock.ts";
 
@@ -14,7 +14,7 @@ interface Holder {
 export class BlobStore {
   private readonly clock: Clock;
   private readonly blobs = new Map<string, StoredText>();
-  private readonly leases = new Map<string, Holder>();
+  private readonly leases = new Map<string, { holder: Holder; beatAtMs: number }>();
   private writes = 0;
 
   constructor(clock: Clock) {
@@ -22,6 +22,7 @@ export class BlobStore {
   }
 
   read(path: string, known?: StoredText): StoredText | undefined {
+    this.catchUpBeats(path);
     const stored = this.blobs.get(path);
     return known && known.etag === stored?.etag ? known : stored;
   }
@@ -29,9 +30,7 @@ export class BlobStore {
   write(path: string, text: string, expected = "any"): StoredText | undefined {
     if (expected !== "any" && expected !== (this.blobs.get(path)?.etag ?? "absent")) return undefined;
     this.refuseIfLeased(path);
-    const stored = Object.freeze({ text, etag: `"${++this.writes}"` });
-    this.blobs.set(path, stored);
-    return stored;
+    return this.put(path, text);
   }
 
   remove(path: string): void {
@@ -44,11 +43,14 @@ export class BlobStore {
   }
 
   /** Gives the way to release it, or nothing while another holds it. */
-  lease(path: string, holder: Holder): (() => void) | undefined {
-    if (this.isLeased(path)) return undefined;
+  lease(path: string, holder: Holder, takeover?: StoredText): (() => void) | undefined {
+    if (takeover) {
+      if (!this.leases.has(path) || this.read(path)?.etag !== takeover.etag) return undefined;
+      this.put(path, takeover.text);
+    } else if (this.isLeased(path)) return undefined;
     this.write(path, "", "absent");
-    this.leases.set(path, holder);
-    return () => void (this.leases.get(path) === holder && this.leases.delete(path));
+    this.leases.set(path, { holder, beatAtMs: this.clock.nowMs });
+    return () => void (this.leases.get(path)?.holder === holder && this.leases.delete(path));
   }
 
   /** The container as the command line has it: no fault touches these calls. */
@@ -58,8 +60,8 @@ export class BlobStore {
       write: (path, text, expected) => Promise.resolve(this.write(path, text, expected)),
       remove: (path) => Promise.resolve(this.remove(path)),
       list: (prefix) => Promise.resolve(this.list(prefix)),
-      lease: (path) => {
-        const release = this.lease(path, { invocation: {}, renewedUntilMs: Infinity });
+      lease: (path, takeover) => {
+        const release = this.lease(path, { invocation: {}, renewedUntilMs: Infinity }, takeover);
         return Promise.resolve(release && { release: () => Promise.resolve(release()) });
       },
     };
@@ -72,14 +74,29 @@ export class BlobStore {
     return paths;
   }
 
+  private put(path: string, text: string): StoredText {
+    const stored = Object.freeze({ text, etag: `"${++this.writes}"` });
+    this.blobs.set(path, stored);
+    return stored;
+  }
+
   /** A holder that wakes from a stall renews its lease, unless another has taken it in the meantime. */
-  private isLeased(path: string): boolean {
-    const holder = this.leases.get(path);
-    if (!holder) return false;
+  private lastAliveMs({ invocation: { stall, crashedAtMs = Infinity }, renewedUntilMs }: Holder): number {
     const { nowMs } = this.clock;
-    const { stall, crashedAtMs = Infinity } = holder.invocation;
-    const stalledAtMs = stall && nowMs < stall.untilMs ? stall.fromMs : Infinity;
-    return nowMs < Math.min(stalledAtMs, crashedAtMs, holder.renewedUntilMs) + LEASE_MS;
+    return Math.min(stall && nowMs < stall.untilMs ? stall.fromMs : nowMs, crashedAtMs, renewedUntilMs);
+  }
+
+  private isLeased(path: string): boolean {
+    const lease = this.leases.get(path);
+    return lease !== undefined && this.clock.nowMs < this.lastAliveMs(lease.holder) + LEASE_MS;
+  }
+
+  private catchUpBeats(path: string): void {
+    const lease = this.leases.get(path);
+    const beats = lease && Math.floor((this.lastAliveMs(lease.holder) - lease.beatAtMs) / HOLDER_BEATS_EVERY_MS);
+    if (!beats || beats < 0) return;
+    lease.beatAtMs += beats * HOLDER_BEATS_EVERY_MS;
+    this.put(path, this.blobs.get(path)?.text ?? "");
   }
 
   private refuseIfLeased(path: string): void {

@@ -129,6 +129,8 @@ export interface StoredText {
   etag: string;
 }
 
+export const HOLDER_BEATS_EVERY_MS = 1000;
+
 /** One container. Every method throws when the outcome is unknown. */
 export interface Blobs {
   /** Undefined when absent. Given the copy in hand, it returns that very object if the blob has not changed. */
@@ -137,8 +139,11 @@ export interface Blobs {
   write(path: string, text: string, expected: string): Promise<StoredText | undefined>;
   remove(path: string): Promise<void>;
   list(prefix: string): Promise<string[]>;
-  /** Renewed until released or until the process dies. Undefined while another holds it. */
-  lease(path: string): Promise<{ release(): Promise<void> } | undefined>;
+  /**
+   * Renewed until released or until the process dies, and the blob gets a new ETag at each of the holder's beats.
+   * Undefined while another holds it. `takeover` breaks the lease of a blob that still has this ETag, and writes this text.
+   */
+  lease(path: string, takeover?: StoredText): Promise<{ release(): Promise<void> } | undefined>;
   /** Is told when a blob, or an entry in one, is not valid and has been left out. */
   onDamage?(message: string): void;
 }

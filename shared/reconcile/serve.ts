@@ -7,7 +7,7 @@ import type { Wake } from "./pass-state.ts";
 import { runPass, type PassResult } from "./pass.ts";
 import type { Ports, WorkMessage } from "./ports.ts";
 import { openHeartbeat, writeHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
-import { clusterPath } from "./store/registry.ts";
+import { takeLease } from "./store/lease.ts";
 
 /** Anything later is left to the timer, whose pass will ask again. */
 const QUEUED_WITHIN_MS = MINUTE;
@@ -34,7 +34,7 @@ function counting(ports: Ports, counted: Point[]): Ports {
 
 /** Runs a pass under the cluster's lease, sees to the next one, and stores how it went. */
 export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise<"busy" | PassResult> {
-  const lease = await ports.blobs.lease(clusterPath(cluster.name, "lease"));
+  const lease = await takeLease(ports, cluster.name);
   if (!lease) return "busy";
   try {
     const startedAtMs = ports.nowMs();

@@ -1,7 +1,7 @@
 import { text as readText } from "node:stream/consumers";
 import type { TokenCredential } from "@azure/identity";
 import { BlobServiceClient, type ContainerClient } from "@azure/storage-blob";
-import type { Blobs, StoredText } from "../reconcile/ports.ts";
+import { HOLDER_BEATS_EVERY_MS, type Blobs, type StoredText } from "../reconcile/ports.ts";
 import { codeOf, creating, explained, ignoring, inTime, NO_RETRY, QUICK_RETRY, statusOf } from "./storage.ts";
 
 export const CONTAINER = "joinery";
@@ -22,7 +22,7 @@ export function createBlobs(serviceUrl: string, credential: TokenCredential, con
     write: (path, text, expected) => explained(`write blob ${path}`, write(once, path, text, expected)),
     remove: (path) => explained(`delete blob ${path}`, remove(retried, path)),
     list: (prefix) => explained(`list blobs under ${prefix}`, list(retried, prefix)),
-    lease: (path) => explained(`lease blob ${path}`, lease(once, path)),
+    lease: (path, takeover) => explained(`lease blob ${path}`, lease(once, path, takeover)),
   };
 }
 
@@ -69,19 +69,34 @@ async function list(container: ContainerClient, prefix: string): Promise<string[
   return paths;
 }
 
-async function lease(container: ContainerClient, path: string): ReturnType<Blobs["lease"]> {
-  const holder = container.getBlobClient(path).getBlobLeaseClient();
-  const acquire = () => holder.acquireLease(LEASE_SECONDS, inTime());
+/** A rival holds the lease, took it while we were writing the blob, or has acted since we read the blob. */
+const LOST_RACE = ["LeaseAlreadyPresent", "LeaseIdMissing", "ConditionNotMet", "LeaseNotPresentWithLeaseOperation"];
+
+async function lease(container: ContainerClient, path: string, takeover?: StoredText): ReturnType<Blobs["lease"]> {
+  const blob = container.getBlobClient(path);
+  const holder = blob.getBlobLeaseClient();
+  const acquire = async () => {
+    if (takeover) {
+      await holder.breakLease(0, { conditions: { ifMatch: takeover.etag }, ...inTime() });
+      // The new ETag keeps a rival that saw the same dead holder from breaking our lease in turn.
+      if (!(await write(container, path, takeover.text, takeover.etag))) return undefined;
+    }
+    return holder.acquireLease(LEASE_SECONDS, inTime());
+  };
   const acquired = creating(MISSING, () => write(container, path, "", "absent"), acquire);
-  // LeaseIdMissing: a rival made the blob and leased it while we were making it.
-  if (!(await acquired.catch(ignoring("LeaseAlreadyPresent", "LeaseIdMissing")))) return undefined;
+  if (!(await acquired.catch(ignoring(...LOST_RACE)))) return undefined;
 
   // Safety never rests on the lease, and it runs out by itself, so a failed renewal or release stops nothing.
   const ignore = () => undefined;
-  const renewal = setInterval(() => void holder.renewLease(inTime()).catch(ignore), RENEW_EVERY_MS).unref();
+  // Unlike a write of the text or the metadata, this leaves no old version behind.
+  const beat = () => blob.setHTTPHeaders({}, { conditions: { leaseId: holder.leaseId }, ...inTime() });
+  const timers = [
+    setInterval(() => void holder.renewLease(inTime()).catch(ignore), RENEW_EVERY_MS).unref(),
+    setInterval(() => void beat().catch(ignore), HOLDER_BEATS_EVERY_MS).unref(),
+  ];
   return {
     async release() {
-      clearInterval(renewal);
+      timers.forEach(clearInterval);
       await holder.releaseLease(inTime()).catch(ignore);
     },
   };

@@ -357,6 +357,28 @@ describe.each([
       await lease.release();
       await (await blobs.lease("c/lease")).release();
     });
+
+    test("a holder's beats change the ETag, and a takeover needs the latest", async () => {
+      const first = await blobs.lease("d/lease");
+      const early = await blobs.read("d/lease");
+      await eventually(async () => expect((await blobs.read("d/lease")).etag).not.toBe(early.etag));
+      expect(await blobs.lease("d/lease", { etag: early.etag, text: "too late" })).toBeUndefined();
+      expect(await blobs.lease("d/lease")).toBeUndefined();
+
+      let second, etag;
+      await eventually(async () => {
+        ({ etag } = await blobs.read("d/lease"));
+        expect((second = await blobs.lease("d/lease", { etag, text: "taken" }))).toBeDefined();
+      });
+
+      expect(await blobs.lease("d/lease", { etag, text: "taken again" })).toBeUndefined();
+      await first.release();
+      expect(await blobs.lease("d/lease")).toBeUndefined();
+      await second.release();
+      const free = await blobs.read("d/lease");
+      expect(free.text).toBe("taken");
+      expect(await blobs.lease("d/lease", free)).toBeUndefined();
+    });
   });
 
   test("a queued message stays hidden for its delay, and comes as it was sent", async () => {

@@ -61,7 +61,7 @@ export const TRAPS: Happening[] = [
   (stage) =>
     trap(stage, (when) => {
       const { random } = stage.world;
-      const forMs = random.between(16, random.pick([40, 40, 100, 100, 400, 1200])!) * SECOND;
+      const forMs = random.between(4, random.pick([10, 40, 100, 100, 400, 1200])!) * SECOND;
       stage.count("fault: a pass stalls past its lease");
       stage.spell(forMs);
       return { kind: "stall", when, forMs };

@@ -35,7 +35,7 @@ export async function removeCluster(ports: Needs, name: string): Promise<string 
   await blobs.remove(registryPath(name));
   await releaseUsage(blobs, name);
   const state = (await blobs.list(clusterPath(name, ""))).filter((path) => !path.startsWith(spendFolder(name)));
-  // A pass that is under way holds its lease blob, which is empty and harmless.
+  // A pass that is under way holds its lease blob, which is harmless.
   await Promise.allSettled(state.map((path) => blobs.remove(path)));
   return removeMachinesPool(ports, cluster);
 }

@@ -6,11 +6,11 @@ import { AKS_MACHINE } from "../../model/kinds/aks-machine.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
 import { emptyLedger, ledgerSchema, type Ledger } from "../../model/ledger/ledger.ts";
 import { perObject } from "../../util/memo.ts";
-import { SECOND } from "../../util/time.ts";
 import { Superseded, update, type Pass } from "../pass-state.ts";
 import type { Blobs } from "../ports.ts";
 import { isTooOldToAct } from "../read/overrun.ts";
 import { defineDocument, droppedWords, readDocument, writeDocument } from "./documents.ts";
+import { LEASE_KEPT_FOR_MS } from "./lease.ts";
 import { clusterPath } from "./registry.ts";
 
 const LEDGER = defineDocument({ name: "ledger", version: 2, schema: ledgerSchema, entryDepth: 2 });
@@ -33,8 +33,8 @@ function formatFor({ claims }: Facts, { launches, removals }: Ledger): typeof LE
   return isNeeded ? LEDGER : { ...LEDGER, version: 1 };
 }
 
-/** Shorter than a lease, so a pass that has lost its own asks before it acts. */
-const TRUSTED_FOR_MS = 10 * SECOND;
+/** A pass that may have lost its lease asks before it acts. */
+const TRUSTED_FOR_MS = LEASE_KEPT_FOR_MS;
 
 export async function readLedger(blobs: Blobs, cluster: string, cache?: Map<string, unknown>) {
   const { value, etag, dropped = [] } = await readDocument(blobs, LEDGER, pathOf(cluster), cache);
