@@ -30,6 +30,8 @@ export interface Call {
   cluster?: string;
   /** The object, patch, text or ARM request that was sent. */
   sent?: unknown;
+  /** For a conditional read of a blob, the copy in hand. */
+  known?: object;
 }
 
 /** `after` lets the call take effect first. An error after it is a lost reply. */
@@ -61,6 +63,16 @@ export const matches = (match: CallMatch, call: Call): boolean =>
 /** An answer that the real service would give too, as against a bug in the simulation. */
 export class StorageError extends Error {}
 
+/** Makes the app's work and its calls take time. Without one they take none. */
+export interface Pace {
+  /** Settles when the invocation may begin on its instance. */
+  start(invocation: Invocation, instance: object): Promise<void>;
+  call<T>(call: Call, make: () => Promise<T>): Promise<T>;
+  sleep(invocation: Invocation, ms: number): Promise<void>;
+  /** How far the code that is running has got beyond the clock. */
+  aheadMs(): number;
+}
+
 const never = () => new Promise<never>(() => undefined);
 
 /** The one point through which every port call goes. */
@@ -73,6 +85,7 @@ export class Calls {
   /** The call that is taking effect at this instant, by which a watcher can tell the app's writes from others'. */
   performing?: CallRecord;
   onCrash: (invocation: Invocation) => void = () => undefined;
+  pace?: Pace;
   readonly clock: Clock;
   private readonly interceptors = new Set<(call: Call) => Fault | undefined>();
   private readonly observers: ((call: CallRecord) => void)[] = [];
@@ -98,7 +111,11 @@ export class Calls {
   }
 
   /** `fail` gives the failure in this port's form, by returning or throwing it. */
-  async make<T>(call: Call, perform: () => T | Promise<T>, fail: (failure: Failure) => T): Promise<T> {
+  make<T>(call: Call, perform: () => T | Promise<T>, fail: (failure: Failure) => T): Promise<T> {
+    return this.pace?.call(call, () => this.makeNow(call, perform, fail)) ?? this.makeNow(call, perform, fail);
+  }
+
+  private async makeNow<T>(call: Call, perform: () => T | Promise<T>, fail: (failure: Failure) => T): Promise<T> {
     const { invocation } = call;
     if (invocation.stall || invocation.crashedAtMs !== undefined) await this.waitOutStall(invocation);
     const fault = this.guard(() => this.faultFor(call));

@@ -212,7 +212,8 @@ export class Host {
     this.invocations.push(invocation);
     instance.running.set(invocation, end);
     calls.awake = true;
-    handle(this.portsFor(invocation, instance)).then(
+    const run = () => handle(this.portsFor(invocation, instance));
+    (calls.pace?.start(invocation, instance).then(run) ?? run()).then(
       () => finish({ outcome: "succeeded" }),
       (error: unknown) => finish({ outcome: "failed", error }),
     );
@@ -221,7 +222,7 @@ export class Host {
   private portsFor(invocation: Invocation, { cache }: Instance): Ports {
     const { world, logs, metrics } = this;
     const caller = { calls: world.calls, invocation };
-    const nowMs = () => world.clock.nowMs + this.skewMs[invocation.trigger];
+    const nowMs = () => world.clock.nowMs + this.skewMs[invocation.trigger] + (world.calls.pace?.aheadMs() ?? 0);
     const blobs = blobsPort(caller, world.blobs);
     const isAlive = () => invocation.outcome !== "crashed";
     return {
@@ -239,7 +240,7 @@ export class Host {
         },
       },
       nowMs,
-      sleep: (ms) => world.calls.sleep(ms),
+      sleep: (ms) => world.calls.pace?.sleep(invocation, ms) ?? world.calls.sleep(ms),
       // Loading a module takes real time, which the virtual clock would not wait for.
       selectorCompiler: () => Promise.resolve(compileSelector),
       randomText: (length) => world.random.text(length),

@@ -66,7 +66,10 @@ export function blobsPort({ calls, invocation }: CallContext, store: BlobStore):
   const make = <T>(name: string, target: string, sideEffect: boolean, perform: () => T, sent?: string) =>
     calls.make({ name: `blob.${name}`, target, sideEffect, invocation, sent }, perform, failStorage);
   return {
-    read: (path, known) => make("read", path, false, () => store.read(path, known)),
+    read: (path, known) => {
+      const call = { name: "blob.read", target: path, sideEffect: false, invocation, known };
+      return calls.make(call, () => store.read(path, known), failStorage);
+    },
     list: (prefix) => make("list", prefix, false, () => store.list(prefix)),
     write: (path, text, expected) => make("write", path, true, () => store.write(path, text, expected), text),
     remove: (path) => make("remove", path, true, () => store.remove(path)),

@@ -14,6 +14,7 @@ const SUITES = {
   small: () => import("./scale/small.ts"),
   calls: () => import("./scale/calls.ts"),
   large: () => import("./scale/large.ts"),
+  huge: () => import("./scale/huge.ts"),
   aks: () => import("./scale/aks.ts"),
   fleet: () => import("./scale/fleet.ts"),
 };

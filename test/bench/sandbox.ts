@@ -43,3 +43,5 @@ export function result(what, figure, target = undefined, isMet = true) {
   console.log(`${what}: ${figure}${target ? ` (target: ${target}${isMet ? "" : "; MISSED"})` : ""}`);
   if (!isMet) process.exitCode = 1;
 }
+
+export const seconds = (ms) => `${(ms / 1000).toFixed(ms < 100_000 ? 2 : 0)} s`;

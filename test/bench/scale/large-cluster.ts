@@ -1,6 +1,8 @@
 // What a large cluster holds, in the simulation and on the real control plane alike. The app brings up one model node
 // of each size in each zone, and the rest are copies of those.
+import { DEFAULT_SCOPES } from "../../../sandbox/azure/layout.ts";
 import {
+  classIn,
   daemonSet,
   disruptionBudget,
   onDemandPool,
@@ -14,11 +16,28 @@ import { parseResources } from "../../../shared/api/quantity.ts";
 export const SIZES = ["Standard_D8as_v5", "Standard_E8as_v5", "Standard_D16as_v5"];
 const ZONES = ["southcentralus-1", "southcentralus-2", "southcentralus-3"];
 export const DAEMONS = ["log-agent", "network-agent"].map((name) => daemonSet(name));
+const ANCHOR_CPU = 4000;
+/** A cluster that no move can make cheaper, so that every search goes on to its end. */
+export const TIGHT = { sizes: SIZES.slice(0, 1), anchored: true, constrained: true };
 /** Requests, as multiples of the mean. */
 const WEIGHTS = [0.25, 0.5, 0.5, 1, 1, 1.25, 2.5];
 
 export const poolOf = ({ sizes = SIZES, pool = {} }, disruption = undefined) =>
   onDemandPool({ sizes, ...pool, disruption });
+
+const PROBE_TAINT = { key: "probe", effect: "NoSchedule" };
+
+/** Where the pods that are timed go. It is in another subscription, so that ARM's limit on a burst is not in their wait. */
+export const PROBE_POOL = [
+  classIn("probe", DEFAULT_SCOPES[2]),
+  onDemandPool({ name: "probe", nodeClass: "probe", sizes: SIZES.slice(0, 1), taints: [PROBE_TAINT] }),
+];
+
+/** It needs a node of its own. */
+export const probePod = (name) =>
+  pendingPod(name, { cpu: "7", nodeSelector: { [LABEL.nodePool]: "probe" }, tolerations: [PROBE_TAINT] });
+
+export const isProbeVm = (path) => /\/virtualMachines\/\w+-probe-[^/]+$/i.test(path);
 
 /** One pod for each model node. */
 export const modelPods = ({ sizes = SIZES }) =>
@@ -37,10 +56,11 @@ export function renaming(claim, random) {
 }
 
 /** Deployments of 2 to 300 replicas, each with the nodes that its pods are on, and the budgets that guard them. */
-export function workloadsOn(nodes, { podsPerNode = 30, full = 0.9, constrained = false }, random) {
-  const cpuOf = (node) => parseResources(node.status.allocatable).cpu - 100 * DAEMONS.length;
+export function workloadsOn(nodes, { podsPerNode = 30, full = 0.9, constrained = false, anchored = false }, random) {
+  const takenCpu = 100 * DAEMONS.length + (anchored ? ANCHOR_CPU : 0);
+  const cpuOf = (node) => parseResources(node.status.allocatable).cpu - takenCpu;
   const totalCpu = nodes.reduce((sum, node) => sum + cpuOf(node), 0);
-  let podsLeft = nodes.length * Math.max(1, podsPerNode - DAEMONS.length);
+  let podsLeft = nodes.length * Math.max(1, podsPerNode - DAEMONS.length - Number(anchored));
   const meanCpu = (full * totalCpu) / podsLeft;
   const requests = WEIGHTS.map((weight) => Math.max(5, 5 * Math.floor((weight * meanCpu) / 5)));
 
@@ -54,7 +74,7 @@ export function workloadsOn(nodes, { podsPerNode = 30, full = 0.9, constrained =
   });
   const zones = [...Map.groupBy(rooms, ({ node }) => node.metadata.labels[LABEL.zone]).values()];
 
-  const workloads = [];
+  const workloads = anchored ? anchorsOn(nodes) : [];
   while (podsLeft > 0) {
     const index = workloads.length;
     const cpu = random.pick(requests);
@@ -67,6 +87,12 @@ export function workloadsOn(nodes, { podsPerNode = 30, full = 0.9, constrained =
   }
   return workloads;
 }
+
+const anchorsOn = (nodes) =>
+  [...Map.groupBy(nodes, (_, at) => Math.floor(at / 100))].map(([index, some]) => ({
+    deployment: rollingDeployment(`anchor-${index}`, some.length, { cpu: `${ANCHOR_CPU}m` }),
+    nodeNames: some.map(({ metadata }) => metadata.name),
+  }));
 
 /** Evenly over the zones, and no two on one node. */
 function place(zones, replicas, cpu, leastCpu, random) {

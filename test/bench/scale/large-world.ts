@@ -11,6 +11,7 @@ import { DAEMONS, modelPods, poolOf, renaming, workloadsOn } from "./large-clust
  * - `podsPerNode`: on average, two daemons included. Default 30.
  * - `full`: the share of the CPU that is requested. Default 0.9.
  * - `constrained`: with zone spreads, anti-affinity and PodDisruptionBudgets.
+ * - `anchored`: each node also has a pod of 4 CPUs.
  * - `disruption`: the pool's. By default it never consolidates. `pool` has its other options.
  */
 export async function largeWorld({ nodes = 1000, seed = 1, disruption = undefined, ...options } = {}) {

@@ -4,6 +4,7 @@ import { parseResources, type Resources } from "../../../../shared/api/quantity.
 import { cached, perObject } from "../../../../shared/util/memo.ts";
 import { selects } from "../filters.ts";
 import { requestsOf, scoredRequestsOf } from "../fit.ts";
+import { BySelector, PodsByLabel } from "../label-index.ts";
 import { hasFinished } from "../server.ts";
 
 /** What the pods that are bound to one name take. They may be there before their Node, and after it. */
@@ -12,8 +13,6 @@ interface Load {
   used: Resources;
   /** As `used`, with the default requests that only scoring counts. */
   scored: Resources;
-  /** By the UID of their controller, the pods that are not being stopped. */
-  replicas: Map<string | undefined, number>;
 }
 
 export interface Room extends Load {
@@ -38,14 +37,12 @@ export function countPods({ pods }: Room, matches: (pod: Pod) => boolean): numbe
   return count;
 }
 
-/** Adds up a count over each domain of a label. Nodes without the label are left out. */
-export function census(rooms: Room[], key: string, countIn: (room: Room) => number): Map<string | undefined, number> {
-  const counts = new Map<string | undefined, number>();
-  for (const room of rooms) {
-    const domain = domainOf(room.node, key);
-    if (domain !== undefined) counts.set(domain, (counts.get(domain) ?? 0) + countIn(room));
-  }
-  return counts;
+function termsOf({ spec: { affinity } }: Pod): PodAffinityTerm[] {
+  if (!affinity) return [];
+  return [affinity.podAffinity, affinity.podAntiAffinity].flatMap((side) => [
+    ...(side?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    ...(side?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map(({ podAffinityTerm }) => podAffinityTerm),
+  ]);
 }
 
 function add(total: Resources, part: Resources, sign: number): void {
@@ -55,7 +52,9 @@ function add(total: Resources, part: Resources, sign: number): void {
 /** The scheduler's view of the nodes and what is bound to them. */
 export class Rooms {
   /** Bound pods with terms about other pods. */
-  readonly opinionated = new Map<string, Pod>();
+  private readonly opinionated = new BySelector<Pod>();
+  private readonly byLabel = new PodsByLabel();
+  private readonly byController = new Map<string | undefined, Map<string, Pod>>();
   private readonly loads = new Map<string, Load>();
   private readonly byName = new Map<string, Room>();
   private ordered?: Room[];
@@ -78,27 +77,58 @@ export class Rooms {
   }
 
   setNode(name: string, node: Node | undefined): void {
+    const known = this.byName.get(name);
+    if (node && known && domainOf(node, LABEL.zone) === domainOf(known.node, LABEL.zone))
+      return void Object.assign(known, { node, allocatable: allocatableOf(node) });
     if (node) this.byName.set(name, { ...this.loadOn(name), node, allocatable: allocatableOf(node) });
     else this.byName.delete(name);
     this.ordered = undefined;
   }
 
   count(pod: Pod, sign: 1 | -1): void {
-    const { pods, used, scored, replicas } = this.loadOn(pod.spec.nodeName!);
-    const [uid, owner, affinity] = [pod.metadata.uid!, controllerOf(pod)?.uid, pod.spec.affinity];
+    const { pods, used, scored } = this.loadOn(pod.spec.nodeName!);
+    const uid = pod.metadata.uid!;
     add(used, requestsOf(pod), sign);
     add(scored, scoredRequestsOf(pod), sign);
-    if (!pod.metadata.deletionTimestamp) replicas.set(owner, (replicas.get(owner) ?? 0) + sign);
+    const replicas = cached(this.byController, controllerOf(pod)?.uid, () => new Map<string, Pod>());
     if (sign < 0) {
-      pods.delete(uid);
-      this.opinionated.delete(uid);
+      for (const each of [pods, replicas]) each.delete(uid);
+      this.byLabel.replace(pod, undefined);
+      for (const { labelSelector } of termsOf(pod)) this.opinionated.delete(uid, labelSelector);
     } else {
-      pods.set(uid, pod);
-      if (affinity?.podAffinity ?? affinity?.podAntiAffinity) this.opinionated.set(uid, pod);
+      for (const each of [pods, replicas]) each.set(uid, pod);
+      this.byLabel.replace(undefined, pod);
+      for (const { labelSelector } of termsOf(pod)) this.opinionated.set(uid, labelSelector, pod);
     }
   }
 
+  /** The bound pods that a term of `owner`'s speaks of. */
+  covered(term: PodAffinityTerm, owner: Pod): Pod[] {
+    return this.byLabel.candidates(term.labelSelector).filter((other) => covers(term, owner, other));
+  }
+
+  /** The bound pods that have the same controller. */
+  siblingsOf(pod: Pod): Pod[] {
+    return [...(this.byController.get(controllerOf(pod)?.uid)?.values() ?? [])];
+  }
+
+  /** The bound pods with a term that may speak of this one. */
+  mindfulOf(pod: Pod): Set<Pod> {
+    return new Set(this.opinionated.candidates(pod.metadata.labels));
+  }
+
+  /** Counts pods in each domain of a label that has any. Nodes without the label are left out. */
+  census(pods: Pod[], key: string, counts: (node: Node) => boolean = () => true): Map<string | undefined, number> {
+    const totals = new Map<string | undefined, number>();
+    for (const pod of pods) {
+      const node = this.byName.get(pod.spec.nodeName!)?.node;
+      const domain = node && domainOf(node, key);
+      if (domain !== undefined && counts(node!)) totals.set(domain, (totals.get(domain) ?? 0) + 1);
+    }
+    return totals;
+  }
+
   private loadOn(nodeName: string): Load {
-    return cached(this.loads, nodeName, () => ({ pods: new Map(), used: {}, scored: {}, replicas: new Map() }));
+    return cached(this.loads, nodeName, () => ({ pods: new Map(), used: {}, scored: {} }));
   }
 }

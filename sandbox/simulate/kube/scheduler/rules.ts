@@ -1,11 +1,12 @@
 // What keeps a pod off a node, under the names of kube-scheduler's plugins.
 import type { Node, Pod, PodAffinityTerm, TopologySpreadConstraint } from "../../../../shared/api/kubernetes.ts";
 import type { Resources } from "../../../../shared/api/quantity.ts";
+import { cached } from "../../../../shared/util/memo.ts";
 import { allocationOn } from "../devices.ts";
 import { hostPortsOf, requestsOf, selectsNode, toleratesNode, tolerationFor, wantsNode } from "../fit.ts";
 import type { ApiServer } from "../server.ts";
 import { DISK_DRIVER, disksOf, volumesOf } from "../volumes.ts";
-import { census, countPods, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
+import { countPods, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
 
 const CORDON = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" } as const;
 
@@ -74,8 +75,7 @@ export const countsFor = (spread: Partial<TopologySpreadConstraint>, pod: Pod, n
   (spread.nodeAffinityPolicy === "Ignore" || wantsNode(pod.spec, node)) &&
   (spread.nodeTaintsPolicy !== "Honor" || toleratesNode(pod.spec, node));
 
-export const peersIn = (room: Room, spread: TopologySpreadConstraint, pod: Pod): number =>
-  countPods(room, (other) => !other.metadata.deletionTimestamp && covers(spread, pod, other));
+export const isStaying = (pod: Pod): boolean => !pod.metadata.deletionTimestamp;
 
 export const hasKeys = (node: Node, spreads: { topologyKey: string }[]): boolean =>
   spreads.every(({ topologyKey }) => domainOf(node, topologyKey) !== undefined);
@@ -83,8 +83,12 @@ export const hasKeys = (node: Node, spreads: { topologyKey: string }[]): boolean
 function spreadTests(pod: Pod, rooms: Rooms): Test[] {
   const binding = (pod.spec.topologySpreadConstraints ?? []).filter((c) => c.whenUnsatisfiable === "DoNotSchedule");
   return binding.map((spread) => {
-    const eligible = rooms.all().filter(({ node }) => hasKeys(node, binding) && countsFor(spread, pod, node));
-    const counts = census(eligible, spread.topologyKey, (room) => peersIn(room, spread, pod));
+    const isEligible = (node: Node) => hasKeys(node, binding) && countsFor(spread, pod, node);
+    const counts = rooms.census(rooms.covered(spread, pod).filter(isStaying), spread.topologyKey, isEligible);
+    for (const { node } of rooms.all()) {
+      const domain = domainOf(node, spread.topologyKey);
+      if (!counts.has(domain) && isEligible(node)) counts.set(domain, 0);
+    }
     const fewest = counts.size < (spread.minDomains ?? 1) ? 0 : Math.min(...counts.values());
     const most = fewest + spread.maxSkew - (covers(spread, pod, pod) ? 1 : 0);
     return ({ node }) => (counts.get(domainOf(node, spread.topologyKey)) ?? Infinity) <= most;
@@ -95,7 +99,7 @@ const antiAffinityOf = (pod: Pod) =>
   pod.spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
 
 export const coveredByDomain = (term: PodAffinityTerm, pod: Pod, rooms: Rooms) =>
-  census(rooms.all(), term.topologyKey, (room) => countPods(room, (other) => covers(term, pod, other)));
+  rooms.census(rooms.covered(term, pod), term.topologyKey);
 
 function affinityTests(pod: Pod, rooms: Rooms): Test[] {
   const tests: Test[] = [];
@@ -105,15 +109,17 @@ function affinityTests(pod: Pod, rooms: Rooms): Test[] {
   }
   for (const term of pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []) {
     const counts = coveredByDomain(term, pod, rooms);
-    const firstOfItsKind = covers(term, pod, pod) && ![...counts.values()].some(Boolean);
-    tests.push(({ node }) => (counts.get(domainOf(node, term.topologyKey)) ?? -1) >= (firstOfItsKind ? 0 : 1));
+    const firstOfItsKind = covers(term, pod, pod) && counts.size === 0;
+    tests.push(({ node }) => (firstOfItsKind ? hasKeys(node, [term]) : counts.has(domainOf(node, term.topologyKey))));
   }
-  for (const other of rooms.opinionated.values()) {
+  const taken = new Map<string, Set<string | undefined>>();
+  for (const other of rooms.mindfulOf(pod)) {
     const host = rooms.get(other.spec.nodeName!)?.node;
     for (const term of antiAffinityOf(other)) {
-      const taken = host && covers(term, other, pod) && domainOf(host, term.topologyKey);
-      if (taken) tests.push(({ node }) => domainOf(node, term.topologyKey) !== taken);
+      const domain = host && covers(term, other, pod) && domainOf(host, term.topologyKey);
+      if (domain) cached(taken, term.topologyKey, () => new Set<string | undefined>()).add(domain);
     }
   }
+  for (const [key, domains] of taken) tests.push(({ node }) => !domains.has(domainOf(node, key)));
   return tests;
 }

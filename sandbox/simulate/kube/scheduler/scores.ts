@@ -2,8 +2,8 @@
 import type { Pod, PodAffinity, PodAffinityTerm } from "../../../../shared/api/kubernetes.ts";
 import { LABEL } from "../../../../shared/api/names.ts";
 import { matchesTerm, requestsOf, scoredRequestsOf, tolerationFor } from "../fit.ts";
-import { census, controllerOf, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
-import { countsFor, coveredByDomain, hasKeys, peersIn } from "./rules.ts";
+import { controllerOf, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
+import { countsFor, coveredByDomain, hasKeys, isStaying } from "./rules.ts";
 
 /** A mark for each of the rooms that are open to the pod, or none if it has no opinion. */
 type Marker = (pod: Pod, open: Room[], rooms: Rooms) => number[];
@@ -57,31 +57,34 @@ const DEFAULT_SPREADS = [
 const SPREAD_BY_DEFAULT = ["ReplicaSet", "StatefulSet", "ReplicationController"];
 
 /** A pod's own soft spreads. One that states no spread of either kind is spread among its controller's pods. */
-function softSpreadsOf(pod: Pod) {
+function softSpreadsOf(pod: Pod, rooms: Rooms) {
   const [own = [], owner] = [pod.spec.topologySpreadConstraints, controllerOf(pod)];
   if (own.length > 0 || !owner || !SPREAD_BY_DEFAULT.includes(owner.kind)) {
     const soft = own.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === "ScheduleAnyway");
-    const spreads = soft.map((spread) => ({ ...spread, peers: (room: Room) => peersIn(room, spread, pod) }));
+    const spreads = soft.map((spread) => ({ ...spread, peers: rooms.covered(spread, pod).filter(isStaying) }));
     return { spreads, needed: soft };
   }
-  const peers = (room: Room) => room.replicas.get(owner.uid) ?? 0;
+  const peers = rooms.siblingsOf(pod).filter(isStaying);
   return { spreads: DEFAULT_SPREADS.map((spread) => ({ ...spread, peers })), needed: [] };
 }
 
 const evenSpread: Marker = (pod, open, rooms) => {
-  const { spreads, needed } = softSpreadsOf(pod);
+  const { spreads, needed } = softSpreadsOf(pod, rooms);
   if (spreads.length === 0) return [];
   const rated = open.filter(({ node }) => hasKeys(node, needed));
   const crowdings = spreads.map((spread) => {
     const { topologyKey: key, maxSkew, peers } = spread;
-    const peersThatCount = (room: Room) =>
-      hasKeys(room.node, needed) && countsFor(spread, pod, room.node) ? peers(room) : 0;
-    const counts = key === LABEL.hostname ? undefined : census(rooms.all(), key, peersThatCount);
+    const isByNode = key === LABEL.hostname;
+    const counts = rooms.census(
+      peers,
+      key,
+      (node) => isByNode || (hasKeys(node, needed) && countsFor(spread, pod, node)),
+    );
     // A peer weighs more where there are more domains to choose from.
-    const weight = Math.log(2 + (counts ? new Set(rated.map(({ node }) => domainOf(node, key))).size : rated.length));
+    const weight = Math.log(2 + (isByNode ? rated.length : new Set(rated.map(({ node }) => domainOf(node, key))).size));
     return (room: Room) => {
       const domain = domainOf(room.node, key);
-      return domain === undefined ? 0 : (counts?.get(domain) ?? peers(room)) * weight + maxSkew - 1;
+      return domain === undefined ? 0 : (counts.get(domain) ?? 0) * weight + maxSkew - 1;
     };
   });
   const crowding = new Map(rated.map((room) => [room, Math.round(sum(crowdings.map((of) => of(room))))]));
@@ -121,7 +124,7 @@ const preferredNeighbours: Marker = (pod, open, rooms) => {
   };
   for (const leaning of leaningsOf(pod))
     for (const [domain, pods] of coveredByDomain(leaning.term, pod, rooms)) pull(leaning, domain, pods);
-  for (const other of rooms.opinionated.values()) {
+  for (const other of rooms.mindfulOf(pod)) {
     const host = rooms.get(other.spec.nodeName!)?.node;
     for (const leaning of [...leaningsOf(other), ...drawsOf(other)])
       if (host && covers(leaning.term, other, pod)) pull(leaning, domainOf(host, leaning.term.topologyKey), 1);
