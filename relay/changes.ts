@@ -137,6 +137,8 @@ const USER_ANNOTATIONS = [
   ANNOTATION.doNotRepair,
   ANNOTATION.scaleDownDisabled,
   ANNOTATION.registrationTtl,
+  ANNOTATION.retry,
+  ANNOTATION.surge,
   ANNOTATION.minimumSaving,
   ANNOTATION.evictionPrice,
   ANNOTATION.headroomWaits,

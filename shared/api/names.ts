@@ -6,6 +6,9 @@ export const GROUP = {
 
 export const AKS_DOMAIN = "kubernetes.azure.com";
 
+/** Labels outside that domain whose values AKS chooses. */
+export const SET_BY_AKS = ["agentpool", "storageprofile", "storagetier"];
+
 export const LABEL = {
   nodePool: "karpenter.sh/nodepool",
   capacityType: "karpenter.sh/capacity-type",
@@ -52,6 +55,8 @@ export const ANNOTATION = {
   nodeClassCompatibility: "compatibility.karpenter.sh/v1beta1-nodeclass-reference",
   /** On a pool: how long its claims may go without a Node. */
   registrationTtl: "joinery.dev/ttl-after-not-registered",
+  /** On a pool: any new value ends its back-offs, for a cure that lay elsewhere, such as in a DaemonSet. */
+  retry: "joinery.dev/retry",
   /** On a pool: the share of the replaced nodes' price that a replacement must save. */
   minimumSaving: "joinery.dev/minimum-saving",
   /** On a pool: what an eviction is taken to cost, as a time for which its average pod could run. */

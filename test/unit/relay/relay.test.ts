@@ -127,6 +127,15 @@ test.each([
   expect(wake).toHaveBeenCalledTimes(wakes);
 });
 
+test.each(["joinery.dev/retry", "joinery.dev/surge"])("a pool's annotation %s wakes the app", (key) => {
+  const wake = jest.fn();
+  const pools = objectTracker("NodePool", { wake });
+  pools.changed({ metadata: { uid: "a" } });
+  wake.mockClear();
+  pools.changed({ metadata: { uid: "a", annotations: { [key]: "false" } } });
+  expect(wake).toHaveBeenCalledTimes(1);
+});
+
 test("a claim made by hand wakes the app, and one that the app made does not", () => {
   const wake = jest.fn();
   const claims = objectTracker("NodeClaim", { wake });
