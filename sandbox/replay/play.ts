@@ -122,7 +122,10 @@ function problemsIn({ host, cluster }: World): [string, string][] {
         type === "Warning" && /^(NodePool|NodeOverlay|DaemonSet|\w+NodeClass)$/.test(involvedObject.kind),
     );
   return [
-    ...errors.map(({ message, fields }): [string, string] => [message, `${message}: ${String(fields?.error)}`]),
+    ...errors.map(({ message, fields }): [string, string] => [
+      message,
+      `${message}: ${String(fields?.error ?? fields?.detail ?? fields?.problem)}`,
+    ]),
     ...warnings.map(({ involvedObject: { kind, name }, reason, message }): [string, string] => [
       `${kind} ${name} ${reason}`,
       `${kind} ${name}: ${message}`,

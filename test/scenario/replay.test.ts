@@ -99,6 +99,7 @@ test("pods that never run are given with Joinery's reason, and their names stay 
     { workload: "<script>x", pods: 2, reason: expect.stringMatching(/cpu/i) },
     { workload: "web", pods: 1, reason: expect.stringMatching(/limit/) },
   ]);
+  expect(result.notes).toContainEqual(expect.stringMatching(/^Stalled: .*pod/i));
   expect(result.lowerBound).toBeLessThan(result.bill);
   expect(chartPage(result)).toContain("2 pods of &lt;script>x");
 });
