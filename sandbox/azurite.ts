@@ -5,7 +5,8 @@ import { UnsecuredJWT } from "jose";
 import { azuriteProgram } from "../scripts/setup.js";
 import { TENANT_ID } from "./azure/layout.ts";
 import type { Certificates } from "./certificates.ts";
-import { freePort, LOOPBACK, start } from "./processes.ts";
+import { freePort, LOOPBACK } from "./loopback.ts";
+import { start } from "./processes.ts";
 
 export const STORAGE_AUDIENCE = "https://storage.azure.com";
 const ACCOUNT = "joinery";

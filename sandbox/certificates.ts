@@ -1,14 +1,14 @@
+import { DAY } from "../shared/util/time.ts";
 import { savePrivate } from "./files.ts";
 import "reflect-metadata";
 import { KeyObject, webcrypto } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import * as x509 from "@peculiar/x509";
-import { LOOPBACK } from "./processes.ts";
+import { LOOPBACK } from "./loopback.ts";
 
 export type Certificates = Awaited<ReturnType<typeof makeCertificates>>;
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 86_400_000;
 
 const makeKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
 const pemOf = (key: webcrypto.CryptoKey) => KeyObject.from(key).export({ type: "pkcs8", format: "pem" }) as string;
@@ -20,8 +20,8 @@ export async function makeCertificates(dir: string) {
     issuer: "CN=joinery-sandbox-ca",
     signingKey: caKeys.privateKey,
     signingAlgorithm: ALGORITHM,
-    notBefore: new Date(Date.now() - DAY_MS),
-    notAfter: new Date(Date.now() + 365 * DAY_MS),
+    notBefore: new Date(Date.now() - DAY),
+    notAfter: new Date(Date.now() + 365 * DAY),
   };
   const { keyCertSign, digitalSignature } = x509.KeyUsageFlags;
   const authority = await x509.X509CertificateGenerator.create({

@@ -11,7 +11,8 @@ import { PRINCIPAL_ID } from "./azure/layout.ts";
 import type { Certificates } from "./certificates.ts";
 import { kubeconfigFor, startControlPlane } from "./control-plane.ts";
 import { type NodeSoftware, startKubelets } from "./kubelet/kubelets.ts";
-import { freePort, LOOPBACK, run, type Service, supervise } from "./processes.ts";
+import { freePort, LOOPBACK } from "./loopback.ts";
+import { run, type Service, supervise } from "./processes.ts";
 import { waitFor } from "./wait.ts";
 
 const NAMESPACE = "joinery";

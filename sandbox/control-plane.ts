@@ -7,7 +7,8 @@ import { type Program, tool } from "../scripts/tools.ts";
 import type { Certificates } from "./certificates.ts";
 import { savePrivate } from "./files.ts";
 import { answers, clientFor } from "./http.ts";
-import { freePort, LOOPBACK, type Running, start } from "./processes.ts";
+import { freePort, LOOPBACK } from "./loopback.ts";
+import { type Running, start } from "./processes.ts";
 
 interface ControlPlaneOptions {
   dir: string;

@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import type { Azure } from "./azure/model.ts";
 import type { SandboxControl } from "./controls.ts";
-import { LOOPBACK } from "./processes.ts";
+import { LOOPBACK } from "./loopback.ts";
 
 export interface ControlAddress {
   controlUrl: string;

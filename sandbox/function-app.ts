@@ -7,7 +7,8 @@ import type { Certificates } from "./certificates.ts";
 import { savePrivate } from "./files.ts";
 import type { HostOptions } from "./host/main.ts";
 import { answers, clientFor, hasStatus } from "./http.ts";
-import { freePort, LOOPBACK, supervise } from "./processes.ts";
+import { freePort, LOOPBACK } from "./loopback.ts";
+import { supervise } from "./processes.ts";
 
 /** Event Grid's own waits between tries, up to the hour. */
 const REDELIVERY_SECONDS = [10, 30, 60, 300, 600, 1800, 3600];

@@ -1,13 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
 import { closeSync, mkdirSync, openSync, readFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CACHE } from "../scripts/paths.js";
-
-export const LOOPBACK = "127.0.0.1";
 
 export interface Program {
   name: string;
@@ -156,21 +152,4 @@ export async function run(
   const [how, stdout, stderr] = await Promise.all([guarded(child), text(child.stdout), text(child.stderr)]);
   if (child.exitCode !== 0) throw new Error(stderr.trim() || `${path}: ${how}\n${stdout}`);
   return stdout;
-}
-
-const handedOut = new Set<number>();
-
-/** Below the range that the kernel gives to outgoing connections, so it is still free after a restart. */
-export async function freePort(): Promise<number> {
-  for (let tries = 0; tries < 100; tries++) {
-    const port = randomInt(15_000, 32_000);
-    const isFree = await new Promise<boolean>((resolve) => {
-      const server = createServer().on("error", () => resolve(false));
-      server.listen(port, LOOPBACK, () => server.close(() => resolve(true)));
-    });
-    if (!isFree || handedOut.has(port)) continue;
-    handedOut.add(port);
-    return port;
-  }
-  throw new Error(`No port is free on ${LOOPBACK}.`);
 }

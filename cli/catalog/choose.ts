@@ -3,6 +3,7 @@ import { Option } from "commander";
 import { pricesIn, REGIONS, skusIn } from "../../sandbox/catalog/catalog.ts";
 import type { Node } from "../../shared/api/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
+import { regionName } from "../../shared/api/resource-id.ts";
 import { HOUR } from "../../shared/util/time.ts";
 import { UsageError } from "../errors.ts";
 import { readCatalogFiles, type CatalogRows } from "../manifests/catalog-files.ts";
@@ -22,9 +23,6 @@ export const catalogOptions = () => [
   new Option("--skus <file>", "VM sizes, as az vm list-skus prints them, in place of joinery catalog's"),
   new Option("--prices <file>", "their prices, as the Retail Prices API gives them"),
 ];
-
-/** The portal shows `westus2` as West US 2. */
-export const regionName = (text: string): string => text.replaceAll(" ", "").toLowerCase();
 
 /** The files, or else the built-in catalog. */
 export async function catalogRows({ skus, prices, region }: CatalogFlags): Promise<CatalogRows> {

@@ -1,6 +1,7 @@
 import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import { Command } from "commander";
+import { regionName } from "../../shared/api/resource-id.ts";
 import { paced } from "../../shared/azure/pacing.ts";
 import { priceReader } from "../../shared/azure/prices.ts";
 import { readCatalog } from "../../shared/azure/region.ts";
@@ -14,7 +15,6 @@ import { pricedCatalog } from "../plan/pools.ts";
 import { trustSandbox } from "../sandbox/file.ts";
 import { outputOption, print, printError } from "../terminal.ts";
 import { keepCatalog } from "./cache.ts";
-import { regionName } from "./choose.ts";
 
 interface Options {
   region: string;

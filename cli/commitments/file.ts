@@ -1,12 +1,12 @@
 // A file of commitments: in Joinery's own form, or as the Azure CLI prints them.
 import { Option } from "commander";
 import * as z from "zod";
+import { regionName } from "../../shared/api/resource-id.ts";
 import { PLAN_TERMS } from "../../shared/catalog/types.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
 import {
   azureItemSchema,
   commitmentsIn,
-  regionOf,
   scopeIdOf,
   withDistinctNames,
   type AzureItem,
@@ -72,7 +72,7 @@ const ownSchema = only({
         location: z
           .string()
           .regex(/^[a-z][a-z0-9 ]*$/i, "must be a region's name, such as westus2")
-          .transform(regionOf),
+          .transform(regionName),
         quantity: amount(WHOLE).refine(Number.isInteger, WHOLE),
         flexible: z.boolean("must be true or false").optional(),
         ...common,

@@ -1,8 +1,8 @@
 import { Command, Option } from "commander";
 import type { Node } from "../../shared/api/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
+import { regionName } from "../../shared/api/resource-id.ts";
 import { location } from "../../shared/api/schema.ts";
-import { regionName } from "../../shared/azure/zones.ts";
 import { UsageError } from "../errors.ts";
 import { checkedBy } from "../manifests/checked.ts";
 import { readFiles } from "../manifests/files.ts";

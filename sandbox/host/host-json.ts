@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseTimeSpan } from "../../shared/util/duration.ts";
 
 interface HostJson {
   functionTimeout?: string;
@@ -16,11 +17,10 @@ interface HostJson {
   };
 }
 
-/** .NET's `hh:mm:ss.fff`. */
 function timeSpanMs(text: string): number {
-  const match = /^(\d+):(\d\d):(\d\d(?:\.\d+)?)$/.exec(text);
-  if (!match) throw new Error(`host.json: ${text} is not a time span such as 00:05:00`);
-  return match.slice(1).reduce((seconds, part) => seconds * 60 + Number(part), 0) * 1000;
+  const ms = parseTimeSpan(text);
+  if (ms === undefined) throw new Error(`host.json: ${text} is not a time span such as 00:05:00`);
+  return ms;
 }
 
 const limit = (value = -1) => (value < 0 ? Infinity : value);

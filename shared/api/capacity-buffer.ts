@@ -1,16 +1,17 @@
 import * as z from "zod";
-import { conditions, int32, resource, resourceList, withRules } from "./schema.ts";
+import { conditions, int32, objectName, resource, resourceList, withRules } from "./schema.ts";
 
 export const ACTIVE_CAPACITY = "buffer.x-k8s.io/active-capacity";
-
-const name = z.string().min(1).max(253);
 
 const spec = withRules(
   z.strictObject({
     provisioningStrategy: z.string().default(ACTIVE_CAPACITY).describe("Copied to the status."),
-    podTemplateRef: z.strictObject({ name }).optional().describe("The PodTemplate that gives the pods' shape."),
+    podTemplateRef: z
+      .strictObject({ name: objectName })
+      .optional()
+      .describe("The PodTemplate that gives the pods' shape."),
     scalableRef: z
-      .strictObject({ apiGroup: z.string().optional(), kind: z.string().min(1), name })
+      .strictObject({ apiGroup: z.string().optional(), kind: z.string().min(1), name: objectName })
       .optional()
       .describe("The Deployment, StatefulSet or ReplicaSet that gives the pods' shape."),
     replicas: int32().optional().describe("For how many pods to keep room."),
@@ -32,7 +33,7 @@ const spec = withRules(
 const status = z.object({
   replicas: int32().optional(),
   provisioningStrategy: z.string().optional(),
-  podTemplateRef: z.object({ name }).optional(),
+  podTemplateRef: z.object({ name: objectName }).optional(),
   podTemplateGeneration: z.int().optional(),
   conditions,
 });

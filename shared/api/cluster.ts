@@ -1,9 +1,8 @@
 import * as z from "zod";
-import { duration, location } from "./schema.ts";
+import { duration, location, resourceGroup } from "./schema.ts";
 
 const guid = z.guid("must be a GUID");
 const armId = z.string().regex(/^\/subscriptions\/[^/]+(\/[^/]+)*$/i, "must be an ARM ID, starting /subscriptions/");
-const resourceGroup = z.string().regex(/^[\w().-]{0,89}[\w()-]$/, "must be a resource group's name");
 const https = z.url({ protocol: /^https$/, error: "must be an https address" });
 const spreadRule = z.object({
   topologyKey: z.string().min(1),
@@ -71,7 +70,7 @@ export const clusterSchema = z.object({
   ttlAfterNotRegistered: duration.default("15m"),
   /** Counted from registration. */
   ttlAfterNotInitialized: duration.default("30m"),
-  /** The longest that a new node waits for those launched with it before it takes pods. */
+  /** The longest that a new node is kept for the pods that were planned onto it. */
   joinTogetherWait: duration.default("1m"),
   /** How soon a machine that is being made or deleted is read, when no event has come. */
   pollInterval: duration.default("1m"),

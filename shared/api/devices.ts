@@ -54,7 +54,7 @@ export interface DeviceTraits {
   capacity?: Record<string, { value: string | number }>;
 }
 
-export interface SliceDevice extends Omit<DeviceTraits, "driver"> {
+interface SliceDevice extends Omit<DeviceTraits, "driver"> {
   name: string;
   taints?: Taint[];
   consumesCounters?: { counterSet: string }[];

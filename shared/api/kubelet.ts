@@ -1,6 +1,7 @@
 // The kubelet settings that a class or an annotation may hold.
 import * as z from "zod";
 import { formatDuration, parseDuration } from "../util/duration.ts";
+import { compareText } from "../util/text.ts";
 import { ANNOTATION } from "./names.ts";
 import { formatQuantity, parseQuantity } from "./quantity.ts";
 import { describeIssues, int32, withRules, type Rule } from "./schema.ts";
@@ -137,6 +138,6 @@ const spellAmount = (value: string, key: string): string =>
 const spellDuration = (value: string): string => formatDuration(parseDuration(value) ?? 0);
 
 function respell(map: Settings | undefined, spell: (value: string, key: string) => string): Settings | undefined {
-  const entries = Object.entries(map ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+  const entries = Object.entries(map ?? {}).sort(([a], [b]) => compareText(a, b));
   return entries.length > 0 ? Object.fromEntries(entries.map(([key, value]) => [key, spell(value, key)])) : undefined;
 }

@@ -1,9 +1,7 @@
 import * as z from "zod";
 import { aksKubelet, aksStatusFields, linuxOSConfig, localDNS, versions } from "./aks-settings.ts";
 import { kubeletSchema } from "./kubelet.ts";
-import { conditions, int32, location, resource, stringMap, withRules } from "./schema.ts";
-
-const GROUP_NAME = "[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]";
+import { conditions, GROUP_NAME, int32, location, resource, resourceGroup, stringMap, withRules } from "./schema.ts";
 
 function armId(what: string, provider: string, ...types: string[]) {
   const path = types.map((type) => `/${type}/[^/]+`).join("");
@@ -21,6 +19,13 @@ const capacityReservationGroupID = armId("a capacity reservation group", "Comput
   .optional()
   .describe("Its free units are used first. Other sizes, zones and spot launch outside it.");
 const maxPods = int32(10, 250).optional().describe("The most pods on a node.");
+const security = z
+  .strictObject({
+    encryptionAtHost: z.boolean().optional(),
+    trustedLaunch: z.strictObject({ vtpm: z.boolean().optional(), secureBoot: z.boolean().optional() }).optional(),
+  })
+  .optional()
+  .describe("Sizes that lack what is turned on here are not offered.");
 const script = z.string().max(65536);
 
 const tags = withRules(z.record(z.string(), z.string().max(256)).meta({ maxProperties: 50 }), {
@@ -57,7 +62,8 @@ const azureSpec = withRules(
       .describe("A managed, gallery, community or shared image."),
     marketplaceImage: z
       .strictObject({ publisher: named, offer: named, sku: named, version: named.default("latest") })
-      .optional(),
+      .optional()
+      .describe("In place of imageID. At version latest, nodes are replaced when that moves."),
     plan: purchasePlan.optional().describe("The marketplace plan, for an image whose definition does not give it."),
     imageFamily: z.enum(["Ubuntu", "AzureLinux"]).optional().describe("Decides which GPU sizes are offered."),
     userData: script
@@ -69,34 +75,30 @@ const azureSpec = withRules(
     subscriptionID: z
       .string()
       .regex(/^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$/, "must be a GUID")
-      .optional(),
-    resourceGroup: z
-      .string()
-      .regex(new RegExp(`^${GROUP_NAME}$`), "must be a resource group's name")
-      .optional(),
-    location: location.optional(),
+      .optional()
+      .describe("The VMs' subscription. Unset, the cluster's."),
+    resourceGroup: resourceGroup.optional().describe("An existing group for the VMs. Unset, the cluster's."),
+    location: location.optional().describe("The VMs' region. Unset, the cluster's."),
     vnetSubnetID,
     capacityReservationGroupID,
-    networkSecurityGroupID: armId("a network security group", "Network", "networkSecurityGroups").optional(),
+    networkSecurityGroupID: armId("a network security group", "Network", "networkSecurityGroups")
+      .optional()
+      .describe("Attached to each NIC."),
     enableIPForwarding: z.boolean().optional().describe("Lets each NIC carry pods' traffic that a route table sends."),
     loadBalancerBackendPoolIDs: z
       .array(armId("a backend pool", "Network", "loadBalancers", "backendAddressPools"))
       .max(10)
-      .optional(),
+      .optional()
+      .describe("Backend pools for each NIC."),
     managedIdentities: z
       .array(armId("a user-assigned identity", "ManagedIdentity", "userAssignedIdentities"))
       .max(10)
       .optional()
       .describe("Added to the cluster's node identities."),
-    sshPublicKey: z.string().max(16384).optional(),
-    osDiskSizeGB: int32(30, 4096).default(128),
+    sshPublicKey: z.string().max(16384).optional().describe("For the VMs' administrator. Unset, the cluster's."),
+    osDiskSizeGB: int32(30, 4096).default(128).describe("An ephemeral disk may have 2040 at most."),
     osDiskType: z.enum(["Managed", "Ephemeral"]).optional().describe("Unset, ephemeral wherever it fits."),
-    security: z
-      .strictObject({
-        encryptionAtHost: z.boolean().optional(),
-        trustedLaunch: z.strictObject({ vtpm: z.boolean().optional(), secureBoot: z.boolean().optional() }).optional(),
-      })
-      .optional(),
+    security,
     tags,
   }),
   {
@@ -128,27 +130,31 @@ const aksSpec = withRules(
   z.strictObject({
     vnetSubnetID,
     capacityReservationGroupID,
-    osDiskSizeGB: int32(30, 2048).default(128),
-    imageFamily: z.enum(["Ubuntu", "Ubuntu2204", "Ubuntu2404", "AzureLinux"]).default("Ubuntu"),
-    fipsMode: z.enum(["FIPS", "Disabled"]).optional(),
+    osDiskSizeGB: int32(30, 2048).default(128).describe("The size of each node's OS disk."),
+    imageFamily: z
+      .enum(["Ubuntu", "Ubuntu2204", "Ubuntu2404", "AzureLinux"])
+      .default("Ubuntu")
+      .describe("Which of AKS's node images to run."),
+    fipsMode: z.enum(["FIPS", "Disabled"]).optional().describe("FIPS chooses a FIPS image, which Ubuntu2404 lacks."),
     maxPods,
     tags,
-    security: z
-      .strictObject({
-        encryptionAtHost: z.boolean().optional(),
-        trustedLaunch: z.strictObject({ vtpm: z.boolean().optional(), secureBoot: z.boolean().optional() }).optional(),
-      })
-      .optional(),
-    gpu: z.strictObject({ mode: z.enum(["Driver", "None"]).default("Driver") }).optional(),
-    kubelet: aksKubelet.optional(),
-    linuxOSConfig: linuxOSConfig.optional(),
-    localDNS: localDNS.optional(),
+    security,
+    gpu: z
+      .strictObject({ mode: z.enum(["Driver", "None"]).default("Driver") })
+      .optional()
+      .describe("Mode None leaves the GPU driver to you."),
+    kubelet: aksKubelet.optional().describe("The kubelet settings that AKS lets you change."),
+    linuxOSConfig: linuxOSConfig.optional().describe("Swap, transparent huge pages and sysctls."),
+    localDNS: localDNS.optional().describe("A DNS cache on each node, which needs 4 vCPUs."),
     versions: versions.optional(),
     workloadRuntime: z
       .enum(["OCIContainer", "KataVmIsolation"])
       .optional()
       .describe("KataVmIsolation adds pod sandboxing."),
-    artifactStreaming: z.strictObject({ enabled: z.boolean().optional() }).optional(),
+    artifactStreaming: z
+      .strictObject({ enabled: z.boolean().optional() })
+      .optional()
+      .describe("Starts containers while their images download."),
   }),
   {
     message: "FIPS is not supported with imageFamily Ubuntu2404",

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { AKS_DOMAIN } from "./names.ts";
+import { AKS_DOMAIN, SET_BY_AKS } from "./names.ts";
 import { classRefFields, keyRules, labelValue, lifetimeFields, requirements, taintFields } from "./node-fields.ts";
 import {
   conditions,
@@ -97,7 +97,6 @@ const AKS_KEYS = [
   ...["kata-vm-isolation", "kata-mshv-vm-isolation", "cluster", "role", "managedby", "hostedvm"],
   ...["ebpf-dataplane", "ebpf-host-routing", "network-policy", "azure-cni-overlay", "podnetwork-type"],
 ].map((name) => `${AKS_DOMAIN}/${name}`);
-const SET_BY_AKS = ["agentpool", "storageprofile", "storagetier"];
 const EXCLUDING = ["NotIn", "DoesNotExist"];
 
 const mayAsk = (key: string) =>

@@ -64,3 +64,6 @@ export function machineIdOf(providerID: string | undefined): string | undefined 
   const id = providerID?.startsWith(SCHEME) ? providerID.slice(SCHEME.length) : undefined;
   return id && parseResourceId(id) ? id : undefined;
 }
+
+/** People and some of Azure's APIs write `West US 2`. */
+export const regionName = (location: string): string => location.toLowerCase().replaceAll(" ", "");

@@ -23,6 +23,9 @@ export const immutable = (message: string): Rule<unknown> => ({ message, cel: "s
 export const stringMap = z.record(z.string(), z.string());
 export const int32 = (min = 0, max = 2 ** 31 - 1) => z.int().min(min).max(max);
 export const location = z.string().regex(/^[a-z0-9]+$/, "must be a region's name, such as westus2");
+export const objectName = z.string().min(1).max(253);
+export const GROUP_NAME = "[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]";
+export const resourceGroup = z.string().regex(new RegExp(`^${GROUP_NAME}$`), "must be a resource group's name");
 export const timestamp = z.string().meta({ format: "date-time" });
 
 const QUANTITY = /^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$/;
@@ -50,7 +53,7 @@ const condition = z.object({
 export const conditions = z.array(condition).optional();
 
 const metadata: z.ZodType<ObjectMeta> = z.looseObject({
-  name: z.string().min(1).max(253),
+  name: objectName,
   labels: stringMap.optional(),
   annotations: stringMap.optional(),
 });

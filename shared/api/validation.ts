@@ -9,7 +9,7 @@ import { parseQuantity } from "./quantity.ts";
 
 type Template = NodePool["spec"]["template"];
 
-/** All that Karpenter accepts, though Joinery offers no reserved capacity. */
+/** All that Karpenter accepts, though no node of Joinery's has the type `reserved`. */
 const KNOWN_TYPES = ["on-demand", "spot", "reserved"];
 
 /** What is wrong with a pool that the API server has accepted. Each problem names its field and its cure. */

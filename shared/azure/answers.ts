@@ -1,8 +1,8 @@
 // How to read ARM's answers: what is found, absent or unknown, and what was accepted, refused or throttled.
 import type { Read, Unknown } from "../api/read.ts";
+import { regionName } from "../api/resource-id.ts";
 import type { AzureError, Machine, WriteResult } from "../model/machines.ts";
 import type { ArmAnswer, ArmCall } from "./arm.ts";
-import { regionName } from "./zones.ts";
 
 /** An answer, or our own decision not to ask yet, which looks like Azure's 429. */
 export interface Outcome extends ArmAnswer {
@@ -83,12 +83,16 @@ export function writeResultFrom(outcome: Outcome): WriteResult {
   return isRefusal ? { state: "refused", error: errorOf(outcome) } : unknownFrom(outcome);
 }
 
-export async function readResource<T>(ask: Ask, call: ArmCall): Promise<Read<T>> {
+/** For what has no ID, such as a public image. */
+export async function readBody<T>(ask: Ask, call: ArmCall): Promise<Read<T>> {
   const outcome = await ask(call);
   if (saysAbsent(outcome)) return { state: "absent" };
-  if (outcome.status !== 200) return unknownFrom(outcome);
-  const isResource = typeof (outcome.body as { id?: unknown } | undefined)?.id === "string";
-  return isResource ? { state: "found", value: outcome.body as T } : unreadable(call.path);
+  return outcome.status === 200 ? { state: "found", value: outcome.body as T } : unknownFrom(outcome);
+}
+
+export async function readResource<T>(ask: Ask, call: ArmCall): Promise<Read<T>> {
+  const read = await readBody<T & { id?: unknown }>(ask, call);
+  return read.state === "found" && typeof read.value?.id !== "string" ? unreadable(call.path) : read;
 }
 
 /** Far beyond any real list: it only ends a chain of links that loops. */

@@ -1,4 +1,5 @@
 import type { TokenCredential } from "@azure/identity";
+import { lazy } from "../util/memo.ts";
 
 /** The app's user-assigned identity. Never a default chain, which could sign in as someone else. */
 export function managedIdentity(clientId: string): TokenCredential {
@@ -9,11 +10,6 @@ export function managedIdentity(clientId: string): TokenCredential {
     }
   }
 
-  let credential: Promise<TokenCredential> | undefined;
-  return {
-    async getToken(scopes, options) {
-      credential ??= import("@azure/identity").then((identity) => new identity.ManagedIdentityCredential({ clientId }));
-      return (await credential).getToken(scopes, options);
-    },
-  };
+  const credential = lazy(async () => new (await import("@azure/identity")).ManagedIdentityCredential({ clientId }));
+  return { getToken: async (scopes, options) => (await credential()).getToken(scopes, options) };
 }

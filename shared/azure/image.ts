@@ -1,12 +1,10 @@
 // Reads an image's definition, and the version behind `latest`.
 import type { Region } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
-import { parseResourceId, resourceTypeOf } from "../api/resource-id.ts";
+import { parseResourceId, regionName, resourceTypeOf } from "../api/resource-id.ts";
 import { imageFrom, splitImageId, type Image, type ImageDefinition } from "../catalog/image.ts";
 import { compareVersions } from "../util/version.ts";
-import { mapRead, readList, saysAbsent, unknownFrom, type Ask } from "./answers.ts";
-import type { ArmCall } from "./arm.ts";
-import { regionName } from "./zones.ts";
+import { mapRead, readBody, readList, type Ask } from "./answers.ts";
 
 interface WireImage {
   properties: ImageDefinition;
@@ -23,13 +21,6 @@ interface WireVersion {
       targetRegions?: { name: string; excludeFromLatest?: boolean }[];
     };
   };
-}
-
-/** Not `readResource`, since a public image has no ID. */
-async function get<T>(ask: Ask, call: ArmCall): Promise<Read<T>> {
-  const outcome = await ask(call);
-  if (saysAbsent(outcome)) return { state: "absent" };
-  return outcome.status === 200 ? { state: "found", value: outcome.body as T } : unknownFrom(outcome);
 }
 
 function canBeLatest({ properties = {} }: WireVersion, location: string): boolean {
@@ -51,7 +42,7 @@ const latestOf = (versions: WireVersion[], location: string): string | undefined
 async function readGalleryImage(ask: Ask, path: string, location: string, isLatest: boolean): Promise<Read<Image>> {
   const operation = "getGalleryImage";
   const [definition, versions] = await Promise.all([
-    get<WireImage>(ask, { operation, path }),
+    readBody<WireImage>(ask, { operation, path }),
     isLatest ? readList<WireVersion>(ask, { operation, path: `${path}/versions` }) : undefined,
   ]);
   if (versions && versions.state !== "found") return versions;
@@ -61,17 +52,17 @@ async function readGalleryImage(ask: Ask, path: string, location: string, isLate
 /** Here each version has a definition of its own. */
 async function readMarketplaceImage(ask: Ask, path: string, location: string, version?: string): Promise<Read<Image>> {
   const operation = "getImage";
-  const versions = version ? undefined : await get<WireVersion[]>(ask, { operation, path });
+  const versions = version ? undefined : await readBody<WireVersion[]>(ask, { operation, path });
   if (versions && versions.state !== "found") return versions;
   const latest = versions && latestOf(versions.value, location);
   if (!version && !latest) return { state: "absent" };
-  const read = await get<WireImage>(ask, { operation, path: `${path}/${version ?? latest}` });
+  const read = await readBody<WireImage>(ask, { operation, path: `${path}/${version ?? latest}` });
   return mapRead(read, (wire) => imageFrom(wire.properties, latest));
 }
 
 export async function readImage(ask: Ask, { subscriptionID, location }: Region, id: string): Promise<Read<Image>> {
   if (resourceTypeOf(id) === "microsoft.compute/images")
-    return mapRead(await get<WireImage>(ask, { operation: "getImage", path: id }), (wire) =>
+    return mapRead(await readBody<WireImage>(ask, { operation: "getImage", path: id }), (wire) =>
       imageFrom(wire.properties),
     );
 

@@ -1,6 +1,7 @@
 import type { QueryRequest } from "@azure/arm-resourcegraph";
 import type { Blobs } from "../reconcile/ports.ts";
-import { sharedInFlight } from "./aks/batched.ts";
+import { sharedInFlight } from "../util/concurrent.ts";
+import { parseTimeSpan } from "../util/duration.ts";
 import { cached } from "../util/memo.ts";
 import { aksBuckets, isForAks, isPoolPut } from "./aks/buckets.ts";
 import { errorOf, isBusy, isThrottle, succeeded, type Ask, type Outcome } from "./answers.ts";
@@ -89,7 +90,7 @@ export function paced(send: Send, blobs: Blobs, nowMs: () => number): Ask {
     const answer = await send(call);
     const { headers } = answer;
     bucket?.observe(parseFloat(headers[`x-ms-ratelimit-remaining-subscription-${lane}`] ?? ""));
-    const graphResetMs = clockTimeMs(headers["x-ms-user-quota-resets-after"]);
+    const graphResetMs = parseTimeSpan(headers["x-ms-user-quota-resets-after"]);
     if (parseFloat(headers["x-ms-user-quota-remaining"] ?? "") <= GRAPH_RESERVE) {
       graphLowUntilMs = nowMs() + (graphResetMs ?? BATCH_MS);
     }
@@ -141,9 +142,4 @@ function retryAfterMs(text: string | undefined, nowMs: number): number | undefin
   if (!text) return undefined;
   const ms = /^[\d.]+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - nowMs;
   return Number.isFinite(ms) ? Math.ceil(ms) : undefined;
-}
-
-function clockTimeMs(text: string | undefined): number | undefined {
-  const parts = /^(\d+):(\d+):(\d+(?:\.\d+)?)$/.exec(text ?? "")?.slice(1);
-  return parts && Math.ceil(parts.reduce((seconds, part) => seconds * 60 + Number(part), 0) * 1000);
 }

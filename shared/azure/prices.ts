@@ -4,7 +4,7 @@ import type { Read, Unknown } from "../api/read.ts";
 import { priceRowSchema, type PriceRow } from "../catalog/prices.ts";
 import type { Blobs } from "../reconcile/ports.ts";
 import { defineDocument, readDocument, writeDocument } from "../reconcile/store/documents.ts";
-import { cached } from "../util/memo.ts";
+import { sharedInFlight } from "../util/concurrent.ts";
 import { HOUR } from "../util/time.ts";
 import { MOST_PAGES, readPage, unreadable, type Ask } from "./answers.ts";
 
@@ -37,7 +37,7 @@ const KEPT_FIELDS = Object.keys(priceRowSchema.shape) as (keyof PriceRow)[];
 
 export const quoted = (text: string) => `'${text.replaceAll("'", "''")}'`;
 
-async function readOn(ask: Ask, list: List): Promise<{ list: List; problem?: Unknown }> {
+async function readRemainingPages(ask: Ask, list: List): Promise<{ list: List; problem?: Unknown }> {
   for (let pages = 0; !list.isWhole; pages++) {
     const { filter, rows, link } = list;
     const page =
@@ -65,7 +65,7 @@ export function priceReader(ask: Ask, blobs: Blobs, nowMs: () => number): ReadPr
     const isRecent = stored.value && nowMs() < stored.value.startedAtMs + KEPT_MS;
     const before = isRecent ? stored.value! : { startedAtMs: nowMs(), lists: none };
 
-    const results = await Promise.all(before.lists.map((list) => readOn(ask, list)));
+    const results = await Promise.all(before.lists.map((list) => readRemainingPages(ask, list)));
     const lists = results.map(({ list }) => list);
     if (lists.some((list, index) => list !== before.lists[index])) {
       // It only saves calls.
@@ -75,6 +75,6 @@ export function priceReader(ask: Ask, blobs: Blobs, nowMs: () => number): ReadPr
     if (problem) return { ...problem, reason: `The price list could not be read. ${problem.reason}` };
     return { state: "found", value: lists.flatMap(({ rows }) => rows) };
   }
-  const inFlight = new Map<string, Promise<Read<PriceRow[]>>>();
-  return (location) => cached(inFlight, location, () => read(location).finally(() => inFlight.delete(location)));
+  const inFlight = sharedInFlight<Read<PriceRow[]>>();
+  return (location) => inFlight(location, () => read(location));
 }

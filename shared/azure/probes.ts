@@ -5,6 +5,7 @@ import type { Read } from "../api/read.ts";
 import { MACHINES_FEATURE } from "../model/kinds/aks-machine.ts";
 import type { AzureProbes } from "../reconcile/operator/doctor-probes.ts";
 import type { Grant } from "../report/doctor/permissions.ts";
+import { sumOf } from "../util/figures.ts";
 import { mapRead, readList, readResource, type Ask } from "./answers.ts";
 import { subscriptionOf } from "./arm.ts";
 
@@ -23,7 +24,7 @@ type WireSubnet = { properties?: SubnetPropertiesFormat };
 function roomIn({ properties = {} }: WireSubnet) {
   const ranges = properties.addressPrefixes ?? [properties.addressPrefix ?? ""];
   const lengths = ranges.flatMap((range) => /^[\d.]+\/(\d+)$/.exec(range)?.[1] ?? []);
-  const size = lengths.reduce((sum, bits) => sum + 2 ** (32 - Number(bits)) - RESERVED_ADDRESSES, 0);
+  const size = sumOf(lengths, (bits) => 2 ** (32 - Number(bits)) - RESERVED_ADDRESSES);
   return size > 0 ? { size, free: Math.max(0, size - (properties.ipConfigurations?.length ?? 0)) } : undefined;
 }
 

@@ -6,6 +6,3 @@ export const armZones = (zone: string) =>
 
 export const zoneLabel = (location: string, zones: string[] | null | undefined) =>
   zones?.[0] ? `${location}-${zones[0]}` : REGIONAL_ZONE;
-
-/** Some APIs answer `West US 2`. */
-export const regionName = (location: string) => location.toLowerCase().replaceAll(" ", "");

@@ -3,12 +3,12 @@ import type { Cluster } from "../api/cluster.ts";
 import type { KubeletSettings } from "../api/kubelet.ts";
 import type { Labels, Taint } from "../api/kubernetes.ts";
 import { isUnder } from "../api/labels.ts";
-import { AKS_DOMAIN, LABEL, TAINT } from "../api/names.ts";
+import { AKS_DOMAIN, LABEL, SET_BY_AKS, TAINT } from "../api/names.ts";
 import type { AKSNodeClass } from "../api/node-class.ts";
 import { parseQuantity } from "../api/quantity.ts";
 import { isKubernetesLabel, isWellFormed } from "./join.ts";
 
-const AKS_LABELS = ["agentpool", "storageprofile", "storagetier", "accelerator"];
+const AKS_LABELS = [...SET_BY_AKS, "accelerator"];
 const CARRIED_SETTINGS = ["maxPods", "cpuCFSQuota", "imageGCHighThresholdPercent", "imageGCLowThresholdPercent"];
 
 /** All that AKS is told about a node. */

@@ -1,5 +1,6 @@
 // `bootstrap.kind: template`: the user's own script, given the variables that it uses.
 import type { KubeletSettings } from "../api/kubelet.ts";
+import { shellQuoted } from "../util/text.ts";
 import { caCertHashes, joinAddress, KUBELET_FLAGS, labelList, registrationTaints, type Join } from "./join.ts";
 
 const VARIABLES: Record<string, (join: Join) => string> = {
@@ -25,14 +26,12 @@ const SHEBANG = /^#! ?(\/usr\/bin\/env +|(\/usr)?\/bin\/)(ba|da)?sh( [^\r\n]*)?\
 /** The variables that a script expands. */
 export const variablesIn = (script: string): string[] => [...new Set(script.match(/(?<=\$\{?)JOINERY_\w+/g))];
 
-const quote = (text: string): string => `'${text.replaceAll("'", String.raw`'\''`)}'`;
-
 // Values are assigned above the script and never pasted into it, so no place in it can turn one into code.
 export function templateCustomData(script: string, join: Join): string {
   const used = variablesIn(script);
   const assignments = Object.entries(VARIABLES)
     .filter(([name]) => used.includes(name))
-    .map(([name, valueOf]) => `${name}=${quote(valueOf(join))}\n`);
+    .map(([name, valueOf]) => `${name}=${shellQuoted(valueOf(join))}\n`);
   return script.replace(SHEBANG, (line) => line + assignments.join(""));
 }
 

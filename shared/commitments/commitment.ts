@@ -44,7 +44,7 @@ export const commitmentSchema = z.discriminatedUnion("kind", [
 ]);
 export type Commitment = z.infer<typeof commitmentSchema>;
 export type Reservation = Extract<Commitment, { kind: "reservation" }>;
-export type SavingsPlan = Extract<Commitment, { kind: "savingsPlan" }>;
+type SavingsPlan = Extract<Commitment, { kind: "savingsPlan" }>;
 
 /** An on-demand VM, as far as commitments tell one from another. They never cover spot. */
 export const billedVmSchema = z.object({

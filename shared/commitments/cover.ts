@@ -1,11 +1,12 @@
 // Which VMs the commitments pay for, by Azure's rules: reservations before savings plans, the narrowest scope first,
 // and each commitment to the VMs on which it saves most. A VM may be covered in part.
+import { sumOf } from "../util/figures.ts";
 import { perObject } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
 import { drawOf, prepaidShareOf, whyNotInForce, type BilledVm, type Commitment } from "./commitment.ts";
 
 /** Less than this of a commitment is an error of rounding. */
-const CRUMB = 1e-9;
+const ROUNDING = 1e-9;
 
 /** Some equal VMs. */
 export interface Usage {
@@ -23,7 +24,7 @@ const breadthOf = ({ scopes }: Commitment) =>
   !scopes ? 2 : Number(scopes.some((scope) => !scope.includes("/resourcegroups/")));
 
 /** Within a scope, a reservation for one size goes first, and so does the plan with the longer term. */
-const turnOf = (commitment: Commitment) =>
+const precedenceOf = (commitment: Commitment) =>
   breadthOf(commitment) * 2 +
   (commitment.kind === "reservation" ? Number(!!commitment.flexible) : 10 + Number(commitment.term !== "P3Y"));
 
@@ -32,7 +33,7 @@ const discountOf = (commitment: Commitment) => (commitment.kind === "savingsPlan
 export function balanceAt(all: Commitment[], nowMs: number): Balance {
   const commitments = all
     .filter((commitment) => !whyNotInForce(commitment, nowMs))
-    .sort((a, b) => turnOf(a) - turnOf(b) || discountOf(b) - discountOf(a) || compareText(a.name, b.name));
+    .sort((a, b) => precedenceOf(a) - precedenceOf(b) || discountOf(b) - discountOf(a) || compareText(a.name, b.name));
   return {
     commitments,
     left: commitments.map(({ quantity, usedByOthers = 0 }) => Math.max(0, quantity - usedByOthers)),
@@ -46,7 +47,7 @@ const drawsBy = perObject((commitments: Commitment[]) =>
 /** How much of each commitment would pay for all of the VM. */
 export const drawsOn = ({ commitments }: Balance, vm: BilledVm): number[] => drawsBy(commitments)(vm);
 
-export interface Cover {
+interface Cover {
   /** For each usage, from 0 to 1: the share of its price that is still to be paid. */
   uncovered: number[];
   balance: Balance;
@@ -64,10 +65,10 @@ export function cover(
     const takers = open.filter(({ draws, count }) => draws[at]! > 0 && count > 0);
     for (const taker of takers.sort((a, b) => b.price / b.draws[at]! - a.price / a.draws[at]!)) {
       const covered = Math.min(taker.count, amount / taker.draws[at]!);
-      taker.count = taker.count - covered < CRUMB ? 0 : taker.count - covered;
+      taker.count = taker.count - covered < ROUNDING ? 0 : taker.count - covered;
       onCovered?.(balance.commitments[at]!, taker.vm, covered);
       amount -= covered * taker.draws[at]!;
-      if (amount < CRUMB) return 0;
+      if (amount < ROUNDING) return 0;
     }
     return amount;
   });
@@ -123,7 +124,7 @@ export function merged(usages: Usage[]): Usage[] {
   const byVm = Map.groupBy(usages, ({ vm }) => vm);
   const keyOfVm = ({ vm }: Usage) => `${vm.size} ${vm.location} ${vm.scope}`;
   return [...byVm]
-    .map(([vm, alike]) => ({ vm, count: alike.reduce((sum, { count }) => sum + count, 0) }))
+    .map(([vm, alike]) => ({ vm, count: sumOf(alike, ({ count }) => count) }))
     .sort((a, b) => compareText(keyOfVm(a), keyOfVm(b)));
 }
 

@@ -1,5 +1,6 @@
 // Reservations and savings plans as Azure's APIs list them, and as the Azure CLI prints them.
 import * as z from "zod";
+import { regionName } from "../api/resource-id.ts";
 import { PLAN_TERMS } from "../catalog/types.ts";
 import { parseTime } from "../util/time.ts";
 import type { Commitment } from "./commitment.ts";
@@ -40,8 +41,6 @@ export interface ListedCommitment {
   utilization?: number;
 }
 
-export const regionOf = (name: string): string => name.toLowerCase().replaceAll(" ", "");
-
 /** A bare GUID is a subscription's. */
 export const scopeIdOf = (scope: string): string =>
   (scope.startsWith("/") ? scope : `/subscriptions/${scope}`).toLowerCase().replace(/\/$/, "");
@@ -79,7 +78,7 @@ function commitmentOf(item: AzureItem): Commitment | undefined {
   if (!/^VirtualMachines$/i.test(item.reservedResourceType ?? "VirtualMachines")) return undefined;
   if (!sku?.name || !location || !quantity) return undefined;
   const flexible = item.instanceFlexibility?.toLowerCase() === "on";
-  return { kind: "reservation", ...common, size: sku.name, location: regionOf(location), quantity, flexible };
+  return { kind: "reservation", ...common, size: sku.name, location: regionName(location), quantity, flexible };
 }
 
 /** One that is listed twice counts once. */

@@ -2,21 +2,20 @@
 // What other VMs use is that figure less the fleet's own, which is sampled for the purpose.
 import type { Read } from "../api/read.ts";
 import { sumOf } from "../util/figures.ts";
-import { HOUR, MINUTE } from "../util/time.ts";
+import { DAY, HOUR, MINUTE } from "../util/time.ts";
 import type { Commitment } from "./commitment.ts";
 import { balanceAt, cover, type Usage } from "./cover.ts";
 import { withDistinctNames, type ListedCommitment } from "./from-azure.ts";
 import type { CommitmentList } from "./stored.ts";
 
 type Source = NonNullable<CommitmentList["azure"]>;
-export type AzureLists = Record<Commitment["kind"], Read<ListedCommitment[]>>;
+type AzureLists = Record<Commitment["kind"], Read<ListedCommitment[]>>;
 
 const KINDS = ["reservation", "savingsPlan"] as const;
 const REFRESH_MS = HOUR;
 export const RETRY_MS = 10 * MINUTE;
-const DAY_MS = 24 * HOUR;
 /** How long ago Azure's day may have ended. */
-const LAGS_MS = [0, DAY_MS / 2, DAY_MS];
+const LAGS_MS = [0, DAY / 2, DAY];
 const FULL = 0.99;
 
 export function refreshed(old: CommitmentList, source: Source, lists: AzureLists, fleet: Usage[], nowMs: number) {
@@ -35,7 +34,7 @@ export function refreshed(old: CommitmentList, source: Source, lists: AzureLists
   const balance = balanceAt(named, nowMs);
   const { left } = cover(balance, fleet).balance;
   const used = balance.commitments.map(({ name, quantity }, at): [string, number] => [name, quantity - left[at]!]);
-  const earlier = source.samples.filter(({ atMs }) => atMs > nowMs - 2 * DAY_MS);
+  const earlier = source.samples.filter(({ atMs }) => atMs > nowMs - 2 * DAY);
   const isDue = nowMs >= (earlier.at(-1)?.atMs ?? 0) + REFRESH_MS;
   const samples = isDue ? [...earlier, { atMs: nowMs, used }] : earlier;
 
@@ -64,9 +63,9 @@ function othersUse(
   nowMs: number,
 ): number {
   const means = LAGS_MS.map((lagMs) => {
-    const day = ours.filter(({ atMs }) => atMs <= nowMs - lagMs && atMs > nowMs - lagMs - DAY_MS);
+    const day = ours.filter(({ atMs }) => atMs <= nowMs - lagMs && atMs > nowMs - lagMs - DAY);
     // Before its first sample, the fleet is taken to have used as much as then.
-    const missing = Math.max(0, Math.min(DAY_MS, ours[0]!.atMs - (nowMs - lagMs - DAY_MS)) / REFRESH_MS - 1);
+    const missing = Math.max(0, Math.min(DAY, ours[0]!.atMs - (nowMs - lagMs - DAY)) / REFRESH_MS - 1);
     return (sumOf(day, ({ used }) => used) + missing * ours[0]!.used) / (day.length + missing) || 0;
   });
   const least = utilization * quantity - Math.max(...means, ours.at(-1)!.used);

@@ -1,10 +1,9 @@
 import type { ManagedClusterProperties } from "@azure/arm-containerservice/models";
 import type { TokenCredential } from "@azure/identity";
-import { parseResourceId, resourceTypeOf } from "../api/resource-id.ts";
+import { parseResourceId, regionName, resourceTypeOf } from "../api/resource-id.ts";
 import { errorOf } from "../azure/answers.ts";
 import type { Operation } from "../azure/arm.ts";
 import { pacedArm, type ArmAccess } from "../azure/sdk.ts";
-import { regionName } from "../azure/zones.ts";
 import { addressIn } from "./stored-kubeconfig.ts";
 
 /** The application that every AKS API server takes tokens for. */

@@ -81,12 +81,13 @@ export const roomOn = (facts: Facts, name: string): Pod[] =>
 export const roomRequestsOn = (facts: Facts, name: string): Resources =>
   roomOn(facts, name).reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {});
 
-export const allVirtualPods = ({ roomSources }: Facts): Pod[] =>
-  [...(roomSources?.values() ?? [])].flatMap(({ pods }) => pods);
+export const roomSourcesOf = ({ roomSources }: Facts): RoomSource[] => [...(roomSources?.values() ?? [])];
+
+export const allVirtualPods = (facts: Facts): Pod[] => roomSourcesOf(facts).flatMap(({ pods }) => pods);
 
 /** The requests that would buy nodes, and for which the last plan found no way. */
-export const refusedRequests = ({ roomSources, ledger }: Facts): RoomSource[] =>
-  [...(roomSources?.values() ?? [])].filter(({ key, request }) => request?.buys && ledger.room[key]?.reason);
+export const refusedRequests = (facts: Facts): RoomSource[] =>
+  roomSourcesOf(facts).filter(({ key, request }) => request?.buys && facts.ledger.room[key]?.reason);
 
 /** Sorts sources into the order in which they are served. */
 export const inTurn = (a: RoomSource, b: RoomSource): number =>

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { cached } from "./memo.ts";
 
 const AT_ONCE = 16;
 
@@ -31,4 +32,11 @@ export async function takingTurns<T>(
     await clock.sleep(Math.min(busyMs, LONGEST_REST_MS));
     sinceMs = clock.nowMs();
   }
+}
+
+/** Calls with one key share the work that is under way for it. */
+export function sharedInFlight<Result>() {
+  const running = new Map<string, Promise<Result>>();
+  return (key: string, work: () => Promise<Result>): Promise<Result> =>
+    cached(running, key, () => work().finally(() => running.delete(key)));
 }

@@ -27,3 +27,9 @@ export function formatDuration(ms: number): string {
   const text = Object.entries(parts).map(([unit, amount]) => (amount > 0 ? `${amount}${unit}` : ""));
   return total === 0 ? "0s" : (ms < 0 ? "-" : "") + text.join("");
 }
+
+/** .NET's `hh:mm:ss.fff`, in milliseconds. */
+export function parseTimeSpan(text = ""): number | undefined {
+  const parts = /^(\d+):(\d+):(\d+(?:\.\d+)?)$/.exec(text)?.slice(1);
+  return parts && Math.ceil(parts.reduce((seconds, part) => seconds * 60 + Number(part), 0) * 1000);
+}

@@ -4,6 +4,7 @@ import { perText } from "./memo.ts";
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
 
 const durationOf = perText((text) => parseDuration(text) ?? Infinity);
 const timeOf = perText(Date.parse);

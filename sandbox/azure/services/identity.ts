@@ -1,4 +1,5 @@
 import { sameId } from "../../../shared/api/resource-id.ts";
+import { DAY } from "../../../shared/util/time.ts";
 import { ok } from "../arm/call.ts";
 import { CLIENT_ID, PRINCIPAL_ID, TENANT_ID } from "../layout.ts";
 import { Refusal } from "../refusal.ts";
@@ -8,8 +9,6 @@ import type { AzureRequest, AzureResponse, Principal } from "../types.ts";
 export const IDENTITY_PATH = "/msi/token";
 export const ARM_AUDIENCE = "https://management.azure.com";
 const AUTHORITY = `https://login.microsoftonline.com/${TENANT_ID}`;
-
-const DAY_MS = 86_400_000;
 
 const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString("base64url");
 
@@ -61,8 +60,8 @@ export function answerIdentity(state: State, request: AzureRequest, url: URL): A
   const isArm = /^https:\/\/(management\.core\.windows\.net|127\.0\.0\.1:\d+)$/.test(resource);
   return ok({
     access_token:
-      state.options.foreignToken?.(resource) ?? issueToken(state, "app", isArm ? ARM_AUDIENCE : resource, DAY_MS),
-    expires_on: String(Math.floor((state.agenda.nowMs + DAY_MS) / 1000)),
+      state.options.foreignToken?.(resource) ?? issueToken(state, "app", isArm ? ARM_AUDIENCE : resource, DAY),
+    expires_on: String(Math.floor((state.agenda.nowMs + DAY) / 1000)),
     resource,
     token_type: "Bearer",
     client_id: CLIENT_ID,

@@ -1,4 +1,5 @@
 // The API server also asks for partial objects to be converted, so every step must cope with a missing field.
+import { compareText } from "../../util/text.ts";
 
 export type Json = Record<string, unknown>;
 export type Path = string[];
@@ -37,7 +38,7 @@ export function parseJson(text: unknown): unknown {
 /** JSON with sorted keys, as equal values must give equal text. */
 export const stableJson = (value: unknown): string | undefined =>
   JSON.stringify(value, (_, field: unknown) =>
-    isJson(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1))) : field,
+    isJson(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => compareText(a, b))) : field,
   );
 
 export const annotation = (key: string): Path => ["metadata", "annotations", key];

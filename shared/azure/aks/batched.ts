@@ -18,10 +18,3 @@ export function batched<Item, Result>(work: (items: Item[], key: string) => Prom
     return (await results)[index]!;
   };
 }
-
-/** Calls with one key share the work that is under way for it. */
-export function sharedInFlight<Result>() {
-  const running = new Map<string, Promise<Result>>();
-  return (key: string, work: () => Promise<Result>): Promise<Result> =>
-    cached(running, key, () => work().finally(() => running.delete(key)));
-}

@@ -96,15 +96,15 @@ export function machineCreator(ask: Ask, nowMs: () => number) {
 
     // One call finds out for all whether the pool is missing or busy.
     const [first, ...others] = batchesOf(specs);
-    const scout = await send(first!);
+    const firstAnswer = await send(first!);
     const isMissing =
-      scout.status === 404 && /^(ParentResource|AgentPool|Resource)?NotFound$/.test(errorOf(scout).code);
+      firstAnswer.status === 404 && /^(ParentResource|AgentPool|Resource)?NotFound$/.test(errorOf(firstAnswer).code);
     if (isMissing) {
       const made = await makePool(ask, pool, nowMs);
       poolsBeingMade.set(pool, made);
       return forAll(made);
     }
-    if (writeResultFrom(scout).state === "throttled") return forAll(scout);
+    if (writeResultFrom(firstAnswer).state === "throttled") return forAll(firstAnswer);
     await Promise.all(others.map(send));
     return specs.map((spec) => outcomes.get(spec)!);
   });
@@ -125,9 +125,9 @@ export function machineDeleter(ask: Ask) {
   const remove = batched(async (names: string[], pool) => {
     const outcome = await send(pool, names);
     // One name may have spoilt the list.
-    const isSpoilt =
+    const isListRefused =
       names.length > 1 && !succeeded(outcome) && [400, 409].includes(outcome.status) && !outcome.retryAtMs;
-    return isSpoilt ? Promise.all(names.map((name) => send(pool, [name]))) : names.map(() => outcome);
+    return isListRefused ? Promise.all(names.map((name) => send(pool, [name]))) : names.map(() => outcome);
   });
   return (id: string) => remove(parentOf(id), nameIn(id));
 }

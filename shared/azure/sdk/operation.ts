@@ -2,7 +2,7 @@ import type { TokenCredential } from "@azure/identity";
 import { OPERATIONS, targetOf, type ArmCall, type Operation } from "../arm.ts";
 
 /** One call, laid out as the SDKs take it. */
-export interface SdkCall extends ArmCall {
+interface SdkCall extends ArmCall {
   group: string;
   /** The resource, or the parent of `child`. */
   name: string;

@@ -5,9 +5,8 @@ import { forget, forgetWhere, record, type Effect } from "../../model/effects.ts
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import type { ListedResource } from "../../model/machines.ts";
-import { HOUR } from "../../util/time.ts";
+import { DAY, HOUR } from "../../util/time.ts";
 
-const DAY = 24 * HOUR;
 /** Longer than it takes to list every machine, so that a replacement counts in the same wave. */
 const REMEMBER_MS = 6 * HOUR;
 

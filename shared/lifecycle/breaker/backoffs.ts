@@ -112,7 +112,7 @@ export function breakerLimits(facts: Facts): (Limit & { isCostly?: boolean; isWa
         isCostly,
         isWaiting,
       })),
-      ...doubts(facts, pool).map(({ last, remaining, isIn }) => ({
+      ...trialLimits(facts, pool).map(({ last, remaining, isIn }) => ({
         ...limit(`the tries allowed in pool ${name} until a new node works (${last.message})`, remaining, isIn),
         isCostly: last.kind === "waste",
       })),
@@ -124,7 +124,7 @@ export function breakerLimits(facts: Facts): (Limit & { isCostly?: boolean; isWa
  * A burst whose machines all failed shows only that its own size does not work, so the next size is tried with few.
  * Where spot is short, the rest of the burst goes on-demand meanwhile, if the pool allows that.
  */
-function doubts(facts: Facts, pool: NodePool) {
+function trialLimits(facts: Facts, pool: NodePool) {
   const { name } = pool.metadata;
   const open = failuresOf(facts, name).filter(({ poolWorks }) => !poolWorks);
   const groups: [Failure[], number, (traits: Traits) => boolean][] = [

@@ -9,7 +9,7 @@ import type { Backoff, Failure } from "../../model/ledger/breaker.ts";
 import { flawOf } from "../../model/new-nodes.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isMovable } from "../../model/pods.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, MINUTE } from "../../util/time.ts";
 import { backoffKey, backoffsOf, subjectOf } from "./backoffs.ts";
 import { blame, type Blame } from "./blame.ts";
 import { afterSuccesses, besideOlderNodes, isRelevant, MOST_FAILURES_KEPT, type Success } from "./failures.ts";
@@ -19,7 +19,7 @@ import { covers, isEmpty, traitsOfLabels } from "./traits.ts";
 import { waitAfterRefusalsMs, waitAfterWasteMs } from "./waits.ts";
 
 /** How long launches go one at a time after the wait, if none works. */
-const PROBE_MS = { cheap: 10 * MINUTE, costly: 7 * 24 * HOUR };
+const PROBE_MS = { cheap: 10 * MINUTE, costly: 7 * DAY };
 
 export const REGISTRATION_FAILED = "RegistrationFailed";
 

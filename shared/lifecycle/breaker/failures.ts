@@ -7,15 +7,15 @@ import type { Facts } from "../../model/facts.ts";
 import type { Failure, Launched, Traits } from "../../model/ledger/breaker.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, HOUR, MINUTE } from "../../util/time.ts";
 import { generationOf, isCurrent } from "./generations.ts";
 import { covers, traitsOfLabels, traitsWhere, type Trait } from "./traits.ts";
 
 const KEPT_MS = {
   shortage: 2 * HOUR,
   refusal: 2 * HOUR,
-  waste: 24 * HOUR,
-  unscheduled: 24 * HOUR,
+  waste: DAY,
+  unscheduled: DAY,
   abandoned: 6 * HOUR,
 };
 export const MOST_FAILURES_KEPT = 32;

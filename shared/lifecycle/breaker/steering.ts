@@ -7,6 +7,7 @@ import { poolNameOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Failure } from "../../model/ledger/breaker.ts";
 import { digest } from "../../util/digest.ts";
+import { sumOf } from "../../util/figures.ts";
 import { MINUTE } from "../../util/time.ts";
 import { failuresOf, wavesOf } from "./failures.ts";
 import { traitsOf } from "./traits.ts";
@@ -22,7 +23,7 @@ interface Candidate {
 
 /** A shortage has its offerings marked unavailable, so it takes two to cast doubt on others. */
 const weightOf = (failures: Failure[]): number =>
-  Math.floor(failures.reduce((sum, { kind }) => sum + (kind === "shortage" ? 0.5 : 1), 0));
+  Math.floor(sumOf(failures, ({ kind }) => (kind === "shortage" ? 0.5 : 1)));
 
 const costOf = ({ instanceType, offering }: Candidate): number => offering.price + instanceType.nodeCost;
 

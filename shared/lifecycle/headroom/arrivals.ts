@@ -10,10 +10,10 @@ import { isDeleting } from "../../model/objects.ts";
 import { isReleased, isWorkload } from "../../model/pods.ts";
 import { consumedBy } from "../../model/requests.ts";
 import { sumOf } from "../../util/figures.ts";
-import { createdAtMs, HOUR, MINUTE } from "../../util/time.ts";
+import { createdAtMs, DAY, MINUTE } from "../../util/time.ts";
 import { leftOver, shapeOf, shapeSchema, sizeOfAll, type Counts, type Shape } from "./shapes.ts";
 
-export const REMEMBER_MS = 24 * HOUR;
+export const REMEMBER_MS = DAY;
 /** A window outlasts a usual boot by this much, since some are slower, and a refill starts a moment late. */
 const WINDOW = { factor: 1.5, leastMs: MINUTE, mostMs: 15 * MINUTE, unknownMs: 2 * MINUTE };
 

@@ -7,6 +7,7 @@ import { podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
+import { compareText } from "../../util/text.ts";
 
 export const shapeSchema = z.object({
   requests: z.record(z.string(), z.number()),
@@ -52,7 +53,7 @@ const nodeRulesOf = perObject(({ requests, nodeSelector, nodeAffinity, tolerates
 );
 
 /** Room for some pods of one shape, which smaller ones can share. */
-export class Slots {
+class Slots {
   readonly shape: Shape;
   readonly #free: Record<string, number>;
 
@@ -75,7 +76,7 @@ export class Slots {
 }
 
 export const largestFirst = (counts: Counts, shapes: Record<string, Shape>): [id: string, count: number][] =>
-  Object.entries(counts).sort(([a], [b]) => sizeOf(shapes[b]!) - sizeOf(shapes[a]!) || (a < b ? -1 : 1));
+  Object.entries(counts).sort(([a], [b]) => sizeOf(shapes[b]!) - sizeOf(shapes[a]!) || compareText(a, b));
 
 export const sizeOfAll = (counts: Counts, shapes: Record<string, Shape>): number =>
   sumOf(Object.entries(counts), ([id, count]) => count * sizeOf(shapes[id]!));

@@ -15,7 +15,7 @@ import { plan } from "../../scheduling/plan.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { planContextFor, type PlanContext } from "../provision/plan-context.ts";
-import { limitsWithout } from "../room/yielding.ts";
+import { limitsWithout } from "../room/freed-limits.ts";
 import { drainedInHaste, isSurging, lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "./lone-replicas.ts";
 import { repelsSuccessor, withOverlap } from "./overlap.ts";
 import { awaitingTurn, haltedNodes, spareReplicas, timeToReadyMs } from "./rolling-drain.ts";

@@ -4,13 +4,13 @@ import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { regionKey, type Facts } from "../../model/facts.ts";
 import { deletedAtMs } from "../../model/objects.ts";
 import { bookingOn, failedAttempts, isBooked } from "../../model/requests.ts";
-import type { RoomSource } from "../../model/room.ts";
+import { roomSourcesOf, type RoomSource } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput } from "../../scheduling/types.ts";
 import { MINUTE } from "../../util/time.ts";
 import { breakerLimits } from "../breaker/backoffs.ts";
 import type { PlanContext } from "../provision/plan-context.ts";
-import { claimsFor } from "./progress.ts";
+import { isBuying } from "./progress.ts";
 import { behindOthers, headOfQueue, placeInQueue, type Queued } from "./queue.ts";
 
 type Request = NonNullable<RoomSource["request"]>;
@@ -19,9 +19,10 @@ type Request = NonNullable<RoomSource["request"]>;
 const NOT_ITS_OWN = 10;
 const REMOVAL_MS = 3 * MINUTE;
 
+const hasBegun = (facts: Facts, { object }: Request) => isBooked(object) || isBuying(facts, object);
+
 export function inputForRequest(facts: Facts, request: Request, earlier: RoomSource[], given: PlanInput): PlanInput {
-  const hasBegun = isBooked(request.object) || claimsFor(facts, request.object).length > 0;
-  const input = hasBegun ? given : behindOthers(facts, earlier, given);
+  const input = hasBegun(facts, request) ? given : behindOthers(facts, earlier, given);
   const nodes = input.nodes.map((node) => {
     const claim = facts.claims.get(node.name);
     if (claim && bookingOn(claim) === request.booking) return node;
@@ -48,14 +49,14 @@ export function settleRequest(
     placements: [],
     unschedulable: input.pods.map((pod) => ({ pod, reason })),
   });
-  const hasBegun = isBooked(request.object) || claimsFor(facts, request.object).length > 0;
+  const isUnderWay = hasBegun(facts, request);
   const [refused] = planned.unschedulable;
-  const whole = refused ? withProbes(facts, input, hasBegun) : planned;
+  const whole = refused ? withProbes(facts, input, isUnderWay) : planned;
   if (whole) {
-    const obstacle = !hasBegun && whole.claims.length > 0 && whyNotYet(facts, context, request, whole);
+    const obstacle = !isUnderWay && whole.claims.length > 0 && whyNotYet(facts, context, request, whole);
     return obstacle ? refuse(obstacle) : whole;
   }
-  if (hasBegun) {
+  if (isUnderWay) {
     // A brief back-off is cheaper to sit out than to start again after.
     const mayPass = request.buys && (context.retryAtMs <= facts.nowMs + MINUTE || awaitsRemovals(facts, input));
     return mayPass ? { ...planned, claims: [], unschedulable: [] } : refuse(refused!.reason);
@@ -69,7 +70,7 @@ export function settleRequest(
 }
 
 /** After a back-off, the breaker allows one machine until one works. If nothing else is in the way, that one is bought. */
-function withProbes(facts: Facts, input: PlanInput, hasBegun: boolean): Plan | undefined {
+function withProbes(facts: Facts, input: PlanInput, isUnderWay: boolean): Plan | undefined {
   const names = new Set(breakerLimits(facts).flatMap(({ isWaiting, description }) => (isWaiting ? [] : description)));
   const isTries = ({ description }: Limit) => names.has(description);
   const tries = input.limits.filter(isTries).map((limit) => ({ ...limit }));
@@ -82,7 +83,7 @@ function withProbes(facts: Facts, input: PlanInput, hasBegun: boolean): Plan | u
     for (const limit of charged) limit.remaining--;
     return true;
   });
-  return hasBegun || claims.length > 0 ? { ...whole, claims } : undefined;
+  return isUnderWay || claims.length > 0 ? { ...whole, claims } : undefined;
 }
 
 /** Only a limit is in the way, and a machine that is being deleted, such as one that failed, may still count towards it. */
@@ -102,8 +103,7 @@ function whyNotYet(facts: Facts, { pools }: PlanContext, request: Request, plann
     .find((key) => !facts.regions.get(key)?.quota);
   if (unread) return `the quota of ${unread} cannot be read. Run joinery doctor`;
   // Two that share what Azure has left would otherwise fail together every time.
-  const isBuying = (other?: Request) =>
-    other && !isBooked(other.object) && failedAttempts(other.object) > 0 && claimsFor(facts, other.object).length > 0;
-  const rival = [...(facts.roomSources?.values() ?? [])].find((each) => isBuying(each.request));
+  const isRetrying = (other?: Request) => other && failedAttempts(other.object) > 0 && isBuying(facts, other.object);
+  const rival = roomSourcesOf(facts).find((each) => isRetrying(each.request));
   return failedAttempts(request.object) > 0 && rival ? `retries take turns, and it is that of ${rival.key}` : undefined;
 }

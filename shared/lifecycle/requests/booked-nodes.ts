@@ -17,7 +17,7 @@ import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
 import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/requests.ts";
-import { roomBySourceOn, sourceKeyOf, type RoomSource } from "../../model/room.ts";
+import { roomBySourceOn, roomSourcesOf, sourceKeyOf, type RoomSource } from "../../model/room.ts";
 import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { mustBeKept } from "../join/initialize.ts";
 import { mayLand } from "../join/open-nodes.ts";
@@ -37,7 +37,7 @@ export function decideBookedNodes(facts: Facts): Effect[][] {
   const booked = [...byBooking].flatMap(([booking, each]) =>
     booking ? hold(facts, booking, each) : each.map((claim) => letGo(facts, claim)),
   );
-  return [...booked, ...[...(facts.roomSources?.values() ?? [])].flatMap((source) => borrow(facts, source))];
+  return [...booked, ...roomSourcesOf(facts).flatMap((source) => borrow(facts, source))];
 }
 
 /** While a request waits for new nodes, one pod on an empty node that it counts on could cost it them all. */

@@ -26,6 +26,10 @@ type Source = Pick<RoomSource, "key" | "pods" | "edition"> & Required<Pick<RoomS
 export const claimsFor = (facts: Facts, request: ProvisioningRequest): NodeClaim[] =>
   ourClaims(facts).filter((claim) => bookingOn(claim) === bookingOf(request) && !isDeleting(claim));
 
+/** It has bought some of its nodes, and is not provisioned yet. */
+export const isBuying = (facts: Facts, request: ProvisioningRequest): boolean =>
+  !isBooked(request) && claimsFor(facts, request).length > 0;
+
 export function reportProgress(
   facts: Facts,
   source: Source,
@@ -46,7 +50,7 @@ export function reportProgress(
     const nodes = counted(Object.keys(room.nodes).length, "node");
     const message = standing.wanted > 0 ? `${standingWords(standing)}, on ${nodes}` : "Its pods have nodes already";
     const changed = setStatus(request, [{ type: "Provisioned", status: "True", reason, message }], facts.nowMs);
-    return [...changed, ...told(request, inform, reason, message), requeueAt(facts.nowMs)];
+    return [...changed, ...announce(request, inform, reason, message), requeueAt(facts.nowMs)];
   }
   if (room.reason && claims.length === 0) return refused(facts, source, room.reason);
 
@@ -72,9 +76,7 @@ export function reportProgress(
 
 /** Of those that have fallen short together the last gives up first, since its nodes may make up what another lacks. */
 function mayInherit(facts: Facts, { key }: Source): boolean {
-  const begun = refusedRequests(facts).filter(
-    ({ request }) => !isBooked(request!.object) && claimsFor(facts, request!.object).length > 0,
-  );
+  const begun = refusedRequests(facts).filter(({ request }) => isBuying(facts, request!.object));
   return begun
     .sort(inTurn)
     .slice(0, -1)
@@ -89,7 +91,7 @@ function notStarted({ status }: ProvisioningRequest) {
   return startedAt ? { provisioningClassDetails } : {};
 }
 
-const told = (request: ProvisioningRequest, tell: typeof warn, reason: string, message: string): Effect[] => [
+const announce = (request: ProvisioningRequest, tell: typeof warn, reason: string, message: string): Effect[] => [
   tell(request, reason, message),
   note({ action: "request", reason, message: `ProvisioningRequest ${fullName(request)}: ${message}` }),
 ];
@@ -102,7 +104,7 @@ export const close = (
   message: string,
 ): Effect[] => [
   ...setStatus(request, [{ type, status: "True", reason, message }], facts.nowMs),
-  ...told(request, reason === "CapacityBookingConsumed" ? inform : warn, reason, message),
+  ...announce(request, reason === "CapacityBookingConsumed" ? inform : warn, reason, message),
   requeueAt(facts.nowMs),
 ];
 
@@ -137,7 +139,7 @@ function giveUp(facts: Facts, request: ProvisioningRequest, cause: string): Effe
   const message = `Not all its nodes could be had, so the others were given back. The next try is at ${retryAt}: ${cause}`;
   return [
     ...notProvisioned(facts, request, "CapacityIsNotFound", message, { provisioningClassDetails }),
-    ...told(request, warn, "CapacityGivenBack", message),
+    ...announce(request, warn, "CapacityGivenBack", message),
     requeueAt(facts.nowMs),
   ];
 }

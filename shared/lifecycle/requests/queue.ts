@@ -14,7 +14,7 @@ import type { Limit, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
 import type { PlanContext } from "../provision/plan-context.ts";
-import { chargeOf, limitsWithout } from "../room/yielding.ts";
+import { chargeOf, limitsWithout } from "../room/freed-limits.ts";
 
 export type Queued = NonNullable<Ledger["room"][string]["queued"]>;
 

@@ -4,7 +4,7 @@ import { podsOn, type Facts } from "../../model/facts.ts";
 import { runsWorkloads } from "../../model/new-nodes.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { holdsRoom, refusedRequests } from "../../model/room.ts";
+import { holdsRoom, refusedRequests, roomSourcesOf } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
@@ -19,7 +19,7 @@ export function roomFingerprint(facts: Facts, stranded: Pod[]): string {
   const claimOf = new Map(ourClaims(facts).map((claim) => [nodeOf(facts, claim), claim]));
   const nodes = [...facts.nodes.values()].map((node) => ({ node, name: (claimOf.get(node) ?? node).metadata.name }));
   const holding = nodes.filter(({ name }) => holdsRoom(facts, name));
-  const sources = [...(facts.roomSources?.values() ?? [])];
+  const sources = roomSourcesOf(facts);
   const isUnplaced = sources.some((source) => ledger.room[source.key]?.unfit ?? standingOf(facts, source).missing);
   // Room that keeps no node alive has nothing to gain from changes elsewhere.
   const isSettled = !isUnplaced && holding.every(({ node }) => runsWorkloads(facts, node));

@@ -7,7 +7,7 @@ import type { Facts, Workloads } from "../../model/facts.ts";
 import { sameTaint } from "../../model/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { isMovable, sizeInCpus } from "../../model/pods.ts";
-import { inTurn, isVirtualUid, type RoomSource } from "../../model/room.ts";
+import { inTurn, isVirtualUid, roomSourcesOf, type RoomSource } from "../../model/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { counted, sumOf } from "../../util/figures.ts";
@@ -35,7 +35,7 @@ const WHILE_YIELDING: Limit = {
 
 /** The sources in the order in which they are served. Those of one turn are packed together. */
 export function turnsOf(facts: Facts): RoomSource[][] {
-  const sources = [...(facts.roomSources?.values() ?? [])].sort(inTurn);
+  const sources = roomSourcesOf(facts).sort(inTurn);
   return [
     ...Map.groupBy(sources, (each) => (each.holdsNodes || each.mostForOwnNodes ? each.key : each.order)).values(),
   ];
@@ -51,10 +51,11 @@ export function placeRoom(
 ): { buys: boolean; decisions: Effect[][] } {
   const { request } = sources[0]!;
   const context = planContextFor(facts, workloads, request?.booking);
-  const isPut = (source: RoomSource) => earlier.includes(source) || (!!source.holdsNodes && !sources.includes(source));
+  const isFixed = (source: RoomSource) =>
+    earlier.includes(source) || (!!source.holdsNodes && !sources.includes(source));
   const pinned = lastPlaces(facts, sources);
   const { yields } = facts.ledger;
-  const nodes = occupiedNodes(facts, workloads, context.input.nodes, isPut).map((node) => ({
+  const nodes = occupiedNodes(facts, workloads, context.input.nodes, isFixed).map((node) => ({
     ...node,
     closed: node.closed || Object.hasOwn(yields, node.name),
     plannedPods: pinned.get(node.name) ?? [],
@@ -65,13 +66,13 @@ export function placeRoom(
   const all = { ...context.input, nodes, limits, pods: sources.flatMap(({ pods }) => pods) };
   const input = request ? inputForRequest(facts, request, earlier, all) : affordable(facts, sources[0]!, all);
 
-  const first = asItIs(input, sources[0]!) ?? plan(input);
+  const first = planWithoutBuying(input, sources[0]!) ?? plan(input);
   const unfit = unfitPlaces(facts, sources, input, first);
   const held = new Set(unfit.flatMap(({ pods }) => pods));
   const rest = { ...input, pods: input.pods.filter((pod) => !held.has(pod)) };
   const second = held.size > 0 ? plan(rest) : first;
   const settled = request && settleRequest(facts, context, request, earlier, rest, second);
-  const planned = settled ?? finished(facts, sources[0]!, rest, second);
+  const planned = settled ?? refined(facts, sources[0]!, rest, second);
 
   const created = planned.claims.map((claim, index) => ({
     claim,
@@ -148,11 +149,11 @@ function orderOf(facts: Facts, node: PlanNode, hasRoom: boolean): number {
 
 /** New nodes that take none of the room that they were bought for. It stays on them, or every pass would buy another. */
 function unfitPlaces(facts: Facts, sources: RoomSource[], input: PlanInput, planned: Plan): Plan["placements"] {
-  const homeless = [...planned.claims.flatMap(({ pods }) => pods), ...planned.unschedulable.map(({ pod }) => pod)];
+  const notOnNodes = [...planned.claims.flatMap(({ pods }) => pods), ...planned.unschedulable.map(({ pod }) => pod)];
   const unedited = new Set(
     sources.flatMap(({ key, edition, pods }) => (facts.ledger.room[key]?.edition === edition ? pods : [])),
   );
-  const byUid = new Map(homeless.filter((pod) => unedited.has(pod)).map((pod) => [uidOf(pod), pod]));
+  const byUid = new Map(notOnNodes.filter((pod) => unedited.has(pod)).map((pod) => [uidOf(pod), pod]));
   const taking = new Set(planned.placements.map(({ node }) => node));
   return input.nodes.flatMap(({ name, plannedPods, order }) => {
     const pods = plannedPods.flatMap((uid): Pod | never[] => byUid.get(uid) ?? []);
@@ -161,7 +162,7 @@ function unfitPlaces(facts: Facts, sources: RoomSource[], input: PlanInput, plan
   });
 }
 
-function finished(facts: Facts, { mayLack }: RoomSource, input: PlanInput, planned: Plan): Plan {
+function refined(facts: Facts, { mayLack }: RoomSource, input: PlanInput, planned: Plan): Plan {
   if (planned.claims.length === 0) return compacted(input, planned);
   const waiting = mayLack ? withNoPurchase(input, planned.unschedulable, mayLack) : undefined;
   if (waiting) return waiting;
@@ -169,7 +170,7 @@ function finished(facts: Facts, { mayLack }: RoomSource, input: PlanInput, plann
 }
 
 /** Most passes find little missing, which takes no packing to show. */
-function asItIs(input: PlanInput, { mayLack }: RoomSource): Plan | undefined {
+function planWithoutBuying(input: PlanInput, { mayLack }: RoomSource): Plan | undefined {
   if (!mayLack) return undefined;
   const kept = plan({ ...input, pools: [] });
   return kept.unschedulable.length === 0 ? kept : withNoPurchase(input, [], mayLack);

@@ -1,6 +1,6 @@
 import { isInitialized } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
-import type { RoomSource } from "../../model/room.ts";
+import { roomSourcesOf, type RoomSource } from "../../model/room.ts";
 import { sumOf } from "../../util/figures.ts";
 
 /** For how many of a source's pods there is room. */
@@ -39,7 +39,7 @@ export function standingWords({ wanted, ready, coming, missing, reason }: Standi
 
 /** The requests that have begun to buy, and have yet to make up for a node. */
 export const shortRequests = (facts: Facts): RoomSource[] =>
-  [...(facts.roomSources?.values() ?? [])].filter((source) => {
+  roomSourcesOf(facts).filter((source) => {
     const { missing, reason } = standingOf(facts, source);
     return source.request?.buys && Object.hasOwn(facts.ledger.room, source.key) && missing > 0 && !reason;
   });

@@ -1,7 +1,6 @@
 import type { MaintenanceWindow } from "../../model/ledger/versions.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, HOUR, MINUTE } from "../../util/time.ts";
 
-const DAY = 24 * HOUR;
 const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const WEEKS = ["First", "Second", "Third", "Fourth"];
 

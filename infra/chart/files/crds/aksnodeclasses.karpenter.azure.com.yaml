@@ -68,11 +68,13 @@ spec:
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Compute/capacityReservationGroups/[^/]+$
                 osDiskSizeGB:
                   default: 128
+                  description: The size of each node's OS disk.
                   type: integer
                   minimum: 30
                   maximum: 2048
                 imageFamily:
                   default: Ubuntu
+                  description: Which of AKS's node images to run.
                   type: string
                   enum:
                     - Ubuntu
@@ -80,6 +82,7 @@ spec:
                     - Ubuntu2404
                     - AzureLinux
                 fipsMode:
+                  description: FIPS chooses a FIPS image, which Ubuntu2404 lacks.
                   type: string
                   enum:
                     - FIPS
@@ -100,6 +103,7 @@ spec:
                     type: string
                     maxLength: 256
                 security:
+                  description: Sizes that lack what is turned on here are not offered.
                   type: object
                   properties:
                     encryptionAtHost:
@@ -112,6 +116,7 @@ spec:
                         secureBoot:
                           type: boolean
                 gpu:
+                  description: Mode None leaves the GPU driver to you.
                   type: object
                   properties:
                     mode:
@@ -121,6 +126,7 @@ spec:
                         - Driver
                         - None
                 kubelet:
+                  description: The kubelet settings that AKS lets you change.
                   type: object
                   x-kubernetes-validations:
                     - rule: "!has(self.imageGCHighThresholdPercent) || !has(self.imageGCLowThresholdPercent) || self.imageGCHighThresholdPercent > self.imageGCLowThresholdPercent"
@@ -173,6 +179,7 @@ spec:
                     failSwapOn:
                       type: boolean
                 linuxOSConfig:
+                  description: Swap, transparent huge pages and sysctls.
                   type: object
                   properties:
                     swapFileSize:
@@ -319,6 +326,7 @@ spec:
                         netIPv4TCPTwReuse:
                           type: boolean
                 localDNS:
+                  description: A DNS cache on each node, which needs 4 vCPUs.
                   type: object
                   required:
                     - mode
@@ -462,6 +470,7 @@ spec:
                     - OCIContainer
                     - KataVmIsolation
                 artifactStreaming:
+                  description: Starts containers while their images download.
                   type: object
                   properties:
                     enabled:
@@ -586,11 +595,13 @@ spec:
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Compute/capacityReservationGroups/[^/]+$
                 osDiskSizeGB:
                   default: 128
+                  description: The size of each node's OS disk.
                   type: integer
                   minimum: 30
                   maximum: 2048
                 imageFamily:
                   default: Ubuntu
+                  description: Which of AKS's node images to run.
                   type: string
                   enum:
                     - Ubuntu
@@ -598,6 +609,7 @@ spec:
                     - Ubuntu2404
                     - AzureLinux
                 fipsMode:
+                  description: FIPS chooses a FIPS image, which Ubuntu2404 lacks.
                   type: string
                   enum:
                     - FIPS
@@ -618,6 +630,7 @@ spec:
                     type: string
                     maxLength: 256
                 security:
+                  description: Sizes that lack what is turned on here are not offered.
                   type: object
                   properties:
                     encryptionAtHost:
@@ -630,6 +643,7 @@ spec:
                         secureBoot:
                           type: boolean
                 gpu:
+                  description: Mode None leaves the GPU driver to you.
                   type: object
                   properties:
                     mode:
@@ -639,6 +653,7 @@ spec:
                         - Driver
                         - None
                 kubelet:
+                  description: The kubelet settings that AKS lets you change.
                   type: object
                   x-kubernetes-validations:
                     - rule: "!has(self.imageGCHighThresholdPercent) || !has(self.imageGCLowThresholdPercent) || self.imageGCHighThresholdPercent > self.imageGCLowThresholdPercent"
@@ -691,6 +706,7 @@ spec:
                     failSwapOn:
                       type: boolean
                 linuxOSConfig:
+                  description: Swap, transparent huge pages and sysctls.
                   type: object
                   properties:
                     swapFileSize:
@@ -837,6 +853,7 @@ spec:
                         netIPv4TCPTwReuse:
                           type: boolean
                 localDNS:
+                  description: A DNS cache on each node, which needs 4 vCPUs.
                   type: object
                   required:
                     - mode
@@ -980,6 +997,7 @@ spec:
                     - OCIContainer
                     - KataVmIsolation
                 artifactStreaming:
+                  description: Starts containers while their images download.
                   type: object
                   properties:
                     enabled:

@@ -56,6 +56,7 @@ spec:
                   type: string
                   pattern: ^\/[a-zA-Z]
                 marketplaceImage:
+                  description: In place of imageID. At version latest, nodes are replaced when that moves.
                   type: object
                   required:
                     - publisher
@@ -218,12 +219,15 @@ spec:
                   minimum: 10
                   maximum: 250
                 subscriptionID:
+                  description: The VMs' subscription. Unset, the cluster's.
                   type: string
                   pattern: ^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$
                 resourceGroup:
+                  description: An existing group for the VMs. Unset, the cluster's.
                   type: string
                   pattern: ^[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]$
                 location:
+                  description: The VMs' region. Unset, the cluster's.
                   type: string
                   pattern: ^[a-z0-9]+$
                 vnetSubnetID:
@@ -235,12 +239,14 @@ spec:
                   type: string
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Compute/capacityReservationGroups/[^/]+$
                 networkSecurityGroupID:
+                  description: Attached to each NIC.
                   type: string
                   pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.Network/networkSecurityGroups/[^/]+$
                 enableIPForwarding:
                   description: Lets each NIC carry pods' traffic that a route table sends.
                   type: boolean
                 loadBalancerBackendPoolIDs:
+                  description: Backend pools for each NIC.
                   maxItems: 10
                   type: array
                   items:
@@ -254,10 +260,12 @@ spec:
                     type: string
                     pattern: (?i)^/subscriptions/[^/]+/resourceGroups/[a-zA-Z0-9_().-]{0,89}[a-zA-Z0-9_()-]/providers/Microsoft\.ManagedIdentity/userAssignedIdentities/[^/]+$
                 sshPublicKey:
+                  description: For the VMs' administrator. Unset, the cluster's.
                   type: string
                   maxLength: 16384
                 osDiskSizeGB:
                   default: 128
+                  description: An ephemeral disk may have 2040 at most.
                   type: integer
                   minimum: 30
                   maximum: 4096
@@ -268,6 +276,7 @@ spec:
                     - Managed
                     - Ephemeral
                 security:
+                  description: Sizes that lack what is turned on here are not offered.
                   type: object
                   properties:
                     encryptionAtHost:
