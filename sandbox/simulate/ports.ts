@@ -55,6 +55,8 @@ export function kubePort({ calls, invocation }: CallContext, cluster: SimulatedC
       write(`delete.${ref.kind}`, ref.name, { ...ref, gracePeriodSeconds }, () => api.delete(ref, gracePeriodSeconds)),
     evict: (ref) => write("evict.Pod", ref.name, ref, () => budgets.evict(ref)),
     podChanges: (since, until) => read("podChanges", since, () => api.podChanges(since, until)),
+    changes: (kind, copy) => read(`watch.${kind}`, copy.resourceVersion, () => api.changes(kind, copy)),
+    cheapListSize: api.cheapListSize,
   };
 }
 

@@ -1,8 +1,8 @@
 import { KINDS, type Kind, type Kinds } from "../api/kinds.ts";
 import { KubeError, type Kube } from "../reconcile/ports.ts";
+import { checkedChanges, podChanges } from "./changes.ts";
 import { ApiStatusError, type KubeClient } from "./client.ts";
 import { pathOf, normalized } from "./objects.ts";
-import { podChanges } from "./pod-changes.ts";
 
 // A bare 404 may come from a proxy or a missing CRD, and says nothing about the object.
 const isMissing = (error: unknown, name: string) => error instanceof ApiStatusError && error.missing === name;
@@ -69,5 +69,7 @@ export function kubeOver(client: KubeClient): Kube {
     },
 
     podChanges: (since, until) => podChanges(client, since, until),
+    changes: (kind, copy) => checkedChanges(client, kind, copy),
+    cheapListSize: 100,
   };
 }

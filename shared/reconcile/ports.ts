@@ -1,6 +1,5 @@
 import type { Cluster, Region, Scope } from "../api/cluster.ts";
 import type { Kind, Kinds, ObjectRef } from "../api/kinds.ts";
-import type { Pod } from "../api/kubernetes.ts";
 import type { Read } from "../api/read.ts";
 import type { Image } from "../catalog/image.ts";
 import type { NodeImage } from "../catalog/node-images.ts";
@@ -63,9 +62,21 @@ export interface ListFilter {
   fieldSelector?: string;
 }
 
-export type PodChanges =
-  | { state: "caughtUp"; changes: { type: "changed" | "deleted"; pod: Pod }[]; resourceVersion: string }
-  | { state: "expired" };
+export interface Change<K extends Kind> {
+  type: "changed" | "deleted";
+  object: Kinds[K];
+}
+
+/** In order. `behind` gives only the first of them. `head` is the version that a list would have had. */
+export type Changes<K extends Kind> =
+  { state: "caughtUp" | "behind"; changes: Change<K>[]; resourceVersion: string; head?: string } | { state: "expired" };
+
+/** What the caller has of a kind. `atLeast` is the version of a change that it is known to need. */
+export interface Copy {
+  resourceVersion: string;
+  count: number;
+  atLeast?: string;
+}
 
 /** Objects are raw JSON and carry their `kind`. Every failure is a KubeError. */
 export interface Kube {
@@ -85,7 +96,11 @@ export interface Kube {
   /** `blocked` is a disruption budget's refusal. */
   evict(pod: ObjectRef): Promise<"evicted" | "gone" | "blocked">;
   /** What happened to pods after a version, in order. It ends at `until`, or else once the backlog has been read. */
-  podChanges(since: string, until?: string): Promise<PodChanges>;
+  podChanges(since: string, until?: string): Promise<Changes<"Pod">>;
+  /** What a copy of any kind lacks. It has expired unless the changes bring it to `atLeast`, and to the server's count. */
+  changes<K extends Kind>(kind: K, copy: Copy): Promise<Changes<K>>;
+  /** Up to this many objects, a list costs less than `changes`. */
+  cheapListSize: number;
 }
 
 export type { WriteResult };

@@ -173,7 +173,8 @@ export function placementScenes(worldNow) {
       return world.eventually(async () => {
         const { changes } = await kube.podChanges(since, await version());
         const names = pods.map(({ metadata }) => metadata.name);
-        return changes.find(({ pod }) => pod.spec.nodeName && names.includes(pod.metadata.name)).pod.metadata.name;
+        return changes.map(({ object }) => object).find((pod) => pod.spec.nodeName && names.includes(pod.metadata.name))
+          .metadata.name;
       });
     }
 

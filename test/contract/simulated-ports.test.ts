@@ -300,11 +300,28 @@ describe.each([
 
       const answer = await kube.podChanges(resourceVersion, last.metadata.resourceVersion);
 
-      const told = answer.changes.filter(({ pod }) => pod.metadata.name === "changing");
-      const steps = told.map(({ type, pod }) => `${type} ${pod.metadata.labels.step}`);
+      const told = answer.changes.filter(({ object }) => object.metadata.name === "changing");
+      const steps = told.map(({ type, object }) => `${type} ${object.metadata.labels.step}`);
       expect([...new Set(steps)]).toEqual(["changed undefined", "changed two", "deleted two"]);
       expect(answer.resourceVersion).toBe(last.metadata.resourceVersion);
       expect(await kube.podChanges("99999999")).toEqual({ state: "expired" });
+    });
+
+    test("a copy of any kind is caught up, unless its count or a version shows that it lacks something", async () => {
+      const [first, second] = [await node("copied-1", "copied"), await node("copied-2", "copied")];
+      const { items, resourceVersion } = await kube.list("Node");
+      const copy = { resourceVersion, count: items.length };
+      await kube.delete(refOf(first));
+      const patched = await kube.patch(refOf(second), { metadata: { labels: { step: "two" } } });
+      const atLeast = patched.metadata.resourceVersion;
+
+      const { changes } = await kube.changes("Node", { ...copy, atLeast });
+
+      const told = changes.map(({ type, object: { metadata } }) => `${type} ${metadata.name} ${metadata.labels.step}`);
+      expect(told).toEqual(expect.arrayContaining(["deleted copied-1 undefined", "changed copied-2 two"]));
+      const lacking = [{ count: items.length + 1 }, { atLeast: `${atLeast}000` }, { resourceVersion: "99999999" }];
+      const answers = await Promise.all(lacking.map((each) => kube.changes("Node", { ...copy, ...each })));
+      expect(answers).toEqual(lacking.map(() => ({ state: "expired" })));
     });
 
     test("the scheduler spreads pods over nodes, and marks those that fit nowhere", async () => {

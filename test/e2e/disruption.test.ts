@@ -46,7 +46,7 @@ test("a drift roll replaces every node, and never breaks a pod disruption budget
   // Every state that the pods went through, from the API server's own history.
   const { changes } = await world.cluster.kube.podChanges(resourceVersion);
   const serving = new Set(items.filter(isServing).map(({ metadata }) => metadata.uid));
-  const counts = changes.map(({ type, pod }) => {
+  const counts = changes.map(({ type, object: pod }) => {
     if (type === "changed" && isServing(pod)) serving.add(pod.metadata.uid);
     else serving.delete(pod.metadata.uid);
     return serving.size;

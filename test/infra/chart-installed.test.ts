@@ -231,7 +231,10 @@ test("the app catches up on pods, and evicts within their budgets", async () => 
   const until = running.metadata.resourceVersion;
 
   const caughtUp = await app.podChanges(since, until);
-  expect(caughtUp).toMatchObject({ resourceVersion: until, changes: [{}, { pod: { status: { phase: "Running" } } }] });
+  expect(caughtUp).toMatchObject({
+    resourceVersion: until,
+    changes: [{}, { object: { status: { phase: "Running" } } }],
+  });
   expect(await app.podChanges(since)).toEqual(caughtUp);
   expect(await app.podChanges(`${until}000`)).toEqual({ state: "expired" });
 

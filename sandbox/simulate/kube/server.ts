@@ -1,6 +1,6 @@
 import { KINDS, type Kind, type Kinds, type ObjectRef } from "../../../shared/api/kinds.ts";
 import type { Pod } from "../../../shared/api/kubernetes.ts";
-import { KubeError, type ListFilter, type PodChanges } from "../../../shared/reconcile/ports.ts";
+import { KubeError, type Change, type Changes, type Copy, type ListFilter } from "../../../shared/reconcile/ports.ts";
 import { MINUTE, SECOND, type Clock } from "../clock.ts";
 import type { Random } from "../random.ts";
 import { admit, hasGeneration, startingStatus, type AnyObject } from "./admission.ts";
@@ -11,7 +11,7 @@ export type Stored = Kinds[Kind];
 /** `before` is missing for an object that was just made, and `after` for one that has gone. */
 type Watcher<T> = (after: T | undefined, before: T | undefined) => void;
 
-/** How long pod history can be caught up on: etcd is compacted this often. */
+/** How long history can be caught up on: etcd is compacted this often. */
 const HISTORY_MS = 5 * MINUTE;
 const NO_PODS: ReadonlyMap<string, Pod> = new Map();
 const SERVER_OWNED = {
@@ -33,13 +33,20 @@ export class ApiServer {
   version = 1;
   /** How far behind a watch of pods is, as when it is served from a stale cache. */
   podLagMs = 0;
+  /** The same for other kinds. */
+  lagMs = 0;
+  /** As the real client has it. With 0, even a small cluster's kinds are followed. */
+  cheapListSize = 100;
   private readonly clock: Clock;
   private readonly random: Random;
   private readonly tables = new Map<Kind, { objects: Map<string, AnyObject>; sortedKeys?: string[] }>();
   private readonly podsByNode = new Map<string, Map<string, Pod>>();
   private readonly watchers = new Map<Kind | "*", Watcher<AnyObject>[]>();
-  private history: { version: number; atMs: number; type: "changed" | "deleted"; pod: Pod }[] = [];
-  private compactedVersion = 0;
+  /** `growth` is what the change did to the count of its kind. */
+  private history: (Change<Kind> & { version: number; atMs: number; growth: number })[] = [];
+  /** By kind: the last change that history has lost. */
+  private readonly compacted = new Map<Kind, number>();
+  private restoredVersion = 0;
 
   constructor(clock: Clock, random: Random) {
     this.clock = clock;
@@ -164,24 +171,34 @@ export class ApiServer {
     this.store(mergePatch(before, { metadata: marks }), before);
   }
 
-  podChanges(since: string, until?: string): PodChanges {
-    const [from, to] = [Number(since), Math.min(Number(until ?? Infinity), this.version)];
-    if (from < this.compactedVersion || from > this.version) return { state: "expired" };
-    const start = this.history.findLastIndex((change) => change.version <= from) + 1;
-    const seenUntilMs = this.clock.nowMs - this.podLagMs;
-    const changes = this.history.slice(start).filter((change) => change.version <= to && change.atMs <= seenUntilMs);
-    return {
-      state: "caughtUp",
-      changes: changes.map(({ type, pod }) => ({ type, pod })),
-      resourceVersion: String(changes.at(-1)?.version ?? from),
-    };
+  podChanges(since: string, until?: string): Changes<"Pod"> {
+    return this.backlog("Pod", since, Number(until ?? Infinity), this.podLagMs);
   }
 
-  /** Forgets pod history up to a time, so that whoever is further behind must list again. */
+  changes<K extends Kind>(kind: K, { resourceVersion, count, atLeast = "0" }: Copy): Changes<K> {
+    const news = this.backlog(kind, resourceVersion, Infinity, this.lagMs);
+    if (news.state === "expired" || Number(news.resourceVersion) < Number(atLeast)) return { state: "expired" };
+    const counted = news.changes.reduce((total, { growth }) => total + growth, count);
+    return counted === this.table(kind).objects.size ? { ...news, head: String(this.version) } : { state: "expired" };
+  }
+
+  private backlog<K extends Kind>(kind: K, since: string, until: number, lagMs: number) {
+    const from = Number(since);
+    if (from < (this.compacted.get(kind) ?? this.restoredVersion) || from > this.version)
+      return { state: "expired" } as const;
+    const start = this.history.findLastIndex((change) => change.version <= from) + 1;
+    const seenUntilMs = this.clock.nowMs - lagMs;
+    const changes = this.history
+      .slice(start)
+      .filter(({ object, version, atMs }) => object.kind === kind && version <= until && atMs <= seenUntilMs);
+    const resourceVersion = String(changes.at(-1)?.version ?? from);
+    return { state: "caughtUp", changes: changes as unknown as (Change<K> & { growth: number })[], resourceVersion } as const;
+  }
+
+  /** Forgets history up to a time, so that whoever is further behind must list again. */
   compact(untilMs = this.clock.nowMs): void {
     const last = this.history.findLastIndex((change) => change.atMs <= untilMs);
-    this.compactedVersion = this.history[last]?.version ?? this.compactedVersion;
-    this.history = this.history.slice(last + 1);
+    for (const { object, version } of this.history.splice(0, last + 1)) this.compacted.set(object.kind, version);
   }
 
   backup(): AnyObject[] {
@@ -197,7 +214,8 @@ export class ApiServer {
       if (now !== object) this.store(object, now);
     }
     this.history = [];
-    this.compactedVersion = ++this.version;
+    this.compacted.clear();
+    this.restoredVersion = ++this.version;
   }
 
   private table(kind: Kind) {
@@ -216,7 +234,7 @@ export class ApiServer {
     const table = this.table(after.kind);
     table.objects.set(keyOf(after.kind, after.metadata.name, after.metadata.namespace), after);
     if (!before) table.sortedKeys = undefined;
-    if (after.kind === "Pod") this.recordPod("changed", after as Pod, before as Pod | undefined);
+    this.record("changed", after as Stored, before as Stored | undefined);
     this.announce(after.kind, after, before);
     return after;
   }
@@ -226,16 +244,20 @@ export class ApiServer {
     const table = this.table(before.kind);
     table.objects.delete(keyOf(before.kind, before.metadata.name, before.metadata.namespace));
     table.sortedKeys = undefined;
-    if (before.kind === "Pod") this.recordPod("deleted", last as Pod, before as Pod);
+    this.record("deleted", last as Stored, before as Stored);
     this.announce(before.kind, undefined, last);
     return last;
   }
 
-  private recordPod(type: "changed" | "deleted", pod: Pod, before: Pod | undefined): void {
+  private record(type: "changed" | "deleted", object: Stored, before: Stored | undefined): void {
+    if (object.kind === "Event") return;
     const { nowMs } = this.clock;
     if ((this.history[0]?.atMs ?? nowMs) < nowMs - 2 * HISTORY_MS) this.compact(nowMs - HISTORY_MS);
-    this.history.push({ version: this.version, atMs: nowMs, type, pod });
+    this.history.push({ version: this.version, atMs: nowMs, type, object, growth: type === "deleted" ? -1 : +!before });
+    if (object.kind === "Pod") this.indexPod(type, object, before as Pod | undefined);
+  }
 
+  private indexPod(type: "changed" | "deleted", pod: Pod, before: Pod | undefined): void {
     const [uid, node] = [pod.metadata.uid!, pod.spec.nodeName ?? ""];
     if (before && (type === "deleted" || before.spec.nodeName !== pod.spec.nodeName)) {
       this.podsByNode.get(before.spec.nodeName ?? "")?.delete(uid);

@@ -244,6 +244,8 @@ export const ledgerSchema = z.object({
   breakers: section(z.object({ closedAtMs: z.number().optional() })),
   /** By the name of a kind of machine: where the search for leaks goes on in AKS's listing. */
   cursors: section(z.string()),
+  /** By kind, where there are many: the newest `resourceVersion` that the ledger's writer had seen. */
+  versions: section(z.string().regex(/^\d+$/)),
   /** When periodic work was last done, and when each learnt capacity lapses. */
   times: section(z.number()),
 });

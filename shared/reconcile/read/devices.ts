@@ -9,7 +9,6 @@ import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { messageOf } from "../../util/text.ts";
 import { update, warnAndContinue, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
-import { reusingLists } from "./reused-objects.ts";
 
 const requestsGpus = (pods: Pod[]) => Boolean(BoundPods.of(pods).requests()?.all[NVIDIA_GPU]);
 
@@ -34,12 +33,12 @@ function problemOf(error: unknown): string {
 /** Adds the cluster's devices and claims to the facts. A cluster that uses none pays nothing. */
 export async function readDevices(pass: Pass, isWanted = usesClaims(pass.facts)): Promise<void> {
   if (!isWanted || pass.facts.devices) return;
-  const list = reusingLists(pass.ports, pass.cluster, pass.kube);
+  const { kube } = pass;
   const lists = Promise.all([
-    list("DeviceClass"),
-    list("ResourceClaim"),
-    list("ResourceClaimTemplate"),
-    list("ResourceSlice"),
+    kube.list("DeviceClass"),
+    kube.list("ResourceClaim"),
+    kube.list("ResourceClaimTemplate"),
+    kube.list("ResourceSlice"),
   ]).then(
     ([classes, claims, templates, slices]) => ({
       classes: classes.items,

@@ -12,10 +12,10 @@ import { hasStatus, type Kube, type Ports } from "../ports.ts";
 import { readHints } from "../store/hints.ts";
 import { readLedger } from "../store/ledger.ts";
 import { readDevices } from "./devices.ts";
+import { followingLists, forgetLists } from "./followed-lists.ts";
 import { listLeases } from "./leases.ts";
 import { timingLists } from "./overrun.ts";
 import { forgetPods, listPods, readPods } from "./pod-index.ts";
-import { reusingLists } from "./reused-objects.ts";
 
 /** The images that a Node holds are most of its size. */
 function slimNode(node: Node): Node {
@@ -44,11 +44,10 @@ export async function openPass(
     readHints(ports.blobs, cluster.name),
     ports.kube(cluster),
   ]);
-  const { kube, slowest } = timingLists(ports, untimed);
-  const listReusing = reusingLists(ports, cluster, kube);
+  const { kube, slowest } = timingLists(ports, followingLists(ports, cluster, untimed, wake, ledger));
   const custom = async <K extends Kind>(kind: K): Promise<Kinds[K][]> => {
     try {
-      return (await listReusing(kind)).items;
+      return (await kube.list(kind)).items;
     } catch (error) {
       // A cluster that is only observed need not have our CRDs.
       if (cluster.mode === "observe" && hasStatus(error, 404)) return [];
@@ -57,7 +56,7 @@ export async function openPass(
   };
   const [system, nodeList, claims, pools, azureClasses, aksClasses, overlays, caughtUp, leases] = await Promise.all([
     kube.get("Namespace", "kube-system"),
-    listReusing("Node", slimNode),
+    kube.list("Node", {}, slimNode),
     custom("NodeClaim"),
     custom("NodePool"),
     custom("AzureNodeClass"),
@@ -66,7 +65,10 @@ export async function openPass(
     readPods(ports, cluster, kube, wake),
     listLeases(ports, cluster, kube),
   ]);
-  if (system?.metadata.uid !== cluster.uid) forgetPods(ports, cluster);
+  if (system?.metadata.uid !== cluster.uid) {
+    forgetPods(ports, cluster);
+    forgetLists(ports, cluster);
+  }
   checkIdentity(cluster, system);
   // Versions go back only when a cluster is restored.
   const wasRestored = BigInt(nodeList.resourceVersion) < BigInt(caughtUp.caughtUpFrom ?? 0);

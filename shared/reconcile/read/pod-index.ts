@@ -3,19 +3,21 @@ import * as z from "zod";
 import type { Cluster } from "../../api/cluster.ts";
 import type { Pod } from "../../api/kubernetes.ts";
 import { endedAtMs, isFinished, type EndedPod } from "../../model/pods.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { MINUTE } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
-import type { Kube, PodChanges, Ports } from "../ports.ts";
+import type { Change, Kube, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
+import { isDueForRelist } from "./followed-lists.ts";
 import { packedPodsSchema, packPods, podSlimmer, SLIM_REVISION, unpackPods } from "./slim-pods.ts";
 
-/** A fault in the index, such as one from a restore that went unseen, lasts no longer than this. */
-const RELIST_MS = 12 * HOUR;
 /** An API server keeps only a short history, so a much older copy would be of no use to a new instance. */
 const STORE_EVERY_MS = MINUTE;
 /** The timer's pass keeps the copy fresh. One that someone waits for only stands in for it. */
 const INLINE_STORE_EVERY_MS = 4 * MINUTE;
+
+/** Of a long backlog. Past this, a list is cheaper. */
+const MOST_PARTS = 15;
 
 /** Longer than spend goes unrecorded. */
 const ENDED_KEPT_MS = 4 * MINUTE;
@@ -51,12 +53,21 @@ const nodeNameOf = (pod: Pod) => pod.spec.nodeName ?? "";
 const inMemory = (ports: Ports, cluster: Cluster) => ports.cache.get(pathOf(cluster)) as PodIndex | undefined;
 
 export async function readPods(ports: Ports, cluster: Cluster, kube: Kube, wake: Wake): Promise<PodIndex> {
-  const known = inMemory(ports, cluster) ?? (await load(ports, cluster));
-  const isUsable =
-    known?.clusterUid === cluster.uid && ports.nowMs() < known.listedAtMs + RELIST_MS * (wake.inline ? 2 : 1);
-  const news = isUsable ? await kube.podChanges(known.resourceVersion, wake.podsVersion) : undefined;
-  if (!known || news?.state !== "caughtUp") return listPods(ports, cluster, kube);
-  const index = { ...withChanges(known, news, ports.nowMs()), caughtUpFrom: known.resourceVersion };
+  async function catchUp(known: PodIndex | undefined): Promise<PodIndex | undefined> {
+    if (known?.clusterUid !== cluster.uid || isDueForRelist(known.listedAtMs, ports.nowMs(), wake)) return undefined;
+    for (let index = known, part = 0; part < MOST_PARTS; part++) {
+      const news = await kube.podChanges(index.resourceVersion, wake.podsVersion);
+      if (news.state === "expired") break;
+      index = withChanges(index, news, ports.nowMs());
+      if (news.state === "caughtUp") return { ...index, caughtUpFrom: known.resourceVersion };
+    }
+    return undefined;
+  }
+  const ours = inMemory(ports, cluster);
+  // Another instance may have stored a newer copy, which is cheaper than a list unless there are few pods.
+  const isListCheap = ours !== undefined && ours.byNode.size <= kube.cheapListSize;
+  const index = (await catchUp(ours)) ?? (isListCheap ? undefined : await catchUp(await load(ports, cluster)));
+  if (!index) return listPods(ports, cluster, kube);
   ports.cache.set(pathOf(cluster), index);
   return index;
 }
@@ -74,16 +85,16 @@ export const forgetPods = (ports: Ports, cluster: Cluster): void => void ports.c
 
 function withChanges(
   index: PodIndex,
-  { changes, resourceVersion }: Extract<PodChanges, { state: "caughtUp" }>,
+  { changes, resourceVersion }: { changes: Change<"Pod">[]; resourceVersion: string },
   nowMs: number,
 ): PodIndex {
   if (changes.length === 0) return index;
-  const latest = new Map(changes.map((change) => [change.pod.metadata.uid, change]));
-  const living = [...latest.values()].filter(({ type, pod }) => type === "changed" && !isFinished(pod));
-  const added = Map.groupBy(living.map(({ pod }) => pod).map(podSlimmer()), nodeNameOf);
+  const latest = new Map(changes.map((change) => [change.object.metadata.uid, change]));
+  const living = [...latest.values()].filter(({ type, object }) => type === "changed" && !isFinished(object));
+  const added = Map.groupBy(living.map(({ object }) => object).map(podSlimmer()), nodeNameOf);
 
   const byNode = new Map(index.byNode);
-  for (const name of new Set(["", ...changes.map(({ pod }) => nodeNameOf(pod))])) {
+  for (const name of new Set(["", ...changes.map(({ object }) => nodeNameOf(object))])) {
     const kept = (byNode.get(name) ?? []).filter((pod) => !latest.has(pod.metadata.uid));
     const pods = kept.concat(added.get(name) ?? []);
     if (pods.length > 0) byNode.set(name, pods);
@@ -97,10 +108,10 @@ function withChanges(
 }
 
 /** A pod ends once: when it finishes, or when it is deleted unfinished. */
-function endsAmong(index: PodIndex, changes: Extract<PodChanges, { state: "caughtUp" }>["changes"], seenAtMs: number) {
+function endsAmong(index: PodIndex, changes: Change<"Pod">[], seenAtMs: number) {
   const slim = podSlimmer();
   const living = new Map<string | undefined, boolean>();
-  return changes.flatMap(({ type, pod }) => {
+  return changes.flatMap(({ type, object: pod }) => {
     const { uid, resourceVersion = "0" } = pod.metadata;
     const [was, is] = [living.get(uid), type === "changed" && !isFinished(pod)];
     living.set(uid, is);

@@ -8,6 +8,7 @@ import { emptyLedger, ledgerSchema, type Ledger } from "../../model/ledger/ledge
 import { perObject } from "../../util/memo.ts";
 import { Superseded, update, type Pass } from "../pass-state.ts";
 import type { Blobs } from "../ports.ts";
+import { versionsSeen } from "../read/followed-lists.ts";
 import { isTooOldToAct } from "../read/overrun.ts";
 import { defineDocument, droppedWords, readDocument, writeDocument } from "./documents.ts";
 import { LEASE_KEPT_FOR_MS } from "./lease.ts";
@@ -72,8 +73,9 @@ export async function commit(pass: Pass, effects: Effect[]): Promise<boolean> {
   return true;
 }
 
-async function store(pass: Pass, ledger: Ledger): Promise<void> {
+async function store(pass: Pass, recorded: Ledger): Promise<void> {
   const { ports, cluster, stored } = pass;
+  const ledger = { ...recorded, versions: versionsSeen(pass.facts, pass.kube) };
   const sentAtMs = ports.nowMs();
   // Until the answer comes, nobody knows what the ledger holds. If none does, this pass must not go on.
   pass.stored = undefined;

@@ -21,13 +21,14 @@ const access = (verbs: string[], group: string, names: string[], namespace?: str
 const CLASSES = ["azurenodeclasses", "aksnodeclasses"];
 
 const READS = [
-  ...access(["get", "list", "watch"], "", ["pods"]),
-  ...access(["list"], "", ["nodes", "namespaces", "persistentvolumes", "persistentvolumeclaims", "services"]),
+  ...access(["get", "list", "watch"], "", ["pods", "nodes"]),
+  ...access(["list"], "", ["namespaces", "persistentvolumes", "persistentvolumeclaims", "services"]),
   ...access(["list"], "apps", ["daemonsets", "deployments"]),
   ...access(["list"], "storage.k8s.io", ["storageclasses", "csinodes", "volumeattachments"]),
   ...access(["list"], "scheduling.k8s.io", ["priorityclasses"]),
   ...access(["list"], "policy", ["poddisruptionbudgets"]),
-  ...access(["list"], GROUP.karpenter, ["nodepools", "nodeclaims", "nodeoverlays"]),
+  ...access(["list"], GROUP.karpenter, ["nodepools", "nodeoverlays"]),
+  ...access(["list", "watch"], GROUP.karpenter, ["nodeclaims"]),
   ...access(["list"], GROUP.azure, CLASSES),
   ...access(["list"], GROUP.autoscaling, ["capacitybuffers", "provisioningrequests"]),
   ...access(["get"], "", ["podtemplates"]),
