@@ -63,12 +63,17 @@ export interface Pass {
   errors: unknown[];
   /** When it found the stored report still true. */
   confirmedReportAtMs?: number;
+  /** The look-out for pods that have become unschedulable since the facts were read. */
+  newPods: { since: string; lookedAtMs: number; looking?: Promise<void>; isAnySeen?: boolean };
   /** When the next pass is wanted. */
   wakeAtMs: number;
 }
 
 /** Another pass has taken over, or may have. This one ends, and a new one starts from fresh facts. */
 export class Superseded extends Error {}
+
+/** From this many Nodes, the pass leaves its slow reads and writes to `readAhead`. */
+export const isLarge = (nodes = 0): boolean => nodes >= 500;
 
 export function update(pass: Pass, changes: Partial<Facts> = {}): Facts {
   const nowMs = pass.ports.nowMs();

@@ -6,7 +6,7 @@ import { attemptOf, ourClaims } from "../model/claims.ts";
 import { SECOND } from "../util/time.ts";
 import { apply } from "./apply/apply.ts";
 import { sendEvents } from "./apply/events.ts";
-import { Superseded, update, wakeBy, warnAndContinue, warning, type Pass, type Wake } from "./pass-state.ts";
+import { isLarge, Superseded, update, wakeBy, warnAndContinue, warning, type Pass, type Wake } from "./pass-state.ts";
 import type { Ports } from "./ports.ts";
 import { openPass } from "./read/open-pass.ts";
 import { overrunOf } from "./read/overrun.ts";
@@ -72,6 +72,7 @@ export interface PassResult {
   wakeAtMs: number;
   warnings: string[];
   machines: number;
+  nodes?: number;
   confirmedReportAtMs?: number;
   /** Whether a pod that is bound may have taken room that must be refilled. */
   keepsRoom?: boolean;
@@ -109,7 +110,9 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   await Promise.all([
     sendEvents(pass),
     appendToJournal(ports.blobs, cluster.name, pass.notes).catch(warning(pass, "Could not write the journal")),
-    storePods(ports, cluster, wake).catch(warning(pass, "Could not store the pod index")),
+    !isLarge(opened.nodes.size) &&
+      storePods(ports, cluster, wake).catch(warning(pass, "Could not store the pod index")),
+    pass.newPods.looking,
     recordDemand(pass, opened),
     recordSpend(),
   ]);
@@ -119,5 +122,5 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   const machines = ourClaims(pass.facts).filter((claim) => attemptOf(pass.facts, claim)).length;
   const keepsRoom = pass.facts.roomSources !== undefined;
   const { wakeAtMs, warnings, confirmedReportAtMs } = pass;
-  return { wakeAtMs, warnings, confirmedReportAtMs, machines, keepsRoom, errors };
+  return { wakeAtMs, warnings, confirmedReportAtMs, machines, nodes: opened.nodes.size, keepsRoom, errors };
 }

@@ -7,7 +7,10 @@ import { mapConcurrent } from "../util/concurrent.ts";
 import { cached } from "../util/memo.ts";
 import { HOUR, MINUTE, SECOND } from "../util/time.ts";
 import { clustersOf } from "./machine-owners.ts";
+import { isLarge } from "./pass-state.ts";
 import { isResting, type Ports, type WorkMessage } from "./ports.ts";
+import { readAhead } from "./read/ahead.ts";
+import { hasPodIndex } from "./read/pod-index.ts";
 import { queuePass, serve } from "./serve.ts";
 import { readHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
 import { leaveHint, movedHint } from "./store/hints.ts";
@@ -17,6 +20,10 @@ import { expireRemoved, noteEnd } from "./store/spend.ts";
 
 const BUSY_RELAY_MS = 250;
 const BUSY_QUEUE_MS = 2 * SECOND;
+/** An API server keeps changes for at least 75 s. An instance that is further behind must list a large cluster again. */
+const KEEP_UP_MS = MINUTE;
+/** In a cluster that is never quiet, the relay's passes could stand in for the timer's for ever. */
+const UPKEEP_WITHIN_MS = 2 * MINUTE;
 const HANGING = { slowerThanMs: 5 * SECOND, triedEveryMs: 110 * SECOND, atOnce: 3 };
 /** Instances' clocks differ, so one pass stands in for another only when it is clearly later, and recent. */
 const SKEW = { marginMs: SECOND, recentMs: 20 * SECOND };
@@ -27,9 +34,13 @@ export async function onClusterEvent(
   hint: { podsVersion?: string; kinds?: string[] },
 ): Promise<{ callAgainInMs?: number; callOnBind?: boolean }> {
   const served = await serve(ports, cluster, { ...hint, inline: true, callsAgain: true });
-  if (served === "busy") return { callAgainInMs: BUSY_RELAY_MS };
+  if (served === "busy") {
+    if (!hasPodIndex(ports, cluster)) await readAhead(ports, cluster, { inline: true });
+    return { callAgainInMs: BUSY_RELAY_MS };
+  }
+  const inMs = Math.min(served.wakeAtMs - ports.nowMs(), isLarge(served.nodes) ? KEEP_UP_MS : Infinity);
   return {
-    ...(Number.isFinite(served.wakeAtMs) && { callAgainInMs: Math.max(0, Math.ceil(served.wakeAtMs - ports.nowMs())) }),
+    ...(Number.isFinite(inMs) && { callAgainInMs: Math.max(0, Math.ceil(inMs)) }),
     ...(served.keepsRoom && { callOnBind: true }),
   };
 }
@@ -57,7 +68,9 @@ export async function onWork(ports: Ports, message: unknown): Promise<void> {
     readCluster(ports.blobs, name, ports.cache),
     readHeartbeat(ports.blobs, name),
   ]);
-  if (!cluster || (last && isAnswered(last, parsed.data, ports.nowMs()))) return;
+  if (!cluster) return;
+  if (isLarge(last?.nodes) && last?.failures === 0) await readAhead(ports, cluster, { inline: false });
+  if (last && isAnswered(last, parsed.data, ports.nowMs())) return;
   const run = async () => {
     const served = await serve(ports, cluster, { inline: false, dueAtMs });
     if (served === "busy") await ports.queue.send(parsed.data, BUSY_QUEUE_MS);
@@ -80,6 +93,7 @@ function isAnswered(last: Heartbeat, { dueAtMs, fromPass }: WorkMessage, nowMs: 
   if (Math.abs(nowMs - startedAtMs - durationMs) > SKEW.recentMs) return false;
   // The relay is told of the same deadline, and is usually first. Its pass has met it, whatever other clocks say.
   if (fromPass && failures === 0 && startedAtMs >= dueAtMs && last.wakeAtMs !== dueAtMs) return true;
+  if (failures === 0 && nowMs > (last.upkeepAtMs ?? 0) + UPKEEP_WITHIN_MS) return false;
   // A cluster that keeps failing gets one try for each message, so that its retries crowd out no other.
   return failures === 0 ? startedAtMs > dueAtMs + SKEW.marginMs : failures > 1 && startedAtMs >= dueAtMs;
 }

@@ -192,7 +192,11 @@ export class ApiServer {
       .slice(start)
       .filter(({ object, version, atMs }) => object.kind === kind && version <= until && atMs <= seenUntilMs);
     const resourceVersion = String(changes.at(-1)?.version ?? from);
-    return { state: "caughtUp", changes: changes as unknown as (Change<K> & { growth: number })[], resourceVersion } as const;
+    return {
+      state: "caughtUp",
+      changes: changes as unknown as (Change<K> & { growth: number })[],
+      resourceVersion,
+    } as const;
   }
 
   /** Forgets history up to a time, so that whoever is further behind must list again. */

@@ -1,6 +1,6 @@
 import { isInitialized, nodeOf } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
-import type { Facts } from "../../model/facts.ts";
+import { perFacts, type Facts } from "../../model/facts.ts";
 import { runsWorkloads } from "../../model/new-nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import type { Plan } from "../../scheduling/types.ts";
@@ -8,6 +8,10 @@ import { SECOND } from "../../util/time.ts";
 
 /** How long a node stays shielded from disruption after a pod was planned onto it. */
 export const NOMINATION_MS = 20 * SECOND;
+
+export const nominatedPods = perFacts(
+  ({ ledger }) => new Set(Object.values(ledger.nominations).flatMap(({ pods }) => pods)),
+);
 
 /** Remembers which pods were planned where, so that the next plan agrees and disruption keeps away. */
 export function nominate(facts: Facts, targets: Plan["placements"]): Effect[] {

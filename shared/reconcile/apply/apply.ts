@@ -18,7 +18,14 @@ import { patchPods } from "./patch-pods.ts";
 
 const RETRY_MS = 15 * SECOND;
 
-type Action = Exclude<Effect, { kind: "record" | "afterwards" | "event" | "note" | "requeue" | "patchPod" }>;
+const NOT_ACTIONS = ["record", "afterwards", "event", "note", "requeue", "patchPod"] as const;
+type Action = Exclude<Effect, { kind: (typeof NOT_ACTIONS)[number] }>;
+
+const isAction = (effect: Effect): effect is Action => !(NOT_ACTIONS as readonly string[]).includes(effect.kind);
+
+/** Whether it would make a call. */
+export const isNewAction = (pass: Pass, effect: Effect): boolean =>
+  isAction(effect) && !pass.tried.has(keyOfAction(effect));
 
 interface Batch {
   changes: Changes;
@@ -72,8 +79,7 @@ async function carryOut(pass: Pass, effects: Effect[], batch: Batch): Promise<vo
     else if (effect.kind === "patchPod") batch.podPatches.push(effect);
     else if (effect.kind === "event") pass.events.push(effect);
     else if (effect.kind === "note") takeNote(pass, effect.note);
-    else if (effect.kind !== "record" && effect.kind !== "requeue" && !(await attempt(pass, effect, batch, versions)))
-      return;
+    else if (isAction(effect) && !(await attempt(pass, effect, batch, versions))) return;
   }
 }
 

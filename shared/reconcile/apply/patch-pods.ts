@@ -11,6 +11,7 @@ import { MINUTE, SECOND } from "../../util/time.ts";
 import { update, wakeBy, warnAndContinue, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
 import { fence } from "../store/ledger.ts";
+import { startTurn } from "../turns.ts";
 import { isRefusal } from "./apply-to-cluster.ts";
 
 type PodPatch = Extract<Effect, { kind: "patchPod" }>;
@@ -39,7 +40,7 @@ export async function patchPods(pass: Pass, patches: PodPatch[]): Promise<void> 
   await fence(pass);
   const backoffs = backoffsOf(pass);
   const ended = new Map<string, boolean>();
-  const untilMs = ports.nowMs() + SEND_FOR_MS;
+  const isOver = startTurn(pass, SEND_FOR_MS);
 
   const backOff = (owner: string, what: string, error: unknown) => {
     if (backoffs.has(owner)) return;
@@ -49,7 +50,7 @@ export async function patchPods(pass: Pass, patches: PodPatch[]): Promise<void> 
   const isBackedOff = (pod: Pod) => backoffs.has(EVERY_POD) || backoffs.has(ownerOf(pod));
 
   const sending = mapConcurrent(due, async ({ pod, patch }) => {
-    if (isBackedOff(pod) || ports.nowMs() >= untilMs) return;
+    if (isBackedOff(pod) || isOver()) return;
     try {
       await kube.patch(refOf(pod), { ...patch, metadata: { ...patch.metadata, uid: uidOf(pod) } });
       ended.set(uidOf(pod), true);

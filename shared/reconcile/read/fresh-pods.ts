@@ -14,7 +14,8 @@ export async function refreshPods(pass: Pass, nodeNames: string[]): Promise<void
   const names = [...new Set(nodeNames)].filter((name) => !pass.facts.freshNodes.has(name));
   if (names.length === 0) return;
   const readAtMs = ports.nowMs();
-  const all = names.length > MOST_SMALL_READS ? await listPods(ports, cluster, kube) : undefined;
+  const isMost = names.length > Math.max(MOST_SMALL_READS, pass.facts.nodes.size / 2);
+  const all = isMost ? await listPods(ports, cluster, kube) : undefined;
   const lists = await mapConcurrent(names, async (name): Promise<[string, Pod[]]> => {
     if (all) return [name, all.byNode.get(name) ?? []];
     const { items } = await kube.list("Pod", { fieldSelector: `spec.nodeName=${name},${UNFINISHED}` }, podSlimmer());
@@ -30,7 +31,7 @@ export async function refreshPods(pass: Pass, nodeNames: string[]): Promise<void
 export async function confirmPending(pass: Pass, pods: Pod[]): Promise<void> {
   const { kube } = pass;
   const found =
-    pods.length > MOST_SMALL_READS
+    pods.length > Math.max(MOST_SMALL_READS, pass.facts.pendingPods.length / 10)
       ? (await kube.list("Pod", { fieldSelector: `spec.nodeName=,${UNFINISHED}` }, podSlimmer())).items
       : await mapConcurrent(pods, ({ metadata }) => kube.get("Pod", metadata.name, metadata.namespace));
   const pending = new Set(

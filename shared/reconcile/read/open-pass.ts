@@ -72,7 +72,8 @@ export async function openPass(
   checkIdentity(cluster, system);
   // Versions go back only when a cluster is restored.
   const wasRestored = BigInt(nodeList.resourceVersion) < BigInt(caughtUp.caughtUpFrom ?? 0);
-  const podsByNode = new Map((wasRestored ? await listPods(ports, cluster, kube) : caughtUp).byNode);
+  const pods = wasRestored ? await listPods(ports, cluster, kube) : caughtUp;
+  const podsByNode = new Map(pods.byNode);
   const pendingPods = podsByNode.get("") ?? [];
   podsByNode.delete("");
 
@@ -117,6 +118,7 @@ export async function openPass(
     notes: [],
     warnings: [],
     errors: [],
+    newPods: { since: pods.resourceVersion, lookedAtMs: startedAtMs },
     wakeAtMs: Infinity,
   };
   await readDevices(pass);

@@ -80,6 +80,8 @@ export async function listPods(ports: Ports, cluster: Cluster, kube: Kube): Prom
   return index;
 }
 
+export const hasPodIndex = (ports: Ports, cluster: Cluster): boolean => inMemory(ports, cluster) !== undefined;
+
 /** For a pass that found it was talking to another cluster. */
 export const forgetPods = (ports: Ports, cluster: Cluster): void => void ports.cache.delete(pathOf(cluster));
 

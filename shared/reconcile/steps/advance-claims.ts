@@ -13,21 +13,23 @@ import type { Machine } from "../../model/machines.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { durationMs, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
+import { applyInTurn } from "../apply/in-turn.ts";
 import { update, wakeBy, warnAndContinue, warning, type Pass } from "../pass-state.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
 import { movedHint, removeHint } from "../store/hints.ts";
+import { startTurn } from "../turns.ts";
 import { surge } from "./surge.ts";
 
 const READ_EMPTIED = "read/emptiedNodes";
 const MOST_ROUNDS = 12;
-/** When hundreds of nodes join at once, pending pods need not wait until all of them are done. */
-const SETTLE_FOR_MS = 15 * SECOND;
+/** In one round. */
+const MOST_EMPTIED = 128;
 
 /** Takes every claim and removal as far as it can go without waiting. */
 export async function advanceClaims(pass: Pass): Promise<void> {
-  const untilMs = pass.ports.nowMs() + SETTLE_FOR_MS;
   await surge(pass);
-  for (let round = 0; round < MOST_ROUNDS && pass.ports.nowMs() < untilMs; round++) {
+  const isOver = startTurn(pass);
+  for (let round = 0; round < MOST_ROUNDS; round++) {
     const nextReads = await readMachines(pass);
     await takeMoves(pass);
     await readLostNodes(pass);
@@ -35,10 +37,10 @@ export async function advanceClaims(pass: Pass): Promise<void> {
     await keepOutReplacements(pass);
     const decisions = decideClaims(update(pass));
     // The times of the next reads go first, so that a decision can ask for an earlier one.
-    const hasChanged = await apply(pass, [nextReads, ...decisions]);
+    const hasChanged = await applyInTurn(pass, [nextReads, ...decisions], isOver);
     const evicted = decisions.flat().flatMap((effect) => (effect.kind === "evict" ? [effect.pod.metadata.uid] : []));
     if (evicted.length > 0) update(pass, { evictedPods: new Set([...(pass.facts.evictedPods ?? []), ...evicted]) });
-    if (!hasChanged) return;
+    if (!hasChanged || isOver()) return;
   }
   wakeBy(pass, pass.ports.nowMs() + SECOND);
 }
@@ -88,11 +90,14 @@ async function readMachines(pass: Pass): Promise<Effect[]> {
   const isGoing = (key: string) => Number(facts.ledger.removals[key]?.deleteSentAtMs !== undefined);
   due.sort(([a], [b]) => isGoing(a) - isGoing(b));
 
-  const reads = await mapConcurrent(due, async ([key, { id }]): Promise<[string, Read<Machine>]> => {
+  const isOver = startTurn(pass);
+  const answers = await mapConcurrent(due, async ([key, { id }]): Promise<[string, Read<Machine>] | undefined> => {
+    if (isOver()) return undefined;
     await takeHint(pass, key);
     if (mayReach(cluster, id)) return [key, await readMachine(pass, id)];
     return [key, { state: "unknown", reason: `${id} lies outside the scopes that the registry gives this cluster` }];
   });
+  const reads = answers.filter((answer) => answer !== undefined);
   const { nowMs } = update(pass, { machines: new Map([...pass.facts.machines, ...reads]) });
   const nextReads = reads.flatMap(([key, read]) => {
     if (read.state === "absent") return [forget("reads", key)];
@@ -134,8 +139,10 @@ async function readEmptiedNodes(pass: Pass): Promise<void> {
     .filter((node) => !drained.has(node) && podsToDrain(facts, node).length === 0)
     .map((node) => node.metadata.name);
   if (names.length === 0 || pass.tried.has(READ_EMPTIED)) return;
+  const unread = names.filter((name) => !facts.freshNodes.has(name));
+  if (unread.length > MOST_EMPTIED) wakeBy(pass, facts.nowMs + SECOND);
   try {
-    await refreshPods(pass, names);
+    await refreshPods(pass, unread.slice(0, MOST_EMPTIED));
     if (pass.facts.volumes) return;
     const { items: attachments } = await kube.list("VolumeAttachment");
     const claims = attachments.length > 0 ? (await kube.list("PersistentVolumeClaim")).items : [];

@@ -18,7 +18,7 @@ import { mapConcurrent } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
-import { update, warnAndContinue, type Pass } from "../pass-state.ts";
+import { isLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { dropRetiredScope } from "../store/registry.ts";
 import { advanceClaims, takeHint } from "./advance-claims.ts";
@@ -27,6 +27,8 @@ import { advanceClaims, takeHint } from "./advance-claims.ts";
 const MOST_SUSPECTS = 200;
 /** Of 50 machines each. They draw on the calls that launches need, and a leak that has a Node is found by that. */
 const AKS_PAGES = 2;
+/** In a large cluster, a pass that someone waits for sweeps only when the timer's has missed this many. */
+const INLINE_INTERVALS = 3;
 
 /**
  * What listings say that the cluster has. Each subscription is asked alone, so that one's refusal hides no other.
@@ -70,13 +72,35 @@ export async function countUnclaimed(pass: Pass): Promise<void> {
   await apply(pass, [[record("times", "counted", hasCaps(facts) ? facts.nowMs : undefined)]]);
 }
 
+function isSweepDue({ facts, cluster, wake }: Pass): boolean {
+  // A little early, so that a tick which comes a moment too soon does not skip its turn.
+  const share = wake.inline && isLarge(facts.nodes.size) ? INLINE_INTERVALS : 0.95;
+  return Math.abs(facts.nowMs - (facts.ledger.times.collect ?? 0)) >= durationMs(cluster.collectInterval) * share;
+}
+
+type Listing = Awaited<ReturnType<typeof listOwned>>;
+const listingKey = (cluster: Cluster) => `listing:${cluster.name}`;
+
+/** For this instance's next pass. */
+export async function listAhead(pass: Pass): Promise<void> {
+  const { ports, cluster, facts } = pass;
+  if (cluster.mode !== "manage" || !isSweepDue(pass)) return;
+  const listing = await listOwned(ports, cluster, facts.ledger.cursors);
+  ports.cache.set(listingKey(cluster), { listing, untilMs: facts.nowMs + MINUTE });
+}
+
+function takeListing({ ports, cluster, facts }: Pass): Promise<Listing> | Listing {
+  const ahead = ports.cache.get(listingKey(cluster)) as { listing: Listing; untilMs: number } | undefined;
+  ports.cache.delete(listingKey(cluster));
+  return ahead && ports.nowMs() < ahead.untilMs ? ahead.listing : listOwned(ports, cluster, facts.ledger.cursors);
+}
+
 /** Looks for leaks: everywhere at intervals, and in any pass at the unknown machines that events have named. */
 export async function collect(pass: Pass, atOnce = false): Promise<void> {
   await apply(pass, [dropClaimedOrphans(pass.facts)]);
   const { ledger, nowMs } = pass.facts;
   const intervalMs = durationMs(pass.cluster.collectInterval);
-  // A little early, so that a tick which comes a moment too soon does not skip its turn.
-  const isDue = atOnce || Math.abs(nowMs - (ledger.times.collect ?? 0)) >= intervalMs * 0.95;
+  const isDue = atOnce || isSweepDue(pass);
   const hinted = [...pass.hints];
   await mapConcurrent(hinted, (key) => takeHint(pass, key));
 
@@ -106,7 +130,7 @@ const shuffled = (ids: string[], seed: number): string[] =>
 
 async function sweep(pass: Pass): Promise<ListedResource[]> {
   const { ports, cluster } = pass;
-  const { listed, problems, goOn, agentPools } = await listOwned(ports, cluster, pass.facts.ledger.cursors);
+  const { listed, problems, goOn, agentPools } = await takeListing(pass);
   await apply(pass, [
     goOn,
     noticeMachineDrift(pass.facts, listed),

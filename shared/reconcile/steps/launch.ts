@@ -23,6 +23,7 @@ import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
 import { readQuota } from "../read/quota.ts";
+import { startTurn } from "../turns.ts";
 import { agreeOn } from "./commitments.ts";
 
 /** Each chunk costs two ledger writes, and learns from the refusals of those before it. */
@@ -36,14 +37,15 @@ const SEND_WITHIN_MS = MINUTE;
 /** Gives each claim that has no machine an attempt: recorded first, then sent once. */
 export async function launch(pass: Pass): Promise<void> {
   if (claimsIn(pass.facts, "pending").length === 0) return;
-  const untilMs = pass.ports.nowMs() + LAUNCH_FOR_MS;
   await readQuota(pass);
-  for (let chunk = 0; chunk < MOST_CHUNKS && pass.ports.nowMs() < untilMs; chunk++) {
+  const isOver = startTurn(pass, LAUNCH_FOR_MS);
+  for (let chunk = 0; chunk < MOST_CHUNKS; chunk++) {
     const { sending, decisions } = await agreeOn(pass, nextChunk(update(pass)), nextChunk);
     await apply(pass, decisions);
     if (sending.length === 0) return;
     await apply(pass, await mapConcurrent(sending, (order) => send(pass, order)));
     await apply(pass, [countFailures(pass.facts)]);
+    if (claimsIn(pass.facts, "pending").length > 0 && isOver()) return;
   }
   wakeBy(pass, pass.ports.nowMs());
 }

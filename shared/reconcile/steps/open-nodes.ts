@@ -1,6 +1,6 @@
 import { decideOpenings } from "../../lifecycle/join/open-nodes.ts";
 import { isCordonedByUs, isHeld } from "../../model/held-nodes.ts";
-import { apply } from "../apply/apply.ts";
+import { applyInTurn } from "../apply/in-turn.ts";
 import { update, warning, type Pass } from "../pass-state.ts";
 
 /** For the tolerations, for the Nodes, and for a Node that had changed since it was read. */
@@ -15,5 +15,5 @@ export async function openNodes(pass: Pass): Promise<void> {
       .workloads()
       .then(({ daemonSets }) => update(pass, { daemonSets }), warning(pass, "Could not read the DaemonSets"));
   }
-  for (let round = 0; round < ROUNDS; round++) if (!(await apply(pass, decideOpenings(update(pass))))) return;
+  for (let round = 0; round < ROUNDS; round++) if (!(await applyInTurn(pass, decideOpenings(update(pass))))) return;
 }

@@ -1,9 +1,10 @@
+import type { Pod } from "../../api/kubernetes.ts";
 import { countFailures } from "../../lifecycle/breaker/count.ts";
 import { probeAfterDaemonSetChange } from "../../lifecycle/breaker/probes.ts";
 import { removeUnwanted, timeOutUninitialized } from "../../lifecycle/join/initialize.ts";
 import { judgeTrials } from "../../lifecycle/join/trials.ts";
 import { displacedPods } from "../../lifecycle/provision/displaced-pods.ts";
-import { nominate } from "../../lifecycle/provision/nominations.ts";
+import { nominate, nominatedPods } from "../../lifecycle/provision/nominations.ts";
 import { decideProvisioning } from "../../lifecycle/provision/provision.ts";
 import { waitingPods } from "../../lifecycle/provision/waiting-pods.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -31,9 +32,9 @@ async function planForPods(pass: Pass): Promise<void> {
 
   // Most passes see only pods whose nodes are on their way. Those need neither Azure nor a second look.
   const expected = nominatedPods(pass.facts);
-  const isLaunchLikely = waiting.some((pod) => !expected.has(uidOf(pod)));
-  const prepare = () => Promise.all([readQuota(pass), confirmPending(pass, waiting)]);
-  const [workloads] = await Promise.all([pass.workloads(), isLaunchLikely && prepare()]);
+  const unexpected = new Set(waiting.filter((pod) => !expected.has(uidOf(pod))));
+  const prepare = (pods: Pod[]) => Promise.all([readQuota(pass), confirmPending(pass, pods)]);
+  const [workloads] = await Promise.all([pass.workloads(), unexpected.size > 0 && prepare([...unexpected])]);
   await apply(pass, [probeAfterDaemonSetChange(pass.facts, workloads.daemonSets)]);
   const planId = pass.ports.randomText(8);
   const decide = (facts: Facts) =>
@@ -44,8 +45,9 @@ async function planForPods(pass: Pass): Promise<void> {
   pass.ports.telemetry.metric("karpenter_scheduler_scheduling_duration_seconds", seconds, {
     cluster: pass.cluster.name,
   });
-  if (!isLaunchLikely && provisioning.plan.claims.length > 0) {
-    await prepare();
+  const isUnconfirmed = (pod: Pod) => unexpected.size === 0 || !(pod.spec.nodeName || unexpected.has(pod));
+  if (provisioning.plan.claims.some(({ pods }) => pods.some(isUnconfirmed))) {
+    await prepare(waiting.filter((pod) => !unexpected.has(pod)));
     provisioning = decide(update(pass));
   }
   // Pods do not wait for the fleet to agree.
@@ -53,5 +55,3 @@ async function planForPods(pass: Pass): Promise<void> {
   pass.plan = provisioning.plan;
   await apply(pass, provisioning.decisions);
 }
-
-const nominatedPods = (facts: Facts) => new Set(Object.values(facts.ledger.nominations).flatMap(({ pods }) => pods));

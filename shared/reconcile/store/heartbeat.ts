@@ -17,6 +17,9 @@ const heartbeatSchema = z.object({
   succeededAtMs: z.number().optional(),
   /** As of the last success. */
   machines: z.int().optional(),
+  nodes: z.int().optional(),
+  /** When a pass that nobody waited for last began. Only such a pass does the slow upkeep. */
+  upkeepAtMs: z.number().optional(),
   /** When the queued message that will wake the cluster is due. */
   wakeAtMs: z.number().optional(),
   /** A report is stored only when it changes. This is when a pass last found it still true. */
