@@ -6,6 +6,7 @@ import type { Facts } from "../model/facts.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
 import { isNodeReady, nodeCondition } from "../model/nodes.ts";
+import { perParts } from "../util/memo.ts";
 import { changedTags } from "./advance-claims.ts";
 import { mayBeUpgrading } from "./upgrades.ts";
 
@@ -13,7 +14,22 @@ import { mayBeUpgrading } from "./upgrades.ts";
 export type Interest = "now" | "polled" | "hinted";
 
 /** Every machine that the ledger or a claim knows of, and how much it matters to read it. */
-export function machinesOfInterest(facts: Facts): Map<string, { id: string; interest: Interest }> {
+export const machinesOfInterest = perParts(
+  // An upgrade is the one thing here that ends with time.
+  ({ claims, nodes, classes, cluster, ledger: { launches, removals, upgrades }, nowMs }: Facts) => [
+    claims,
+    nodes,
+    classes,
+    cluster,
+    launches,
+    removals,
+    upgrades,
+    Object.keys(upgrades).length > 0 && nowMs,
+  ],
+  interestInEach,
+);
+
+function interestInEach(facts: Facts): ReadonlyMap<string, { id: string; interest: Interest }> {
   const machines = new Map<string, { id: string; interest: Interest }>();
   for (const claim of ourClaims(facts)) {
     const id = attemptOf(facts, claim)?.machineId;

@@ -6,7 +6,7 @@ import type { NodeClaim } from "../api/node-claim.ts";
 import type { NodeClass } from "../api/node-class.ts";
 import type { NodePool } from "../api/node-pool.ts";
 import { sameId } from "../api/resource-id.ts";
-import { perObject } from "../util/memo.ts";
+import { cached, perObject, perParts } from "../util/memo.ts";
 import { parseTime } from "../util/time.ts";
 import { inform, note, warn, type Effect } from "./effects.ts";
 import { classKey, type Facts } from "./facts.ts";
@@ -14,8 +14,19 @@ import { isKaito, kaitoNodeClass } from "./kaito.ts";
 import { attemptSchema, keyOf, type Attempt, type Launch, type Removal } from "./ledger/ledger.ts";
 import { isDeleting, uidOf } from "./objects.ts";
 
-export const isRegistered = (claim: NodeClaim): boolean => isTrue(claim, "Registered");
-export const isInitialized = (claim: NodeClaim): boolean => isTrue(claim, "Initialized");
+/** What a pass asks about each claim dozens of times, behind one look-up. */
+const summaryOf = perObject((claim: NodeClaim) => {
+  const [registered, initialized] = [isTrue(claim, "Registered"), isTrue(claim, "Initialized")];
+  const ofNode = registered ? (initialized ? "initialized" : "registered") : undefined;
+  const phase: Phase | undefined = isDeleting(claim) ? "terminating" : ofNode;
+  const named = parseAttempt(claim.metadata.annotations?.[ANNOTATION.attempt]);
+  // A copy of a claim under another name carries the annotation, but has no machine.
+  const attempt = named?.claim === claim.metadata.name ? named : undefined;
+  return { registered, initialized, phase, attempt, key: attempt && keyOf(attempt.machineId) };
+});
+
+export const isRegistered = (claim: NodeClaim): boolean => summaryOf(claim).registered;
+export const isInitialized = (claim: NodeClaim): boolean => summaryOf(claim).initialized;
 
 /** When a claim's condition last turned. One that cannot be read counts as new. */
 export const turnedAtMs = (facts: Facts, claim: NodeClaim, type: string): number =>
@@ -52,11 +63,7 @@ export function classOf(facts: Facts, claim: NodeClaim): NodeClass | undefined {
 }
 
 /** The attempt that the claim itself names. The cluster is not trusted: tags decide what may be deleted. */
-export const annotatedAttempt = perObject(({ metadata }: NodeClaim): Attempt | undefined => {
-  const attempt = parseAttempt(metadata.annotations?.[ANNOTATION.attempt]);
-  // A copy of a claim under another name carries the annotation, but has no machine.
-  return attempt?.claim === metadata.name ? attempt : undefined;
-});
+export const annotatedAttempt = (claim: NodeClaim): Attempt | undefined => summaryOf(claim).attempt;
 
 export function parseAttempt(text: string | undefined): Attempt | undefined {
   try {
@@ -72,8 +79,17 @@ export const openLaunchOf = (facts: Facts, claim: NodeClaim): Launch | undefined
 
 /** The one attempt whose machine may serve this claim. Any other machine with its UID is a stray. */
 export function attemptOf(facts: Facts, claim: NodeClaim): Attempt | undefined {
-  const launch = openLaunchOf(facts, claim);
-  return launch ? launch.current?.attempt : annotatedAttempt(claim);
+  const { registered, attempt } = summaryOf(claim);
+  const launch = registered ? undefined : facts.ledger.launches[uidOf(claim)];
+  return launch ? launch.current?.attempt : attempt;
+}
+
+/** The key of that attempt's machine. */
+export function machineKeyOf(facts: Facts, claim: NodeClaim): string | undefined {
+  const { registered, key } = summaryOf(claim);
+  if (registered) return key;
+  const attempt = attemptOf(facts, claim);
+  return attempt && keyOf(attempt.machineId);
 }
 
 /** When Joinery asked for the claim's machine. 0 for one that it did not make. */
@@ -94,8 +110,8 @@ export function launchedAtMs(facts: Facts, claim: NodeClaim): number {
 export type Phase = "pending" | "launching" | "failed" | "registered" | "initialized" | "terminating";
 
 export function phaseOf(facts: Facts, claim: NodeClaim): Phase {
-  if (isDeleting(claim)) return "terminating";
-  if (isRegistered(claim)) return isInitialized(claim) ? "initialized" : "registered";
+  const { phase } = summaryOf(claim);
+  if (phase) return phase;
   if (openLaunchOf(facts, claim)?.failure?.final) return "failed";
   return attemptOf(facts, claim) ? "launching" : "pending";
 }
@@ -103,25 +119,37 @@ export function phaseOf(facts: Facts, claim: NodeClaim): Phase {
 export const isInPhase = (facts: Facts, claim: NodeClaim | undefined, ...phases: Phase[]): boolean =>
   claim !== undefined && phases.includes(phaseOf(facts, claim));
 
+/** In a large cluster these are few. */
+const unsettledAmong = perObject((claims: Facts["claims"]) =>
+  oursAmong(claims).filter((claim) => summaryOf(claim).phase !== "initialized"),
+);
+
 export const claimsIn = (facts: Facts, ...phases: Phase[]): NodeClaim[] =>
-  ourClaims(facts).filter((claim) => phases.includes(phaseOf(facts, claim)));
+  (phases.includes("initialized") ? oursAmong : unsettledAmong)(facts.claims).filter((claim) =>
+    phases.includes(phaseOf(facts, claim)),
+  );
 
 /** The order to remove this claim's machine, if one has been given. */
 export function removalOf(facts: Facts, claim: NodeClaim): Removal | undefined {
-  const attempt = attemptOf(facts, claim);
-  const removal = attempt && facts.ledger.removals[keyOf(attempt.machineId)];
+  const removal = facts.ledger.removals[machineKeyOf(facts, claim) ?? ""];
   return removal?.claimUid === uidOf(claim) ? removal : undefined;
 }
 
 /** Matched by provider ID. Names play no part, since a new machine can reuse a dead node's name. */
 export function nodesOf(facts: Facts, claim: NodeClaim): Node[] {
-  const attempt = attemptOf(facts, claim);
-  const nodes = (attempt && facts.nodesByMachine.get(keyOf(attempt.machineId))) ?? [];
+  const key = machineKeyOf(facts, claim);
+  const nodes = (key !== undefined && facts.nodesByMachine.get(key)) || [];
   const providerID = facts.ledger.launches[uidOf(claim)]?.current?.providerID ?? claim.status?.providerID;
   return nodes.filter((node) => sameId(node.spec.providerID, providerID));
 }
 
-export const nodeOf = (facts: Facts, claim: NodeClaim): Node | undefined => nodesOf(facts, claim)[0];
+const knownNodes = perParts(
+  (facts: Facts) => [facts.nodesByMachine, facts.ledger.launches],
+  () => new Map<NodeClaim, Node | undefined>(),
+);
+
+export const nodeOf = (facts: Facts, claim: NodeClaim): Node | undefined =>
+  cached(knownNodes(facts), claim, () => nodesOf(facts, claim)[0]);
 
 /** Deletes a claim, and says why on the claim and in the journal. Termination does the rest. */
 export function deleteClaim(facts: Facts, claim: NodeClaim, reason: string, message: string, warning = true): Effect[] {
@@ -142,7 +170,7 @@ export const journalFields = (claim: NodeClaim) => ({
 
 /** Nodes that are being emptied, and so take no new pods. */
 export function leavingNodes(facts: Facts): Node[] {
-  const ofClaims = ourClaims(facts).flatMap((claim) => (isDeleting(claim) && attemptOf(facts, claim)?.machineId) || []);
-  const keys = new Set([...ofClaims.map(keyOf), ...Object.keys(facts.ledger.removals)]);
+  const ofClaims = claimsIn(facts, "terminating").flatMap((claim) => machineKeyOf(facts, claim) ?? []);
+  const keys = new Set([...ofClaims, ...Object.keys(facts.ledger.removals)]);
   return [...keys].flatMap((key) => facts.nodesByMachine.get(key) ?? []);
 }

@@ -18,7 +18,7 @@ import type { Catalog, UnavailableOffering } from "../catalog/types.ts";
 import type { Balance, Usage } from "../commitments/cover.ts";
 import type { Devices } from "../scheduling/devices/types.ts";
 import type { Storage } from "../scheduling/types.ts";
-import { perObject } from "../util/memo.ts";
+import { perObject, perParts } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
 import type { Machine, Quota } from "./machines.ts";
 import type { Requests } from "./requests.ts";
@@ -124,4 +124,25 @@ export const regionKey = (region: Region): string => `${region.subscriptionID}/$
 export const podsOn = (facts: Facts, node: Node | undefined): Pod[] =>
   (node && facts.podsByNode.get(node.metadata.name)) ?? [];
 
+/** Works a thing out once for as long as no pod changes. It may read nothing else. */
+export const perPods = <T>(work: (facts: Facts) => T): ((facts: Facts) => T) =>
+  perParts((facts: Facts) => [facts.podsByNode, facts.pendingPods], work);
+
+/** Works a thing out once for as long as no claim or launch changes. It may read nothing else. */
+export const perClaims = <T>(work: (facts: Facts) => T): ((facts: Facts) => T) =>
+  perParts((facts: Facts) => [facts.claims, facts.ledger.launches], work);
+
+/** Gives a test for a whole cluster, which looks again only at the nodes whose pods have changed. */
+export function anyPod(test: (pod: Pod) => unknown): (facts: Facts) => boolean {
+  const anyIn = perObject((pods: Pod[]) => pods.some(test));
+  return perPods((facts) => [facts.pendingPods, ...facts.podsByNode.values()].some(anyIn));
+}
+
 export const allPods = (facts: Facts): Pod[] => facts.pendingPods.concat(...facts.podsByNode.values());
+
+export const podsByUid = perPods((facts) => {
+  const pods = new Map<string | undefined, Pod>();
+  for (const list of [facts.pendingPods, ...facts.podsByNode.values()])
+    for (const pod of list) pods.set(pod.metadata.uid, pod);
+  return pods;
+});

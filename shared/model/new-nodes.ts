@@ -9,7 +9,7 @@ import { blockingTaint, describeTaint } from "../scheduling/matching/taints.ts";
 import { podRequests } from "../scheduling/pods/requests.ts";
 import { BoundPods } from "../scheduling/supply/bound-pods.ts";
 import { perObject } from "../util/memo.ts";
-import { podsOn, type Facts } from "./facts.ts";
+import { podsByUid, podsOn, type Facts } from "./facts.ts";
 import { isBookingTaint } from "./held-nodes.ts";
 import { sameTaint } from "./nodes.ts";
 import { isDeleting, uidOf } from "./objects.ts";
@@ -39,7 +39,8 @@ function podsBoundFor(facts: Facts, claim: string): Pod[] {
   const waiting = podsWaitingFor(facts, claim);
   if (uids.size === 0) return roomOn(facts, claim);
   if (waiting.length === uids.size) return waiting;
-  return [...waiting, ...[...facts.podsByNode.values()].flat().filter(({ metadata }) => uids.has(metadata.uid))];
+  const known = [...uids].flatMap((uid) => podsByUid(facts).get(uid) ?? []);
+  return [...waiting, ...known.filter(({ spec }) => spec.nodeName)];
 }
 
 export const runsWorkloads = (facts: Facts, node: Node | undefined): boolean => podsOn(facts, node).some(isMovable);

@@ -1,5 +1,5 @@
 /** Several for each of the most nodes that a cluster may have. */
-const MOST_TEXTS = 32_768;
+const MOST_TEXTS = 131_072;
 
 interface Store<Key, Value> {
   get(key: Key): Value | undefined;
@@ -25,6 +25,22 @@ export function perObject<Key extends object, Value>(work: (key: Key) => Value):
     let value = known.get(key);
     if (value === undefined && !known.has(key)) known.set(key, (value = work(key)));
     return value as Value;
+  };
+}
+
+/** Does the work again only when one of the parts that it reads is another object. The first part holds the result. */
+export function perParts<Whole, Value>(
+  partsOf: (whole: Whole) => [object, ...unknown[]],
+  work: (whole: Whole) => Value,
+): (whole: Whole) => Value {
+  const known = new WeakMap<object, { parts: unknown[]; value: Value }>();
+  return (whole) => {
+    const parts = partsOf(whole);
+    const last = known.get(parts[0]);
+    if (last?.parts.every((part, index) => part === parts[index])) return last.value;
+    const value = work(whole);
+    known.set(parts[0], { parts, value });
+    return value;
   };
 }
 

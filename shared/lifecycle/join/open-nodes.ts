@@ -6,7 +6,7 @@ import { ANNOTATION, TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { claimsIn, nodeOf } from "../../model/claims.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
-import { allPods, perFacts, podsOn, type Facts } from "../../model/facts.ts";
+import { perFacts, podsByUid, podsOn, type Facts } from "../../model/facts.ts";
 import {
   bookingTaintValue,
   cordonedSinceMs,
@@ -107,18 +107,12 @@ function waitForDaemons(facts: Facts, claim: NodeClaim, node: Node, onlyOwnWait:
   return isSet ? undefined : lookAgain(facts, claim, node);
 }
 
-const livingPods = perFacts(
-  (facts) =>
-    new Set(
-      allPods(facts)
-        .filter((pod) => !isDeleting(pod))
-        .map(uidOf),
-    ),
-);
-
 /** A planned pod has been deleted, and its successor may need the room in a moment. */
 const hasLostPod = (facts: Facts, claim: string) =>
-  facts.ledger.nominations[claim]?.pods.some((uid) => !livingPods(facts).has(uid)) ?? false;
+  facts.ledger.nominations[claim]?.pods.some((uid) => {
+    const pod = podsByUid(facts).get(uid);
+    return !pod || isDeleting(pod);
+  }) ?? false;
 
 /** A pod that others must join could land in this node's spare room, where they would never fit. */
 const isAffinityAtStake = perFacts((facts) =>

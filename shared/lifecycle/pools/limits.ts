@@ -4,7 +4,7 @@ import { addResources, parseQuantity, parseResources, type Resources } from "../
 import { parseResourceId } from "../../api/resource-id.ts";
 import { isUnavailable } from "../../catalog/offerings.ts";
 import { attemptOf, classOfPool, isOurs, openLaunchOf, ourClaims, ourPools, poolNameOf } from "../../model/claims.ts";
-import { regionKey, type Facts, type RegionFacts } from "../../model/facts.ts";
+import { perClaims, regionKey, type Facts, type RegionFacts } from "../../model/facts.ts";
 import { kindOf, launchTemplateOf, MACHINE_KINDS } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
@@ -14,19 +14,24 @@ import { reservationsFor } from "../../model/reservation-groups.ts";
 import { poolLimits } from "../../scheduling/supply/limits.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
-import { perObject } from "../../util/memo.ts";
+import { cached, perObject } from "../../util/memo.ts";
 import { capLimits } from "./caps.ts";
 
 /** The capacity of each pool's launched nodes: those that stay, or else those on their way out. */
-export function poolUsage(facts: Facts, going = false): Map<string, Resources> {
-  const usage = new Map<string, Resources>();
+export const poolUsage = (facts: Facts, going = false): ReadonlyMap<string, Resources> =>
+  usages(facts)[going ? "going" : "staying"];
+
+const usages = perClaims((facts) => {
+  const totals = { staying: new Map<string, Resources>(), going: new Map<string, Resources>() };
   for (const claim of facts.claims.values()) {
-    const pool = poolNameOf(claim);
-    const capacity = isDeleting(claim) === going && capacityOf(facts, claim);
-    if (pool && capacity) usage.set(pool, addResources(usage.get(pool) ?? {}, { ...capacity, nodes: 1 }));
+    const [pool, capacity] = [poolNameOf(claim), capacityOf(facts, claim)];
+    if (!pool || !capacity) continue;
+    const total = cached(totals[isDeleting(claim) ? "going" : "staying"], pool, () => ({}));
+    for (const name in capacity) total[name] = (total[name] ?? 0) + capacity[name]!;
+    total.nodes = (total.nodes ?? 0) + 1;
   }
-  return usage;
-}
+  return totals;
+});
 
 const statedCapacityOf = perObject((claim: NodeClaim) => parseResources(claim.status?.capacity));
 
@@ -52,9 +57,11 @@ export function limitsOfPools(facts: Facts): Limit[] {
 /** The template of the pool or the claim that a limit is charged for. */
 type TemplateOf = (name: string) => LaunchTemplate | undefined;
 
+const attemptsIn = perClaims((facts) => ourClaims(facts).flatMap((claim) => attemptOf(facts, claim) ?? []));
+
 /** What all pools draw on: caps, quota, and the number of machines that AKS allows. */
 export function sharedLimits(facts: Facts, templateOf: TemplateOf): Limit[] {
-  const attempts = ourClaims(facts).flatMap((claim) => attemptOf(facts, claim) ?? []);
+  const attempts = attemptsIn(facts);
   return [
     ...capLimits(facts),
     ...[...facts.regions.values()].flatMap((region) => quotas(region, attempts, templateOf)),
@@ -97,9 +104,9 @@ function quotas({ region, quota, catalog }: RegionFacts, attempts: Attempt[], te
   if (!quota || catalog.state !== "found") return [];
   const key = regionKey(region);
   const uncounted = attempts.filter(({ machineId, location, recordedAtMs, reservationGroupID }) => {
-    if (reservationGroupID) return false;
+    if (reservationGroupID || recordedAtMs < quota.readAtMs) return false;
     const subscriptionID = parseResourceId(machineId)?.subscriptionID ?? "";
-    return recordedAtMs >= quota.readAtMs && regionKey({ subscriptionID, location }) === key;
+    return regionKey({ subscriptionID, location }) === key;
   });
   const names = new Map([
     ...QUOTA_TOTALS,

@@ -4,7 +4,7 @@ import type { Pod } from "../../api/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { claimsIn, isInitialized, nodeOf } from "../../model/claims.ts";
-import { allPods, perFacts, podsOn, type Facts } from "../../model/facts.ts";
+import { allPods, perFacts, perPods, podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { deletedAtMs, isDeleting, uidOf } from "../../model/objects.ts";
 import { isPaused, resumedAtMs } from "../../model/pause.ts";
@@ -75,15 +75,13 @@ function workOutPace(facts: Facts, replicas: Pod[]): Pace {
   return { spare: atOnce - replicas.filter(isMissing).length, patienceMs, rollMs };
 }
 
-const workloads = perFacts((facts) => ({
-  replicas: Map.groupBy(allPods(facts), controllerOf),
-  paces: new Map<string | undefined, Pace>(),
-}));
+const replicasIn = perPods((facts) => Map.groupBy(allPods(facts), controllerOf));
+const pacesIn = perFacts(() => new Map<string | undefined, Pace>());
 
 function paceOf(facts: Facts, pod: Pod): Pace {
   if (!takesTurns(pod)) return { spare: Infinity, patienceMs: 0, rollMs: 0 };
-  const { replicas, paces } = workloads(facts);
-  return cached(paces, controllerOf(pod), () => workOutPace(facts, replicas.get(controllerOf(pod)) ?? []));
+  const controller = controllerOf(pod);
+  return cached(pacesIn(facts), controller, () => workOutPace(facts, replicasIn(facts).get(controller) ?? []));
 }
 
 export const spareReplicas = (facts: Facts, pod: Pod): number => paceOf(facts, pod).spare;

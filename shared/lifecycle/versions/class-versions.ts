@@ -1,7 +1,7 @@
 // What an AKSNodeClass's nodes should run: its pins, or else what AKS has released.
 import type { AKSNodeClass } from "../../api/node-class.ts";
 import { imageStatus, releaseOf, seriesFor } from "../../catalog/node-images.ts";
-import { allPods, perFacts, type Facts } from "../../model/facts.ts";
+import { anyPod, perFacts, type Facts } from "../../model/facts.ts";
 import { compareVersions, versionParts } from "../../util/version.ts";
 import { aksOf } from "./aks-releases.ts";
 
@@ -52,8 +52,8 @@ export function whyPinIsUnknown(facts: Facts, nodeClass: AKSNodeClass): string |
   return `The image for spec.versions.nodeImageVersion is unknown: ${aksOf(facts)?.problem ?? "AKS lists none for this class"}`;
 }
 
-const runsNodeLocalDNS = perFacts((facts) =>
-  allPods(facts).some(({ metadata }) => metadata.ownerReferences?.some(({ name }) => name === "node-local-dns")),
+const runsNodeLocalDNS = anyPod(({ metadata }) =>
+  metadata.ownerReferences?.some(({ name }) => name === "node-local-dns"),
 );
 
 /** `Preferred` turns LocalDNS on where it can break nothing, and never turns it off again. */

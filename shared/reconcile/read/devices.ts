@@ -4,7 +4,7 @@ import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { knownDevices } from "../../lifecycle/join/learnt-devices.ts";
 import { claimsIn } from "../../model/claims.ts";
 import { driversOf } from "../../model/devices.ts";
-import { allPods, podsOn, type Facts } from "../../model/facts.ts";
+import { anyPod, podsOn, type Facts } from "../../model/facts.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { messageOf } from "../../util/text.ts";
 import { update, warnAndContinue, type Pass } from "../pass-state.ts";
@@ -18,8 +18,10 @@ const lacksPlugin = (facts: Facts, node: Node) =>
   !Number(node.status?.allocatable?.[NVIDIA_GPU]) &&
   (requestsGpus(podsOn(facts, node)) || requestsGpus(facts.pendingPods));
 
+const hasResourceClaims = anyPod(({ spec }) => spec.resourceClaims?.length);
+
 const usesClaims = (facts: Facts): boolean =>
-  allPods(facts).some(({ spec }) => spec.resourceClaims?.length) ||
+  hasResourceClaims(facts) ||
   [...facts.nodes.values()].some((node) => lacksPlugin(facts, node)) ||
   claimsIn(facts, "launching", "registered").some((claim) => driversOf(claim).length > 0);
 

@@ -2,11 +2,11 @@ import type { Cluster } from "../../api/cluster.ts";
 import type { Kind, Kinds } from "../../api/kinds.ts";
 import type { Node } from "../../api/kubernetes.ts";
 import type { NodeOverlay } from "../../api/node-overlay.ts";
-import { allPods, classKey, type Facts, type Workloads } from "../../model/facts.ts";
+import { anyPod, classKey, type Facts, type Workloads } from "../../model/facts.ts";
 import { byName } from "../../model/objects.ts";
 import { requestsIn } from "../../model/requests.ts";
 import { withPriorities } from "../../scheduling/pods/priority.ts";
-import { lazy } from "../../util/memo.ts";
+import { lazy, perObject } from "../../util/memo.ts";
 import { byMachine, type Pass, type Wake } from "../pass-state.ts";
 import { hasStatus, type Kube, type Ports } from "../ports.ts";
 import { readHints } from "../store/hints.ts";
@@ -22,6 +22,9 @@ function slimNode(node: Node): Node {
   const { capacity, allocatable, conditions, nodeInfo } = node.status ?? {};
   return { ...node, spec: node.spec ?? {}, status: { capacity, allocatable, conditions, nodeInfo } };
 }
+
+/** While a list stays the same, so does all that has been worked out from it. */
+const named = perObject(byName) as typeof byName;
 
 export function checkIdentity(cluster: Cluster, system: Kinds["Namespace"] | undefined): void {
   if (system?.metadata.uid === cluster.uid) return;
@@ -77,14 +80,14 @@ export async function openPass(
   const pendingPods = podsByNode.get("") ?? [];
   podsByNode.delete("");
 
-  const nodes = byName(nodeList.items);
+  const nodes = named(nodeList.items);
   const facts: Facts = {
     nowMs: ports.nowMs(),
     installation: ports.installation,
     cluster,
     ledger,
     pools: byName(pools),
-    claims: byName(claims),
+    claims: named(claims),
     nodes,
     classes: new Map(
       [...azureClasses, ...aksClasses].map((each) => [classKey({ kind: each.kind, name: each.metadata.name }), each]),
@@ -125,10 +128,12 @@ export async function openPass(
   return { pass, overlays };
 }
 
+const hasVolumes = anyPod(({ spec }) => spec.volumes?.length);
+
 async function readWorkloads(kube: Kube, facts: Facts): Promise<Workloads> {
   const all = async <K extends Kind>(kind: K) => (await kube.list(kind)).items;
   const usesVolumes =
-    allPods(facts).some(({ spec }) => spec.volumes?.length) ||
+    hasVolumes(facts) ||
     requestsIn(facts).some(({ templates }) => templates?.some((template) => template?.spec.volumes?.length));
   const ifUsed = <K extends Kind>(kind: K) => (usesVolumes ? all(kind) : Promise.resolve([]));
   const [daemonSets, namespaces, budgets, claims, volumes, classes, csiNodes, priorities] = await Promise.all([
