@@ -189,7 +189,9 @@ export const FAULTS: Record<string, [weight: number, Happening]> = {
     (stage) => {
       const { api } = stage.cluster;
       api.podLagMs = minutes(stage, 0.1, 3);
-      stage.spell(minutes(stage, 1, 5), () => (api.podLagMs = 0));
+      // The list that comes before any other watch has brought the server's cache up to date, or very nearly.
+      api.lagMs = 2 * SECOND;
+      stage.spell(minutes(stage, 1, 5), () => (api.podLagMs = api.lagMs = 0));
     },
   ],
   "pod history is compacted": [2, ({ cluster }) => cluster.api.compact()],

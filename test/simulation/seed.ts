@@ -162,6 +162,8 @@ function makePeace(stage: Stage, pools: Stored[]): void {
 }
 
 const CLAIMS_EVERY = 13;
+/** In three of this many seeds, every kind is followed by a watch, as in a large cluster. */
+const FOLLOWED_EVERY = 7;
 
 /** Of three seeds, one has agent pools, one has machines, and one has machines in batches. */
 const aksSettingsOf = (seed: number) =>
@@ -176,6 +178,7 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
   const stage = new Stage(seed, { ...aksSettingsOf(seed), caps: draws.chance(0.25) ? drawCaps(draws) : {} });
   const { world, cluster } = stage;
   const { random } = world;
+  if (seed % FOLLOWED_EVERY < 3) cluster.api.cheapListSize = 0;
   const [users, faults] = [withFavourites(draws, USERS), withFavourites(draws, FAULTS)];
 
   return play(

@@ -1,11 +1,11 @@
-import { reusingLists } from "../../shared/reconcile/read/reused-objects.ts";
+import { followingLists } from "../../shared/reconcile/read/followed-lists.ts";
 
 /** Like a real client, it gives new objects each time. */
 function lister() {
-  const ports = { cache: new Map() };
+  const ports = { cache: new Map(), nowMs: () => 0 };
   return async (listVersion, metadata) => {
     const list = async (kind, filter, each) => ({ items: [each({ metadata })], resourceVersion: listVersion });
-    return (await reusingLists(ports, { name: "main" }, { list })("Node")).items[0];
+    return (await followingLists(ports, { name: "main" }, { list, cheapListSize: 100 }, {}, {}).list("Node")).items[0];
   };
 }
 

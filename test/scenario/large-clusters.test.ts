@@ -1,0 +1,140 @@
+// What keeps a large cluster's passes short, and its new pods from waiting.
+import { onDemandPool, pendingPod } from "../../sandbox/simulate/builders.ts";
+import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import { TAINT } from "../../shared/api/names.ts";
+import { largeWorld } from "../bench/scale/large-world.ts";
+import { createsIn, expectInStep, scene, serving, web } from "./support.ts";
+
+const listsIn = (world) => world.calls.made(({ name }) => /^kube\.list\.Node(Claim)?$/.test(name));
+const takes = (world, match, forMs) =>
+  world.calls.intercept(({ name }) => (match.test(name) ? { kind: "delay", when: "before", forMs } : undefined));
+
+async function followed(nodes) {
+  const world = await serving(nodes);
+  world.cluster.api.cheapListSize = 1;
+  world.forgetHistory();
+  return world;
+}
+
+test("Nodes and claims are not listed again, and every change to them is still seen", async () => {
+  const world = await followed(3);
+
+  world.cluster.delete(world.cluster.claims()[0]);
+  world.cluster.add(pendingPod("large", { cpu: "6" }));
+  await world.runUntilQuiet();
+
+  expect(world.cluster.running("web")).toBe(3);
+  expect(world.cluster.pod("large").status.phase).toBe("Running");
+  expectInStep(world, world.cluster.nodes().length);
+  // Only the instance that Event Grid starts has no copy yet.
+  expect(listsIn(world).filter(({ invocation }) => invocation.trigger !== "vmEvents")).toEqual([]);
+});
+
+test("under a chart that allows no watch, they are listed, and the watch is seldom tried", async () => {
+  const world = await followed(3);
+  world.host.failFor(30 * MINUTE, "kube.watch", { status: 403 });
+
+  world.cluster.scale("web", 4);
+  await world.runFor(5 * MINUTE);
+
+  expect(world.cluster.running("web")).toBe(4);
+  expect(world.host.invocations.filter(({ outcome }) => outcome === "failed")).toEqual([]);
+  const tries = world.calls.log.filter(({ name }) => name === "kube.watch.Node");
+  expect(tries.map(({ invocation }) => invocation.trigger).sort()).toEqual(["clusterEvents", "work"]);
+});
+
+test("a watch that lags behind what an earlier pass wrote is not believed", async () => {
+  const world = await followed(3);
+  world.cluster.scale("web", 4);
+  await world.runUntil(() => createsIn(world).length === 1);
+  await world.runFor(5 * SECOND);
+  world.forgetHistory();
+
+  // The count of claims stays right, so only the ledger's version can show that the copy is old.
+  world.cluster.api.lagMs = 3 * SECOND;
+  await world.runUntilQuiet();
+
+  expect(listsIn(world).filter(({ name }) => name === "kube.list.NodeClaim").length).toBeGreaterThan(0);
+  expect(createsIn(world)).toEqual([]);
+  expectInStep(world, 4);
+});
+
+test("a new pod does not wait for hundreds of nodes to join, and they still all do", async () => {
+  const world = scene({ nodePools: [onDemandPool({ sizes: ["Standard_D2as_v5", "Standard_D8as_v5"] })] });
+  const { cluster, host, azure } = world;
+  for (const bucket of ["cores", "standardDASv5Family"]) azure.control({ kind: "quota", bucket, limit: 10_000 });
+  host.switches.relay = host.switches.eventGrid = false;
+  cluster.add(web(160));
+  await world.runUntil(() => createsIn(world).length === 160);
+  host.switches.timer = host.switches.queue = false;
+  await world.runFor(3 * MINUTE);
+  expect(
+    cluster.nodes().filter(({ spec }) => spec.taints.some(({ key }) => key === TAINT.unregistered.key)),
+  ).toHaveLength(160);
+  takes(world, /^(kube\.patch|azure\.getVm)/, 100);
+  host.switches.relay = host.switches.timer = host.switches.queue = true;
+  await world.runUntil(() => world.calls.made("kube.patch.Node").length > 0);
+
+  cluster.add(pendingPod("urgent", { cpu: "6" }));
+  const waitedMs = await world.runUntil(() => createsIn(world).length > 160);
+
+  expect(waitedMs).toBeLessThan(8 * SECOND);
+  await world.runUntil(() => cluster.running("web") === 160, 3 * MINUTE);
+}, 60_000);
+
+describe("with 500 nodes", () => {
+  let world;
+  beforeAll(async () => {
+    world = await largeWorld({ nodes: 500, podsPerNode: 3, full: 0.5 });
+    await world.runFor(MINUTE);
+  }, 60_000);
+
+  test("a new instance lists, sweeps and stores its pods before it takes the lease", async () => {
+    world.host.restart();
+    world.forgetHistory();
+    world.cluster.add(pendingPod("small", { cpu: "1m" }));
+    await world.runFor(3 * MINUTE);
+
+    const timers = world.calls.log.filter(({ invocation }) => invocation.trigger === "work");
+    const isSlow = ({ name, target }) =>
+      ["kube.list.Node", "kube.list.NodeClaim", "azure.search"].includes(name) || target.endsWith("/pods.json");
+    const leased = new Set();
+    const slow = timers.flatMap((call) => {
+      if (call.name === "blob.lease") leased.add(call.invocation);
+      return isSlow(call) ? [`${call.name} ${leased.has(call.invocation) ? "under" : "before"} the lease`] : [];
+    });
+    const names = ["azure.search", "blob.read", "blob.write", "kube.list.Node", "kube.list.NodeClaim"];
+    expect([...new Set(slow)].sort()).toEqual(names.map((name) => `${name} before the lease`));
+  });
+
+  test("the relay's instance is kept within the API server's history", async () => {
+    world.cluster.add(pendingPod("impossible", { cpu: "5000" }));
+    await world.runFor(MINUTE);
+    world.forgetHistory();
+
+    await world.runFor(3 * MINUTE);
+
+    expect(world.host.invocations.filter(({ trigger }) => trigger === "clusterEvents").length).toBeGreaterThan(1);
+    expect(listsIn(world)).toEqual([]);
+  });
+});
+
+test("the timer's upkeep is not put off for ever by a relay that is always first", async () => {
+  const world = await serving(1);
+  world.forgetHistory();
+  // Each message is read only after a pass of the relay's has begun and ended.
+  world.calls.intercept(({ name, target, invocation }) =>
+    invocation.trigger === "work" && name === "blob.read" && target.endsWith("heartbeat.json")
+      ? { kind: "delay", when: "before", forMs: 8 * SECOND }
+      : undefined,
+  );
+
+  for (let index = 0; index < 60; index++) {
+    world.cluster.add(pendingPod(`impossible-${index}`, { cpu: "5000" }));
+    await world.runFor(5 * SECOND);
+  }
+
+  const upkeeps = world.calls.made("blob.lease").filter(({ invocation }) => invocation.trigger === "work");
+  expect(upkeeps.length).toBeGreaterThanOrEqual(1);
+  expect(upkeeps.length).toBeLessThan(4);
+});
