@@ -78,7 +78,7 @@ test("a new pod does not wait for hundreds of nodes to join, and they still all 
   cluster.add(pendingPod("urgent", { cpu: "6" }));
   const waitedMs = await world.runUntil(() => createsIn(world).length > 160);
 
-  expect(waitedMs).toBeLessThan(8 * SECOND);
+  expect(waitedMs).toBeLessThan(5 * SECOND);
   await world.runUntil(() => cluster.running("web") === 160, 3 * MINUTE);
 }, 60_000);
 

@@ -7,7 +7,7 @@ const START_INSTANCE_MS = 1000;
 const OUTWARD_MS = 5;
 /** The first that matches. A watch ends only after a spell of silence. */
 const COSTS = [
-  { calls: /^kube\..*changes/i, ms: 110, msPerMegabyte: 30 },
+  { calls: /^kube\.(podChanges|watch)/, ms: 110, msPerMegabyte: 30 },
   { calls: /^kube\./, ms: 10, msPerMegabyte: 30 },
   { calls: /^azure\.(create|delete)/, ms: 500, msPerMegabyte: 30 },
   { calls: /^azure\./, ms: 100, msPerMegabyte: 30 },
