@@ -7,9 +7,9 @@ const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 const GPU = "nvidia.com/gpu";
 
 const pick = (random, list) => list[random.between(0, list.length - 1)];
-const oneOf = (key, ...values) => ({ key, operator: "In", values });
+export const oneOf = (key, ...values) => ({ key, operator: "In", values });
 
-const NODE_CLASS = {
+export const NODE_CLASS = {
   apiVersion: "karpenter.azure.com/v1alpha1",
   kind: "AzureNodeClass",
   metadata: { name: "default" },
@@ -22,7 +22,7 @@ const NODE_CLASS = {
   },
 };
 
-function pool(name, { families = ["D", "E", "F"], arches = ["amd64"], weight = undefined, taints = undefined } = {}) {
+export function pool(name, { families = ["D", "E", "F"], arches = ["amd64"], weight = undefined, taints = undefined } = {}) {
   const requirements = [
     oneOf(LABEL.arch, ...arches),
     oneOf(LABEL.capacityType, "on-demand"),
@@ -33,7 +33,7 @@ function pool(name, { families = ["D", "E", "F"], arches = ["amd64"], weight = u
   return { apiVersion: "karpenter.sh/v1", kind: "NodePool", metadata: { name }, spec };
 }
 
-function workload(kind, name, replicas, { cpu, mib, gpus = undefined, labels = {}, ...rules }) {
+export function workload(kind, name, replicas, { cpu, mib, gpus = undefined, labels = {}, ...rules }) {
   const requests = { cpu: `${cpu}m`, memory: `${Math.round(mib)}Mi`, [GPU]: gpus };
   const template = {
     metadata: { labels: { app: name, ...labels } },
@@ -43,7 +43,7 @@ function workload(kind, name, replicas, { cpu, mib, gpus = undefined, labels = {
   return { apiVersion: "apps/v1", kind, metadata: { name, namespace: "default" }, spec };
 }
 
-const DAEMON_SETS = [
+export const DAEMON_SETS = [
   ["proxy", 100, 100],
   ["network", 60, 200],
   ["logs", 100, 300],
@@ -52,7 +52,7 @@ const DAEMON_SETS = [
 );
 
 /** Deployments of uneven sizes, with `pods` replicas in all. */
-function deployments(random, count, pods, describe) {
+export function deployments(random, count, pods, describe) {
   const weights = Array.from({ length: count }, () => Math.exp(2.5 * random.fraction()));
   const share = (pods - count) / weights.reduce((a, b) => a + b);
   const replicas = weights.map((weight) => 1 + Math.floor(weight * share));
@@ -64,15 +64,15 @@ const sized = (cpus, gibPerCpu) => (random) => {
   const cpu = pick(random, cpus);
   return { cpu, mib: Math.ceil((cpu * pick(random, gibPerCpu)) / 64) * 64 };
 };
-const service = sized([50, 100, 100, 200, 250, 250, 400, 500, 500, 750, 1000, 1500, 2000, 4000], [1, 2, 2, 4, 4, 8]);
+export const service = sized([50, 100, 100, 200, 250, 250, 400, 500, 500, 750, 1000, 1500, 2000, 4000], [1, 2, 2, 4, 4, 8]);
 const job = sized([1000, 2000, 3000, 4000, 7000, 8000, 15000], [1, 2, 4, 4, 8]);
 const cache = sized([100, 250, 500, 1000, 2000], [4, 8, 8, 16, 32]);
 const tiny = sized([10, 20, 25, 50, 100, 100, 250], [1, 2, 4, 8]);
 
 const about = (topologyKey, matchLabels) => ({ topologyKey, labelSelector: { matchLabels } });
-const apart = (labels) => ({ affinity: { podAntiAffinity: { [REQUIRED]: [about(LABEL.hostname, labels)] } } });
-const near = (key, labels) => ({ affinity: { podAffinity: { [REQUIRED]: [about(key, labels)] } } });
-const spread = (key, labels, maxSkew = 1) => ({
+export const apart = (labels) => ({ affinity: { podAntiAffinity: { [REQUIRED]: [about(LABEL.hostname, labels)] } } });
+export const near = (key, labels) => ({ affinity: { podAffinity: { [REQUIRED]: [about(key, labels)] } } });
+export const spread = (key, labels, maxSkew = 1) => ({
   topologySpreadConstraints: [{ ...about(key, labels), maxSkew, whenUnsatisfiable: "DoNotSchedule" }],
 });
 
@@ -83,7 +83,7 @@ const shape =
     ...deployments(random, count, pods, (app, index) => ({ ...size(random), ...rules(app, index, random) })),
   ];
 
-function mixedRules(app, index) {
+export function mixedRules(app, index) {
   const team = { team: `team${index % 7}` };
   if (index < 6) return {};
   return [
@@ -106,7 +106,7 @@ function gpuRules(_app, index, random) {
   return { cpu, mib, gpus, tolerations: [{ key: GPU, operator: "Exists" }] };
 }
 
-const distinct = (random, cpu = Math.round(50 * 60 ** random.fraction())) => ({
+export const distinct = (random, cpu = Math.round(50 * 60 ** random.fraction())) => ({
   cpu,
   mib: cpu * 8 ** random.fraction(),
 });
