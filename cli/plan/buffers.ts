@@ -6,7 +6,9 @@ import { isVirtual } from "../../shared/model/room.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import type { Plan, PlanInput } from "../../shared/scheduling/types.ts";
+import { perObject } from "../../shared/util/memo.ts";
 import type { Objects } from "../manifests/manifests.ts";
+import type { Workload } from "../manifests/workload.ts";
 import { admissionBy } from "./admission.ts";
 import { withMorePods } from "./more-pods.ts";
 
@@ -18,12 +20,16 @@ export interface BufferResult {
   reason?: string;
 }
 
+const byId = perObject(
+  (targets: (Workload | Objects["PodTemplate"][number])[]) => new Map(targets.map((each) => [idOf(each), each])),
+);
+
 /** The template that a buffer names, if the input has it, and its workload's replicas. */
 export function targetOf(buffer: CapacityBuffer, objects: Objects) {
   const ref = targetRefOf(buffer);
   const namespace = namespaceOf(buffer);
   if ("reason" in ref) return undefined;
-  const found = objects[ref.kind].find((each) => each.metadata.name === ref.name && namespaceOf(each) === namespace);
+  const found = byId(objects[ref.kind]).get(`${namespace}/${ref.name}`);
   const admitted = (template: PodTemplate) => ({ ...template, spec: admissionBy(objects)(template.spec, namespace) });
   if (!found) return undefined;
   return "template" in found

@@ -18,13 +18,14 @@ export interface RequestResult {
 export function requestsIn(objects: Objects) {
   const admit = admissionBy(objects);
   const byId = new Map(objects.PodTemplate.map((each) => [idOf(each), each.template]));
+  const consumers = Map.groupBy(objects.Pod, (pod) => pod.spec.nodeName && consumedBy(pod));
   return objects.ProvisioningRequest.filter((each) => isOfOurClasses(each) && !isClosed(each)).map((request) => {
     const namespace = namespaceOf(request);
     const templates = request.spec.podSets.map(({ podTemplateRef: { name } }) => {
       const template = byId.get(`${namespace}/${name}`);
       return template && { ...template, spec: admit(template.spec, namespace) };
     });
-    const bound = objects.Pod.filter((pod) => pod.spec.nodeName && consumedBy(pod) === idOf(request));
+    const bound = consumers.get(idOf(request)) ?? [];
     return { ...requestPods(request, templates, bound), buys: mayBuy(request) };
   });
 }

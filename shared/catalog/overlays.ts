@@ -5,6 +5,7 @@ import { nodeOverlaySchema, type NodeOverlay } from "../api/node-overlay.ts";
 import { parseQuantity, parseResources, type Resources } from "../api/quantity.ts";
 import type { Requirement } from "../api/requirement.ts";
 import { describeIssues } from "../api/schema.ts";
+import { cached, memoized } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";
 import { allowsValue, labelOf, stableKey } from "./matching.ts";
 import { UNKNOWN_PRICE } from "./offerings.ts";
@@ -34,19 +35,43 @@ const setsPrice = ({ spec }: NodeOverlay) => spec.price !== undefined || spec.pr
 const inOrder = (overlays: NodeOverlay[]) =>
   overlays.toSorted((a, b) => weightOf(b) - weightOf(a) || compareText(b.metadata.name, a.metadata.name));
 
-/** Gives a test of whether an overlay's requirements cover one offering of one size in this pool. */
+const NONE: Offering[] = [];
+
+/** Gives a function from a size to those of its offerings that an overlay's requirements cover in this pool. */
 function overlayMatcher(requirements: Requirement[], pool: OverlayPool) {
   const poolLabels: Labels = { ...pool.labels, ...(pool.name && { [LABEL.nodePool]: pool.name }) };
-  return (sizeLabels: Labels, offering: Offering): boolean =>
-    requirements.every((rule) => {
-      const key = stableKey(rule.key);
-      return allowsValue(rule, labelOf(offering.labels, key) ?? labelOf(sizeLabels, key) ?? labelOf(poolLabels, key));
-    });
+  const rules = requirements.map((rule) => ({ rule, key: stableKey(rule.key) }));
+  return (sizeLabels: Labels, offerings: Offering[]): Offering[] => {
+    let covered = offerings;
+    for (const { rule, key } of rules) {
+      // A size's offerings all have the same keys, so most rules are settled once for the size.
+      if (labelOf(offerings[0]?.labels, key) !== undefined)
+        covered = covered.filter(({ labels }) => allowsValue(rule, labelOf(labels, key)));
+      else if (!allowsValue(rule, labelOf(sizeLabels, key) ?? labelOf(poolLabels, key))) return NONE;
+    }
+    return covered;
+  };
+}
+
+/** For each pool, the sizes that an overlay covers there, with the offerings. */
+type Cover = Map<JudgedPool, Map<InstanceType, Offering[]>>;
+
+function coverIn(pools: JudgedPool[], { spec }: NodeOverlay): Cover {
+  const cover: Cover = new Map();
+  for (const pool of pools) {
+    const covered = overlayMatcher(spec.requirements, pool);
+    for (const type of pool.instanceTypes) {
+      const offerings = covered(type.labels, type.offerings);
+      if (offerings.length > 0) cached(cover, pool, () => new Map()).set(type, offerings);
+    }
+  }
+  return cover;
 }
 
 /** An overlay that is invalid, or clashes with an accepted one of its own weight, is dropped for every pool. */
 export function judgeOverlays(overlays: NodeOverlay[], pools: JudgedPool[]): Judgement {
   const { accepted, rejected }: Judgement = { accepted: [], rejected: [] };
+  const coverOf = memoized((overlay: NodeOverlay) => coverIn(pools, overlay));
   for (const overlay of inOrder(overlays)) {
     const problems = problemsOf(overlay);
     if (problems.length > 0) {
@@ -55,7 +80,7 @@ export function judgeOverlays(overlays: NodeOverlay[], pools: JudgedPool[]): Jud
     }
     const clashes = accepted
       .filter((other) => weightOf(other) === weightOf(overlay))
-      .flatMap((other) => clashBetween(overlay, other, pools) ?? []);
+      .flatMap((other) => clashBetween(overlay, other, coverOf) ?? []);
     if (clashes.length === 0) {
       accepted.push(overlay);
     } else {
@@ -77,23 +102,25 @@ function problemsOf({ spec }: NodeOverlay): string[] {
 }
 
 /** The first place where both overlays set the same thing. */
-function clashBetween(overlay: NodeOverlay, other: NodeOverlay, pools: JudgedPool[]): string | undefined {
+function clashBetween(
+  overlay: NodeOverlay,
+  other: NodeOverlay,
+  coverOf: (overlay: NodeOverlay) => Cover,
+): string | undefined {
   const bothPrice = setsPrice(overlay) && setsPrice(other);
   const resources = Object.keys(overlay.spec.capacity ?? {}).filter((name) => name in (other.spec.capacity ?? {}));
   if (!bothPrice && resources.length === 0) return undefined;
 
-  for (const pool of pools) {
-    const matches = overlayMatcher(overlay.spec.requirements, pool);
-    const otherMatches = overlayMatcher(other.spec.requirements, pool);
-    for (const { name, labels, offerings } of pool.instanceTypes) {
-      const own = offerings.filter((offering) => matches(labels, offering));
-      if (own.length === 0) continue;
-      const theirs = offerings.filter((offering) => otherMatches(labels, offering));
-      if (theirs.length === 0) continue;
+  for (const [pool, sizes] of coverOf(overlay)) {
+    const otherSizes = coverOf(other).get(pool);
+    if (!otherSizes) continue;
+    for (const [type, own] of sizes) {
+      const theirs = otherSizes.get(type);
+      if (!theirs) continue;
       const contested =
         bothPrice && own.some((offering) => theirs.includes(offering)) ? ["the price", ...resources] : resources;
       if (contested.length > 0)
-        return `${other.metadata.name} also sets ${contested.join(" and ")} of ${name} in pool ${pool.name}`;
+        return `${other.metadata.name} also sets ${contested.join(" and ")} of ${type.name} in pool ${pool.name}`;
     }
   }
   return undefined;
@@ -103,7 +130,7 @@ function clashBetween(overlay: NodeOverlay, other: NodeOverlay, pools: JudgedPoo
 export function overlayApplier(overlays: NodeOverlay[], pool: OverlayPool) {
   const ordered = inOrder(overlays).map((overlay) => ({
     overlay,
-    matches: overlayMatcher(overlay.spec.requirements, pool),
+    covered: overlayMatcher(overlay.spec.requirements, pool),
     capacity: parseResources(overlay.spec.capacity),
   }));
   const pricing = ordered.filter(({ overlay }) => setsPrice(overlay));
@@ -112,14 +139,15 @@ export function overlayApplier(overlays: NodeOverlay[], pool: OverlayPool) {
   return (labels: Record<string, string>, offerings: Offering[]): { offerings: Offering[]; capacity?: Resources } => {
     let capacity: Resources | undefined;
     for (const entry of adding) {
-      if (offerings.some((offering) => entry.matches(labels, offering))) capacity = { ...entry.capacity, ...capacity };
+      if (entry.covered(labels, offerings).length > 0) capacity = { ...entry.capacity, ...capacity };
     }
     if (pricing.length === 0) return { offerings, capacity };
+    const winners = new Map<Offering, NodeOverlay>();
+    for (const { overlay, covered } of pricing)
+      for (const offering of covered(labels, offerings)) if (!winners.has(offering)) winners.set(offering, overlay);
     const repriced = offerings.map((offering) => {
-      const winner = pricing.find(({ matches }) => matches(labels, offering));
-      return winner
-        ? { ...offering, price: priceUnder(winner.overlay, offering.price), priceOverlaid: true }
-        : offering;
+      const winner = winners.get(offering);
+      return winner ? { ...offering, price: priceUnder(winner, offering.price), priceOverlaid: true } : offering;
     });
     return { offerings: repriced, capacity };
   };

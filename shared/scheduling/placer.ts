@@ -1,6 +1,7 @@
 import type { Pod } from "../api/kubernetes.ts";
 import { LABEL } from "../api/names.ts";
 import { cached } from "../util/memo.ts";
+import { buyerFor } from "./buyer.ts";
 import type { PlanState } from "./plan-state.ts";
 import { accepts, ignoresDaemonsBelow, sharesNode, type PodConstraints } from "./pods/constraints.ts";
 import type { Group } from "./pods/groups.ts";
@@ -10,6 +11,7 @@ import { NewNode, type Demand } from "./supply/new-node.ts";
 import type { Choice } from "./supply/supply.ts";
 import type { NodeVariant, VariantSet } from "./supply/variants.ts";
 import type { DomainOption } from "./topology/domain-options.ts";
+import { meetsHostRules } from "./topology/host-rules.ts";
 import { countPod, unmetHostAffinity } from "./topology/topology.ts";
 
 /** Pods whose topology domains are settled and which wait to be packed. */
@@ -26,9 +28,6 @@ export interface Relaxation {
   downZones?: boolean;
 }
 
-/** Adding a pod to a node is worth a larger size, unless that costs this many times the two apart. */
-const MAX_GROWTH = 2;
-
 export type Placer = ReturnType<typeof placerFor>;
 
 /**
@@ -36,7 +35,7 @@ export type Placer = ReturnType<typeof placerFor>;
  * packer, or `now`, which buys as it goes and packs less well, but never counts on a node that a limit then forbids.
  */
 export function placerFor({ openNodes, steps, options, topology, stranded, supply }: PlanState) {
-  const bought: NewNode[] = [];
+  const { bought, buyNow } = buyerFor(supply);
   const batches = new Map<DomainOption, Batch>();
   /** Pods that must share a node. They are packed as one. */
   const bundles: NewNode[] = [];
@@ -158,14 +157,16 @@ export function placerFor({ openNodes, steps, options, topology, stranded, suppl
 
   function bundle(pod: Pod, option: DomainOption, alone: Choice): boolean {
     if (!unmetHostAffinity(option.constraints)) {
-      bundles.push(openNode(pod, option, alone));
+      const node = new NewNode(alone, option, supply());
+      node.add(option, [pod]);
+      bundles.push(node);
       return true;
     }
     // Followers are shared out among the pods that they follow, the smallest bundle first.
     let turns = turnsOf.get(option) ?? [];
     for (;;) {
       if (turns.length === 0) {
-        turns = hostsFor(option, bundles).sort((a, b) => b.pods.length - a.pods.length);
+        turns = hostsFor(option).sort((a, b) => b.pods.length - a.pods.length);
         turnsOf.set(option, turns);
       }
       const host = turns.pop();
@@ -175,61 +176,19 @@ export function placerFor({ openNodes, steps, options, topology, stranded, suppl
         host.add(option, [pod]);
         return true;
       }
-      markFull(option, host);
+      cached(fullFor, option, () => new Set()).add(host);
     }
   }
 
-  function buyNow(pod: Pod, option: DomainOption): boolean {
-    const alone = unmetHostAffinity(option.constraints) ? undefined : supply().best(option.variants, option.need);
-    for (const node of hostsFor(option, bought)) {
-      const grown = grow(node, option);
-      if (!grown) markFull(option, node);
-      if (!grown || (alone && grown.offer.cost > MAX_GROWTH * (node.choice.offer.cost + alone.offer.cost))) continue;
-      supply().limits.giveBack(node.choice.offer);
-      supply().limits.take(grown.offer);
-      node.choice = grown;
-      node.add(option, [pod]);
-      return true;
-    }
-    if (!alone) return false;
-    supply().limits.take(alone.offer);
-    bought.push(openNode(pod, option, alone));
-    return true;
-  }
-
-  /** What the node would have to be to take one more pod, without leaving its pool. */
-  function grow(node: NewNode, option: DomainOption): Choice | undefined {
-    if (node.hasRoomFor(option)) return node.choice;
-    const { variant, offer } = node.choice;
-    const { list } = supply().variants.shared(node.variants, option.variants);
-    const inPool = list.filter(
-      ({ template, rank }) => template.pool === variant.template.pool && rank === variant.rank,
-    );
-    return supply().limits.without(offer, () =>
-      supply().best(supply().variants.setOf(inPool), plus(node.need, option.need)),
-    );
-  }
-
-  function hostsFor(option: DomainOption, nodes: NewNode[]): NewNode[] {
+  function hostsFor(option: DomainOption): NewNode[] {
     const full = fullFor.get(option);
-    return nodes.filter(
+    return bundles.filter(
       (node) => !full?.has(node) && meetsHostRules(option, node) && !unmetHostAffinity(option.constraints, node.counts),
     );
   }
 
-  const markFull = (option: DomainOption, node: NewNode) => cached(fullFor, option, () => new Set()).add(node);
-
-  function openNode(pod: Pod, option: DomainOption, choice: Choice): NewNode {
-    const node = new NewNode(choice, option, supply());
-    node.add(option, [pod]);
-    return node;
-  }
-
   return { bought, affectsOthers, relaxTo, takeBatches, pin, place };
 }
-
-const meetsHostRules = ({ hostRules }: Pick<Demand, "hostRules">, { counts }: NewNode | ExistingNode) =>
-  counts.room(hostRules, "requiredMax") > 0;
 
 function suits(constraints: PodConstraints, node: ExistingNode, preemptsBelow: number): boolean {
   const { rules, sample } = constraints.group;

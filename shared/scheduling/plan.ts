@@ -1,7 +1,8 @@
 // The planner. `pods/` reads what pods ask for and groups those that are alike, by the label and taint rules in
 // `matching/`. `devices/` reads their ResourceClaims. `supply/` holds the nodes that exist and those that could be bought. `placer.ts` puts each pod on an
 // existing node, or else settles its topology domains with `topology/`. `packing/` then bin-packs those pods onto
-// the cheapest new nodes, which `claims.ts` writes as claims. `reasons/` explains the pods that are left.
+// the cheapest new nodes, or `buyer.ts` buys pod by pod where limits bind. `claims.ts` writes the nodes as claims.
+// `reasons/` explains the pods that are left.
 import type { Pod } from "../api/kubernetes.ts";
 import { claimsFor } from "./claims.ts";
 import { pack } from "./packing/pack.ts";

@@ -168,6 +168,13 @@ export const CASES = {
   "plan: 4,000 pods with rules, a limit for half": (scale) =>
     planning([limitedTo(1600 * scale), ...services(400 * scale, make.mixedRules)]),
   "plan: 30 pools": (scale) => planning([...teamPools(30 * scale), ...services(300 * scale, inTeam(30 * scale))]),
+  "plan: the same, and a workload for all": (scale) =>
+    planning([
+      ...teamPools(30 * scale),
+      ...services(300 * scale, (app, index) =>
+        index > 0 ? inTeam(30 * scale)(app, index) : { tolerations: [{ operator: "Exists" }] },
+      ),
+    ]),
   "plan: 30 pools that take any pod": (scale) =>
     planning([...times(30 * scale, (index) => make.pool(`pool${index}`)), ...services(100 * scale, zoneSpread)]),
   "plan: 10 pools, 10 overlays": (scale) =>

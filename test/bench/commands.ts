@@ -20,7 +20,8 @@ const OPTIONS = {
   save: text,
 };
 
-const REPORT = "data:text/javascript,process.on('exit',()=>console.error('\\n'+JSON.stringify(process.resourceUsage())))";
+const REPORT =
+  "data:text/javascript,process.on('exit',()=>console.error('\\n'+JSON.stringify(process.resourceUsage())))";
 
 async function writeFiles(folder, files = {}) {
   mkdirSync(folder, { recursive: true });
@@ -32,7 +33,8 @@ async function writeFiles(folder, files = {}) {
 
 /** CPU seconds, of all its threads, and the peak of its memory. Nothing if it fails. */
 function measure(args, folder, { skus, prices, timeout }) {
-  const catalog = skus && ["plan", "replay"].includes(args[0]) ? ["--skus", resolve(skus), "--prices", resolve(prices)] : [];
+  const catalog =
+    skus && ["plan", "replay"].includes(args[0]) ? ["--skus", resolve(skus), "--prices", resolve(prices)] : [];
   const { status, stderr, error } = spawnSync(
     process.execPath,
     ["--import", REPORT, join(ROOT, "dist/cli/main.js"), ...args, ...catalog],
@@ -70,7 +72,12 @@ export async function run(args: string[]) {
     }
     const [first, last] = [results[0], results.at(-1)];
     const growth = first && last ? (last.seconds / first.seconds).toFixed(1) : "";
-    table.push([title, ...results.map((each) => each?.seconds.toFixed(2) ?? "failed"), growth, last?.peakMB.toFixed(0) ?? ""]);
+    table.push([
+      title,
+      ...results.map((each) => each?.seconds.toFixed(2) ?? "failed"),
+      growth,
+      last?.peakMB.toFixed(0) ?? "",
+    ]);
   }
   if (!flags.save) rmSync(scratch, { recursive: true });
   console.log(framedTable(["Command", ...scales.map((scale) => `CPU s, × ${scale}`), "Growth", "Peak MB"], table, 1));

@@ -22,7 +22,10 @@ export const NODE_CLASS = {
   },
 };
 
-export function pool(name, { families = ["D", "E", "F"], arches = ["amd64"], weight = undefined, taints = undefined } = {}) {
+export function pool(
+  name,
+  { families = ["D", "E", "F"], arches = ["amd64"], weight = undefined, taints = undefined } = {},
+) {
   const requirements = [
     oneOf(LABEL.arch, ...arches),
     oneOf(LABEL.capacityType, "on-demand"),
@@ -64,7 +67,10 @@ const sized = (cpus, gibPerCpu) => (random) => {
   const cpu = pick(random, cpus);
   return { cpu, mib: Math.ceil((cpu * pick(random, gibPerCpu)) / 64) * 64 };
 };
-export const service = sized([50, 100, 100, 200, 250, 250, 400, 500, 500, 750, 1000, 1500, 2000, 4000], [1, 2, 2, 4, 4, 8]);
+export const service = sized(
+  [50, 100, 100, 200, 250, 250, 400, 500, 500, 750, 1000, 1500, 2000, 4000],
+  [1, 2, 2, 4, 4, 8],
+);
 const job = sized([1000, 2000, 3000, 4000, 7000, 8000, 15000], [1, 2, 4, 4, 8]);
 const cache = sized([100, 250, 500, 1000, 2000], [4, 8, 8, 16, 32]);
 const tiny = sized([10, 20, 25, 50, 100, 100, 250], [1, 2, 4, 8]);

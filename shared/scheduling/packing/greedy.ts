@@ -1,3 +1,4 @@
+import { memoized } from "../../util/memo.ts";
 import { covers, spend } from "../supply/limits.ts";
 import { holds } from "../supply/need.ts";
 import { HostCounts } from "../topology/host-rules.ts";
@@ -21,6 +22,11 @@ export class Greedy {
   #fillings: (Contents | undefined)[] = [];
   readonly #reached: Float64Array;
   #remaining: number[] = [];
+  /** The items that a size takes, where they are so few that a sample of all would leave it little to choose from. */
+  readonly #fewAmong = memoized((takes: Uint8Array) => {
+    const items = [...takes.keys()].filter((item) => takes[item]);
+    return items.length <= SHORTLIST ? items : undefined;
+  });
 
   constructor(problem: PackingProblem, backlog: Backlog) {
     this.#problem = problem;
@@ -76,6 +82,8 @@ export class Greedy {
     const { sizes } = this.#problem;
     const { maxValue, costs, values, left } = this.#backlog;
     const reached = this.#reached;
+    const isSample = shortlist !== this.#backlog.live;
+    const itemsFor = (size: number) => (isSample && this.#fewAmong(sizes[size]!.takes)) || shortlist;
     let leader = -1;
     let leadingScore = 0;
     for (;;) {
@@ -83,14 +91,14 @@ export class Greedy {
       if (size < 0) break;
       let filling = this.#fillings[size];
       if (!this.#affords(sizes[size]!)) filling = [];
-      else if (!filling?.every(({ item, count }) => left[item]! >= count)) filling = this.#filler.fill(size, shortlist);
+      else if (!filling?.every(({ item, count }) => left[item]! >= count)) filling = this.#filler.fill(size, itemsFor(size));
       this.#fillings[size] = filling;
       const value = valueOf(filling, values);
       reached[size] = value / maxValue[size]!;
       if (value / costs[size]! > leadingScore) [leader, leadingScore] = [size, value / costs[size]!];
     }
     if (leader < 0) return undefined;
-    const contents = this.#filler.improve(leader, shortlist, this.#fillings[leader]!);
+    const contents = this.#filler.improve(leader, itemsFor(leader), this.#fillings[leader]!);
     const costsNoMore = (size: BinType) => this.#affords(size) && costs[size.index]! <= costs[leader]!;
     return { size: cheapestFor(this.#problem, contents, costsNoMore) ?? sizes[leader]!, contents };
   }

@@ -6,10 +6,10 @@ import { NewNode } from "../supply/new-node.ts";
 import type { Supply } from "../supply/supply.ts";
 import { prepaidProblem } from "./invoice.ts";
 import { balanceForFirst } from "./precedence.ts";
-import { allOf } from "./problem.ts";
+import { allOf, leftOf, type Bin, type PackingProblem } from "./problem.ts";
 import { shuffled } from "./shuffle.ts";
 import { sizesFor } from "./sizes.ts";
-import { solve, type Effort } from "./solve.ts";
+import { budgetsFor, solve, type Effort } from "./solve.ts";
 
 /** Buys nodes for the batches and adds them to `bought`. Returns the pods that the limits leave no node for. */
 export function pack(batches: Batch[], bought: NewNode[], supply: Supply, effort: Effort): Pod[] {
@@ -63,12 +63,47 @@ function balanceFor(ranked: { item: Batch; rank: number }[], bought: NewNode[], 
   );
 }
 
+/** Pods that share no pool are packed apart, which is far less work, unless they vie for a limit or a commitment. */
 function buy(items: Batch[], rank: number, supply: Supply, effort: Effort, balance: Balance | undefined): NewNode[] {
-  const all = allOf(items);
-  const { problem, limits } = balance
-    ? prepaidProblem(items, all, rank, supply, balance)
-    : { problem: { items, sizes: sizesFor(items, all, rank, supply), work: 0 }, limits: supply.limits.remaining };
-  const packed = solve(problem, all, limits, effort).bins;
+  const solveEach = (parts: Batch[][]): Solved[] => {
+    const wanted = parts.map(allOf);
+    const budgets = budgetsFor(wanted, effort);
+    return parts.map((items, at) => {
+      const all = wanted[at]!;
+      const { problem, limits } = balance
+        ? prepaidProblem(items, all, rank, supply, balance)
+        : { problem: { items, sizes: sizesFor(items, all, rank, supply), work: 0 }, limits: supply.limits.remaining };
+      return { items, problem, packed: solve(problem, all, limits, budgets[at]!).bins };
+    });
+  };
+  const solved = solveEach(balance ? [items] : bySharedPools(items, rank));
+  const { remaining } = supply.limits;
+  const bins = solved.flatMap(({ packed }) => packed);
+  const overspends =
+    solved.length > 1 && leftOf(remaining, bins).some((left, at) => left < Math.min(0, remaining[at]!));
+  return (overspends ? solveEach([items]) : solved).flatMap((each) => nodesFor(each, supply, effort));
+}
+
+interface Solved {
+  items: Batch[];
+  problem: PackingProblem;
+  packed: Bin[];
+}
+
+/** The smallest parts such that no pool of this rank suits items of two. */
+function bySharedPools(items: Batch[], rank: number): Batch[][] {
+  const leaders = new Map<object, object>();
+  const leaderOf = (member: object): object => (leaders.has(member) ? leaderOf(leaders.get(member)!) : member);
+  for (const variants of new Set(items.map((item) => item.variants))) {
+    for (const { template } of variants.list.filter((variant) => variant.rank === rank)) {
+      const [own, other] = [leaderOf(variants), leaderOf(template.pool)];
+      if (own !== other) leaders.set(own, other);
+    }
+  }
+  return [...Map.groupBy(items, ({ variants }) => leaderOf(variants)).values()];
+}
+
+function nodesFor({ items, problem, packed }: Solved, supply: Supply, effort: Effort): NewNode[] {
   // A quick plan is for pods that have yet to be evicted, whose successors land where kube-scheduler likes.
   const bins = effort === "full" ? shuffled(problem, packed) : packed;
   const nodes = bins.map(({ size, contents }) => {

@@ -4,7 +4,7 @@ import type { Batch } from "../placer.ts";
 import type { Supply } from "../supply/supply.ts";
 import { prepaidProblem, settle } from "./invoice.ts";
 import { allOf, type Bin } from "./problem.ts";
-import { solve } from "./solve.ts";
+import { budgetsFor, solve } from "./solve.ts";
 
 type Turn = [rank: number, items: Batch[]];
 
@@ -14,8 +14,9 @@ export function balanceForFirst([first, ...later]: Turn[], supply: Supply, balan
   const inOrder = (turns: Turn[], before: Bin[] = []) =>
     turns.reduce((bins, [rank, items]) => {
       const left = settle(supply.prepaid!, balance, bins).balance;
-      const { problem, limits } = prepaidProblem(items, allOf(items), rank, supply, left);
-      return [...bins, ...solve(problem, allOf(items), limits, "quick").bins];
+      const all = allOf(items);
+      const { problem, limits } = prepaidProblem(items, all, rank, supply, left);
+      return [...bins, ...solve(problem, all, limits, budgetsFor([all], "quick")[0]!).bins];
     }, before);
   const after = (bins: Bin[]) => settle(supply.prepaid!, balance, bins);
 

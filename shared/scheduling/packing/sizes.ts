@@ -51,8 +51,7 @@ export function sizesFor(items: Demand[], all: Contents, rank: number, supply: S
       const range = isListed ? variant.offerGroup : supply.prepaid!.coveredIn(variant.offerGroup, commitment);
       const front = supply.front(range).map((offer) => sizeOf(variant, offer));
       if (front.every(isPlentiful)) return front;
-      const onSale = range.offers.filter((offer) => offer.offering.available && supply.limits.affords(offer));
-      return onSale.map((offer) => sizeOf(variant, offer));
+      return supply.limits.affordable(range.offers).map((offer) => sizeOf(variant, offer));
     });
     return undominated(candidates.sort(byOffer), total, isPlentiful);
   });

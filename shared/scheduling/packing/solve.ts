@@ -1,3 +1,4 @@
+import { sumOf } from "../../util/figures.ts";
 import { Backlog, valueOf, type Bias } from "./backlog.ts";
 import { exact, subsetCount } from "./exact.ts";
 import { Greedy } from "./greedy.ts";
@@ -43,14 +44,18 @@ const BIASES: Bias[] = [
   { toLarge: 0.05, toEven: 0.3 },
 ];
 
-/** Packs the wanted items as cheaply as the effort allows, within what is left of the limits. */
-export function solve(problem: PackingProblem, wanted: Contents, limits: number[], effort: Effort): Packing {
-  const best = subsetCount(wanted) <= MAX_EXACT_SUBSETS ? exact(problem, wanted, limits) : undefined;
-  if (best) return best;
-
+/** The steps of work that each part of a plan may take. */
+export function budgetsFor(parts: Contents[], effort: Effort): number[] {
   const { base, perPod, most } = WORK[effort];
-  const budget = Math.min(most, base + perPod * wanted.reduce((sum, { count }) => sum + count, 0));
-  return search(problem, { wanted, limits }, problem.invoice ? budget * INVOICE_WORK : budget);
+  const deserved = parts.map((wanted) => base + perPod * sumOf(wanted, ({ count }) => count));
+  const total = sumOf(deserved, Number);
+  return total <= most ? deserved : deserved.map((work) => (work / total) * most);
+}
+
+/** Packs the wanted items as cheaply as the budget allows, within what is left of the limits. */
+export function solve(problem: PackingProblem, wanted: Contents, limits: number[], budget: number): Packing {
+  const best = subsetCount(wanted) <= MAX_EXACT_SUBSETS ? exact(problem, wanted, limits) : undefined;
+  return best ?? search(problem, { wanted, limits }, problem.invoice ? budget * INVOICE_WORK : budget);
 }
 
 /** Some pods to pack, and what they may take from the limits. */

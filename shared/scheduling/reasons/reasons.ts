@@ -1,6 +1,7 @@
 import { LABEL } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Requirement } from "../../api/requirement.ts";
+import { cached, memoized, perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
 import { isDeviceResource } from "../devices/new-node-devices.ts";
 import {
@@ -17,7 +18,7 @@ import { ignoresDaemonsBelow, meetsDaemonRule, type PodConstraints } from "../po
 import { clashingPort } from "../pods/host-ports.ts";
 import { meetsAny } from "../pods/node-rules.ts";
 import type { Selection } from "../pods/pod-terms.ts";
-import type { Need } from "../supply/need.ts";
+import { holds, type Need } from "../supply/need.ts";
 import type { Choice, Supply } from "../supply/supply.ts";
 import type { NodeVariant } from "../supply/variants.ts";
 import { barredBy, unmetHostAffinity } from "../topology/topology.ts";
@@ -44,15 +45,15 @@ export function reasonFor(constraints: PodConstraints, state: PlanState, { pools
     .join(". ");
 }
 
+const byPool = perObject((variants: NodeVariant[]) => Map.groupBy(variants, ({ template }) => template.pool));
+
 /** Narrows the pool's variants rule by rule, and names the rule that leaves none. */
 function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanState): string {
   const { pool } = planPool;
   const name = `pool ${pool.metadata.name}`;
   const { rules, volumes } = constraints.group;
   const supply = state.supply();
-  const all = supply.variants
-    .keepingRoomFor(ignoresDaemonsBelow(constraints))
-    .filter(({ template }) => template.pool === pool);
+  const all = byPool(supply.variants.keepingRoomFor(ignoresDaemonsBelow(constraints))).get(pool) ?? [];
   if (all.length === 0) return `${name} ${whySizeless(planPool)}`;
 
   const tolerated = all.filter(({ taints }) => !blockingTaint(rules.tolerations, taints));
@@ -85,11 +86,11 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
   variants = variants.filter(({ daemonPorts }) => !clashingPort(rules.ports, daemonPorts));
   if (variants.length === 0) return `needs host port ${clash!.port}, which a DaemonSet takes on every node of ${name}`;
 
-  const choices = variants.flatMap((variant) => variant.offerGroup.offers.map((offer) => ({ variant, offer })));
   const { group } = constraints;
   const { newDevices } = state;
-  if (!newDevices || !group.devices) return reasonAmong(name, constraints, choices, state);
+  if (!newDevices || !group.devices) return reasonAmong(name, constraints, variants.map(wholeRangeOf(supply)), state);
 
+  const choices = variants.flatMap((variant) => wholeRangeOf(supply)(variant).choices);
   const equipped = choices.filter(({ offer }) => newDevices.suits(group, offer.type));
   const types = new Set(choices.map(({ offer }) => offer.type));
   if (equipped.length === 0) {
@@ -98,14 +99,38 @@ function reasonIn(planPool: PlanPool, constraints: PodConstraints, state: PlanSt
   }
   const isMet = (need: Need) => equipped.some(({ variant, offer }) => supply.fits(variant, offer, need));
   const need = state.steps.needsOf(group).find(isMet) ?? constraints.need;
-  return reasonAmong(name, { ...constraints, need }, equipped, state);
+  const ranges = [...Map.groupBy(equipped, ({ variant }) => variant)].map(([variant, choices]) => ({
+    variant,
+    choices,
+    rooms: choices.map(({ offer }) => supply.room(variant, offer)),
+  }));
+  return reasonAmong(name, { ...constraints, need }, ranges, state);
 }
 
+/** Some offers of one variant, and at least the largest of their rooms. */
+interface Range {
+  variant: NodeVariant;
+  choices: Choice[];
+  rooms: Need[];
+}
+
+const wholeRangeOf = perObject((supply: Supply) =>
+  memoized((variant: NodeVariant): Range => ({
+    variant,
+    choices: variant.offerGroup.offers.map((offer) => ({ variant, offer })),
+    rooms: supply.largestRooms(variant),
+  })),
+);
+
+/** Many groups differ in nothing that a supply's reason looks at. */
+const supplyReasons = perObject<Supply, Map<string, string>>(() => new Map());
+
 /** Why none of these, whose labels and taints suit the pod, will do. */
-function reasonAmong(name: string, constraints: PodConstraints, choices: Choice[], state: PlanState): string {
+function reasonAmong(name: string, constraints: PodConstraints, ranges: Range[], state: PlanState): string {
   const supply = state.supply();
-  const fitting = choices.filter(({ variant, offer }) => supply.fits(variant, offer, constraints.need));
-  if (fitting.length === 0) return sizeReason(name, constraints, choices, supply);
+  const { need, group } = constraints;
+  const fitting = ranges.filter(({ rooms }) => rooms.some((room) => holds(room, need)));
+  if (fitting.length === 0) return sizeReason(name, constraints, ranges, supply);
 
   // A pod that is kept apart by zone is offered no regional node, so a zone is the better example of why not.
   const options = state.options.of(constraints).filter(({ sample }) => state.topology.allows(constraints, sample));
@@ -124,7 +149,13 @@ function reasonAmong(name: string, constraints: PodConstraints, choices: Choice[
     allowed.length < fitting.length && keys.length > 0
       ? ` in the ${keys.join(" and ")} that its topology rules allow`
       : "";
-  return supplyReason(name + where, constraints, allowed, supply);
+  const id = JSON.stringify([name + where, need, group.devices?.id, allowed.map(({ variant }) => variant.index)]);
+  return cached(supplyReasons(supply), id, () => {
+    const choices = allowed.flatMap((range) =>
+      range.choices.filter(({ variant, offer }) => supply.fits(variant, offer, need)),
+    );
+    return supplyReason(name + where, constraints, choices, supply);
+  });
 }
 
 const describeAll = (requirements: Requirement[]) => requirements.map(describeRequirement).join(" and ");
@@ -139,15 +170,16 @@ function labelReason(name: string, term: Requirement[], variants: NodeVariant[])
   return `needs ${describeRequirement(unmet)}; ${name} ${offered.length > 0 ? `offers only ${abridge(offered)}` : "does not set that label"}`;
 }
 
-function sizeReason(name: string, { need, group }: PodConstraints, choices: Choice[], supply: Supply): string {
+function sizeReason(name: string, { need, group }: PodConstraints, ranges: Range[], supply: Supply): string {
   const size = group.devices?.claims.length ? "size with its devices" : "size";
-  const rooms = choices.map(({ variant, offer }) => supply.room(variant, offer));
+  const rooms = ranges.flatMap((range) => range.rooms);
   for (const [index, resource] of supply.resources.entries()) {
     const most = rooms.reduce((max, room) => Math.max(max, room[index]!), 0);
     if (need[index]! <= most || isDeviceResource(resource)) continue;
     if (resource === "pods") return `needs a pod slot; DaemonSets take them all on ${name}'s nodes, so raise maxPods`;
     const wanted = `needs ${amountOf(resource, need[index]!)} ${nameOf(resource)}`;
-    const roomy = choices.find(({ offer }) => (supply.allocatableOf(offer.type)[resource] ?? 0) >= need[index]!);
+    const hasEnough = ({ offer }: Choice) => (supply.allocatableOf(offer.type)[resource] ?? 0) >= need[index]!;
+    const roomy = ranges.find(({ choices }) => choices.some(hasEnough));
     if (roomy) {
       const takers = roomy.variant.daemons.filter(({ requests }) => requests[resource]);
       const names = takers.sort((a, b) => b.requests[resource]! - a.requests[resource]!).map(({ id }) => id);

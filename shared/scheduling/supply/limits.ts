@@ -1,6 +1,6 @@
 import type { NodePool } from "../../api/node-pool.ts";
 import { parseQuantity, type Resources } from "../../api/quantity.ts";
-import { memoized } from "../../util/memo.ts";
+import { cached, memoized } from "../../util/memo.ts";
 import type { Limit } from "../types.ts";
 import type { Offer } from "./offers.ts";
 
@@ -32,6 +32,8 @@ export function spend(remaining: number[], charges: Charge[], copies = 1): void 
 export class RemainingLimits {
   readonly remaining: number[];
   readonly #limits: Limit[];
+  /** Holds until something is taken or given back. */
+  #affordable = new Map<Offer[], Offer[]>();
   readonly chargesOf = memoized(({ poolName, type, offering }: Offer): Charge[] =>
     this.#limits
       .map((each, limit) => ({ limit, amount: each.charge(poolName, type, offering) }))
@@ -47,24 +49,39 @@ export class RemainingLimits {
     return this.#limits.length === 0 || covers(this.remaining, this.chargesOf(offer), copies);
   }
 
+  /** Those of the offers that are on sale, and that the limits leave room for. */
+  affordable(offers: Offer[]): Offer[] {
+    return cached(this.#affordable, offers, () =>
+      offers.filter((each) => each.offering.available && this.affords(each)),
+    );
+  }
+
   exceededBy(offer: Offer): Limit[] {
     const exceeded = this.chargesOf(offer).filter((charge) => !covers(this.remaining, [charge]));
     return exceeded.map(({ limit }) => this.#limits[limit]!);
   }
 
   take(offer: Offer): void {
-    spend(this.remaining, this.chargesOf(offer));
+    this.#spend(offer, 1);
   }
 
   /** Looks at the limits as they would be if a node that is already charged were given up. */
   without<T>(offer: Offer, look: () => T): T {
+    const affordable = this.#affordable;
     this.giveBack(offer);
     const result = look();
     this.take(offer);
+    this.#affordable = affordable;
     return result;
   }
 
   giveBack(offer: Offer): void {
-    spend(this.remaining, this.chargesOf(offer), -1);
+    this.#spend(offer, -1);
+  }
+
+  #spend(offer: Offer, copies: number): void {
+    const charges = this.chargesOf(offer);
+    spend(this.remaining, charges, copies);
+    if (charges.length > 0) this.#affordable = new Map();
   }
 }

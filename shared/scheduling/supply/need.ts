@@ -11,3 +11,11 @@ export function holds(room: Need, need: Need): boolean {
   for (let index = 0; index < need.length; index++) if (need[index]! > room[index]! && need[index]! > 0) return false;
   return true;
 }
+
+/** The rooms that no other holds. */
+export function largest(rooms: Need[]): Need[] {
+  const kept: Need[] = [];
+  for (const room of rooms.toSorted((a, b) => b[0]! - a[0]! || b[1]! - a[1]!))
+    if (!kept.some((other) => holds(other, room))) kept.push(room);
+  return kept;
+}

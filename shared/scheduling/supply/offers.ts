@@ -45,12 +45,12 @@ export interface PoolOffers {
 const MAX_CACHED = 64;
 const knownOffers = perObject<InstanceType[], BoundedMap<PoolOffers>>(() => new BoundedMap(MAX_CACHED));
 
-export function poolOffersOf({ pool, instanceTypes }: PlanPool): PoolOffers {
+export const poolOffersOf = perObject(({ pool, instanceTypes }: PlanPool): PoolOffers => {
   const { requirements } = pool.spec.template.spec;
   const labels = poolLabels(pool);
   const key = JSON.stringify([labels, requirements]);
   return cached(knownOffers(instanceTypes), key, () => makePoolOffers(labels, requirements, instanceTypes));
-}
+});
 
 function makePoolOffers(given: Labels, asked: Requirement[], types: InstanceType[]): PoolOffers {
   const comesWithMachine = ({ key }: Requirement) =>

@@ -8,7 +8,7 @@ import type { PlanInput } from "../types.ts";
 import { isAttachResource } from "./attach-limits.ts";
 import type { NodeContext } from "./existing-node.ts";
 import { RemainingLimits } from "./limits.ts";
-import type { Need } from "./need.ts";
+import { holds, largest, type Need } from "./need.ts";
 import { compareOffers, type Offer } from "./offers.ts";
 import { Prepaid, type OfferRange } from "./prepaid.ts";
 import type { NodeVariant, NodeVariants, PoolTemplate, VariantSet } from "./variants.ts";
@@ -28,6 +28,9 @@ export class Supply {
   readonly prepaid: Prepaid | undefined;
   /** The offers that no better one matches in every resource. */
   readonly front: (range: OfferRange) => Offer[];
+  readonly largestRooms = memoized((variant: NodeVariant) =>
+    largest(this.#roomsOf(variant, variant.offerGroup.offers)),
+  );
   readonly #strictMinValues: boolean;
 
   constructor(input: PlanInput, { resources, attachLimits, newDevices }: NodeContext, variants: NodeVariants) {
@@ -81,9 +84,22 @@ export class Supply {
   #cheapestAt(variant: NodeVariant, need: Need): Offer | undefined {
     const cheapest = this.front(variant.offerGroup).find((offer) => this.fits(variant, offer, need));
     if (!cheapest || this.limits.affords(cheapest)) return cheapest;
-    return variant.offerGroup.offers.find(
-      (offer) => offer.offering.available && this.fits(variant, offer, need) && this.limits.affords(offer),
-    );
+    return this.limits.affordable(variant.offerGroup.offers).find((offer) => this.fits(variant, offer, need));
+  }
+
+  /** Whether some size of the variant has room for this much, on sale or not. */
+  couldHold(variant: NodeVariant, need: Need): boolean {
+    return this.largestRooms(variant).some((room) => holds(room, need));
+  }
+
+  /** The largest rooms among all that can still be bought of these variants. */
+  affordableRooms(variants: NodeVariant[]): Need[] {
+    return largest(variants.flatMap((each) => this.#roomsOf(each, this.limits.affordable(each.offerGroup.offers))));
+  }
+
+  #roomsOf(variant: NodeVariant, offers: Offer[]): Need[] {
+    const byShape = new Map(offers.map((offer) => [this.allocatableOf(offer.type), offer]));
+    return [...byShape.values()].map((offer) => this.room(variant, offer));
   }
 
   hasMinValues({ template }: NodeVariant): boolean {

@@ -89,8 +89,7 @@ export function domainOptions(
   const withFewerDaemons = memoized((constraints: PodConstraints) => {
     const usual = { options: of(constraints), preemptsBelow: ignoresDaemonsBelow(constraints) };
     if (usual.options.length === 0 || constraints.daemonRules.some(({ near }) => near)) return usual;
-    const holdsPod = (variant: NodeVariant) =>
-      variant.offerGroup.offers.some((offer) => supply().fits(variant, offer, constraints.need));
+    const holdsPod = (variant: NodeVariant) => supply().couldHold(variant, constraints.need);
     const fits = usual.options.some(({ variants }) => variants.list.some(holdsPod));
     if (fits && !hasSizeTooSmallForDaemons()) return usual;
     const { preemptsBelow } = fits ? usual : constraints.group.rules;

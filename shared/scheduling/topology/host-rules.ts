@@ -59,3 +59,6 @@ export class HostCounts {
     return [...this.#planned.values()];
   }
 }
+
+export const meetsHostRules = ({ hostRules }: { hostRules: HostRule[] }, { counts }: { counts: HostCounts }): boolean =>
+  counts.room(hostRules, "requiredMax") > 0;
