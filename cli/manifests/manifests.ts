@@ -84,7 +84,7 @@ export function parseManifests(files: SourceFile[], unread = ["PodDisruptionBudg
     if (earlier) notes.push(`${where}: ${id} replaces the one in ${earlier.where}, as it would with kubectl apply.`);
     read.set(id, { kind, object, where });
   };
-  for (const file of files) {
+  for (const file of inParts(files)) {
     const documents = documentsIn(file).filter(({ value }) => value !== null);
     if (documents.length === 0) notes.push(`${file.name} is empty.`);
     for (const { value, where } of documents) add(value, where, file);
@@ -95,6 +95,10 @@ export function parseManifests(files: SourceFile[], unread = ["PodDisruptionBudg
   const objects = lists as Objects;
   for (const { kind } of applyOthers(others, objects, notes)) skip(String(kind));
   return { objects, skipped: Object.fromEntries(skipped), notes, fromFiles: true };
+}
+
+function* inParts(files: SourceFile[]): Generator<SourceFile> {
+  for (const file of files) yield* file.parts?.() ?? [file];
 }
 
 /** An object that the input left out. */

@@ -29,14 +29,17 @@ export function buyerFor(supply: () => Supply) {
     while (index < bought.length && !(grown = grownFor(option, bought[index]!, alone))) index++;
     lastPlaces.set(option, { index, alone: alone?.offer });
 
-    const choice = grown ?? alone;
-    if (!choice) return false;
-    const node = (bought[index] ??= new NewNode(choice, option, supply()));
-    if (choice !== node.choice || !grown) {
-      if (grown) limits.giveBack(node.choice.offer);
-      limits.take(choice.offer);
+    if (!grown) {
+      if (!alone) return false;
+      limits.take(alone.offer);
+      bought.push(new NewNode(alone, option, supply()));
     }
-    node.choice = choice;
+    const node = bought[index]!;
+    if (grown && grown !== node.choice) {
+      limits.giveBack(node.choice.offer);
+      limits.take(grown.offer);
+      node.choice = grown;
+    }
     node.add(option, [pod]);
     const spare = spareRooms.get(node);
     if (spare) spareRooms.set(node, less(spare, need));

@@ -91,7 +91,8 @@ export class Greedy {
       if (size < 0) break;
       let filling = this.#fillings[size];
       if (!this.#affords(sizes[size]!)) filling = [];
-      else if (!filling?.every(({ item, count }) => left[item]! >= count)) filling = this.#filler.fill(size, itemsFor(size));
+      else if (!filling?.every(({ item, count }) => left[item]! >= count))
+        filling = this.#filler.fill(size, itemsFor(size));
       this.#fillings[size] = filling;
       const value = valueOf(filling, values);
       reached[size] = value / maxValue[size]!;

@@ -143,3 +143,12 @@ test.each([
   expect(planFor([using("a", a), using("b", b)]).claims).toHaveLength(count);
   expect(planFor(using("b", b), { nodes: [node("old", { pods: using("a", a) })] }).claims).toHaveLength(count - 1);
 });
+
+test("pods that share their containers keep their own overhead, and their own size after a resize", () => {
+  const [pod] = pods(1, "web", { cpu: 1 });
+  const status = (cpu) => ({ containerStatuses: [{ name: "main", allocatedResources: { cpu } }] });
+  const resized = { ...pod, status: status("3") };
+  const withOverhead = { ...pod.spec, overhead: { cpu: "1" } };
+  const all = [pod, { ...pod, spec: withOverhead }, resized, { ...resized, spec: withOverhead }, resized, pod];
+  expect(all.map((each) => podRequests(each).cpu)).toEqual([1000, 2000, 3000, 4000, 3000, 1000]);
+});
