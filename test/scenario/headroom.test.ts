@@ -133,3 +133,15 @@ describe("sizing", () => {
     expect(sizeHeadroom(bursts, shapes, target, Infinity).room).toEqual(room);
   });
 });
+
+test("a spot node for room is not replaced by a prepaid one that the budget would give up again", async () => {
+  const options = { sizes: [MEDIUM], capacityTypes: ["spot", "on-demand"], annotations: asking("1%", "$0.1") };
+  const world = scene({ nodePools: [consolidating({ consolidateAfter: "1m" }, options)] });
+  world.applyCommitments([{ kind: "savingsPlan", name: "plan", quantity: 5, discount: 0.3 }]);
+  world.cluster.add(deployment("web", 6));
+  await world.runFor(5 * MINUTE);
+  await burst(world);
+
+  expect(world.azure.vmsEverCreated().map(({ spot }) => spot)).toEqual([false, false, false, true]);
+  expectInStep(world, 3);
+});

@@ -22,6 +22,7 @@ import {
   type Refusal,
 } from "../commands/moves.ts";
 import { notWorthEvictions, poolTotals } from "./eviction-price.ts";
+import { overRoomBudget } from "./room-budget.ts";
 
 const DEFAULT_MINIMUM_SAVING = 0.05;
 /** With fewer cheaper sizes to choose from, a spot node would walk down to the one that is preempted most. */
@@ -34,7 +35,8 @@ const minimumSavingOf = ({ metadata }: NodePool): number =>
 
 /** Why the move does not pay, if it does not. */
 export function whyNotWorthwhile(facts: Facts, move: Move): Refusal | undefined {
-  const refusal = move.replacements.length > 0 ? tooSmallSaving(facts, move) : undefined;
+  const refusal =
+    move.replacements.length > 0 ? (tooSmallSaving(facts, move) ?? overRoomBudget(facts, move)) : undefined;
   return (
     refusal ??
     unbalanced(facts, move) ??

@@ -6,7 +6,7 @@ import { dollars } from "../../util/figures.ts";
 import { listPrice } from "../pools/offerings.ts";
 
 /** A purchase leaves some of the budget, so that the next small change does not undo it. */
-const SPENT_AT_MOST = 0.85;
+export const SPENT_AT_MOST = 0.85;
 
 /** `holding` have its room now, and `empty` could take it. Gives those that it may not use, and the limit on new ones. */
 export function withinBudget(facts: Facts, most: number, holding: PlanNode[], empty: PlanNode[]) {
