@@ -15,6 +15,7 @@ import type { Ports } from "../shared/reconcile/ports.ts";
 import { loadSelectorCompiler } from "../shared/scheduling/devices/load-cel.ts";
 import { createBlobs } from "../shared/state/blobs.ts";
 import { createQueue } from "../shared/state/queue.ts";
+import { RecentMap } from "../shared/util/recent-map.ts";
 import { readSettings } from "./settings.ts";
 import { logTo } from "./telemetry/logs.ts";
 import { bufferedMetrics, NO_METRICS } from "./telemetry/metrics.ts";
@@ -55,7 +56,7 @@ const instancePorts: Omit<Ports, "telemetry"> = {
   sleep: (ms) => sleep(ms, undefined, { ref: false }),
   selectorCompiler: loadSelectorCompiler,
   randomText: (length) => Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join(""),
-  cache: new Map(),
+  cache: new RecentMap(nowMs),
 };
 
 export const verifyRelay = relayVerifier((cluster) => access.client(cluster).request("GET", "/openid/v1/jwks"), nowMs);

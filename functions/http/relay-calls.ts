@@ -5,6 +5,7 @@ import { claimsToBeRelay, type TokenCheck } from "../../shared/kube/relay-token.
 import type { Ports } from "../../shared/reconcile/ports.ts";
 import { noteCall } from "../../shared/reconcile/store/last-heard.ts";
 import { readCluster } from "../../shared/reconcile/store/registry.ts";
+import { RecentMap } from "../../shared/util/recent-map.ts";
 import { rateLimit, readJson, HttpError } from "./guard.ts";
 
 const LIMITS = { bytes: 4096, depth: 4 };
@@ -26,7 +27,7 @@ export function relayCalls(verify: Verify, pass: Pass) {
   // Apart, so that strangers cannot use up a working relay's share.
   const limitStrangers = rateLimit({ perSecond: 20, burst: 200 });
   const limitRelay = rateLimit({ perSecond: 20, burst: 100 });
-  const lastAccepted = new Map<string, string>();
+  const lastAccepted = new RecentMap<string>(Date.now);
 
   async function authenticate(request: HttpRequest, ports: Ports): Promise<Cluster> {
     // The same answer whatever was wrong, so that it does not reveal which clusters exist.

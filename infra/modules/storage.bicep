@@ -54,7 +54,11 @@ resource retention 'Microsoft.Storage/storageAccounts/managementPolicies@2023-05
           type: 'Lifecycle'
           enabled: true
           definition: {
-            filters: { blobTypes: ['blockBlob'], prefixMatch: ['dead-letters/', 'joinery/journal/', 'joinery/corrupt/'] }
+            filters: {
+              blobTypes: ['blockBlob']
+              // The last two are rebuilt on demand, and age only once no cluster uses their region or subscription.
+              prefixMatch: ['dead-letters/', 'joinery/journal/', 'joinery/corrupt/', 'joinery/regions/', 'joinery/throttles/']
+            }
             actions: { baseBlob: { delete: { daysAfterModificationGreaterThan: retentionDays } } }
           }
         }

@@ -4,6 +4,7 @@ import { readCluster } from "../../shared/reconcile/store/registry.ts";
 import { onClusterEvent, onMachineEvents, onTick, onWork } from "../../shared/reconcile/triggers.ts";
 import { METRICS } from "../../shared/report/status/metric-names.ts";
 import { compileSelector } from "../../shared/scheduling/devices/cel.ts";
+import { RecentMap } from "../../shared/util/recent-map.ts";
 import type { Azure } from "../azure/model.ts";
 import { matches, type CallMatch, type Calls, type Failure, type Fault } from "./calls.ts";
 import type { Invocation, Trigger } from "./calls.ts";
@@ -196,7 +197,10 @@ export class Host {
     ended: (invocation: Invocation) => void,
   ): void {
     const { clock, calls } = this.world;
-    const instance: Instance = this.instances.get(trigger) ?? { cache: new Map(), running: new Map() };
+    const instance: Instance = this.instances.get(trigger) ?? {
+      cache: new RecentMap(() => clock.nowMs),
+      running: new Map(),
+    };
     const invocation: Invocation = { id: ++this.invoked, trigger, cluster, startedAtMs: clock.nowMs };
     const end = () => {
       instance.running.delete(invocation);

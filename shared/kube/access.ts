@@ -1,4 +1,5 @@
 import type { Cluster } from "../api/cluster.ts";
+import { RecentMap } from "../util/recent-map.ts";
 import { KubeClient, type Credentials } from "./client.ts";
 import { kubeOver } from "./kube.ts";
 import { credentialsIn } from "./stored-kubeconfig.ts";
@@ -17,9 +18,9 @@ const KEPT_MS = 60 * 60_000;
 const RETRY_AFTER_MS = 5_000;
 const EXPIRY_MARGIN_MS = 2 * 60_000;
 
-/** One client per cluster, kept until the registry changes how it is reached. */
+/** One client per cluster, kept while it is used, and until the registry changes how it is reached. */
 export function clusterAccess(sources: AccessSources) {
-  const known = new Map<string, { key: string; client: KubeClient }>();
+  const known = new RecentMap<{ key: string; client: KubeClient }>(() => sources.nowMs());
 
   const client = (cluster: Cluster) => {
     const { name, server, ca, access, aksID } = cluster;

@@ -1,5 +1,6 @@
 import { createLocalJWKSet, decodeJwt, errors, jwtVerify, type JSONWebKeySet } from "jose";
 import type { Cluster } from "../api/cluster.ts";
+import { RecentMap } from "../util/recent-map.ts";
 
 const RELAY_AUDIENCE = "joinery";
 
@@ -22,7 +23,7 @@ export function claimsToBeRelay(token: string): boolean {
 
 export function relayVerifier(fetchKeys: (cluster: Cluster) => Promise<JSONWebKeySet>, nowMs: () => number) {
   type Keys = { keys: Promise<ReturnType<typeof createLocalJWKSet>>; identity: string; atMs: number; failed?: true };
-  const known = new Map<string, Keys>();
+  const known = new RecentMap<Keys>(nowMs);
 
   function keysOf(cluster: Cluster, keyUnknown: boolean) {
     const identity = `${cluster.uid} ${cluster.server}`;

@@ -39,7 +39,7 @@ export interface Ports {
   randomText(length: number): string;
   /** Loads the CEL library. */
   selectorCompiler(): Promise<CompileSelector>;
-  /** Lasts as long as the instance, and may be empty at any time. */
+  /** The instance's own. It drops what is not used, and may be empty at any time. */
   cache: Map<string, unknown>;
 }
 

@@ -40,7 +40,7 @@ export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise
     const startedAtMs = ports.nowMs();
     const counted: Point[] = [];
     const [stored, result] = await Promise.all([
-      openHeartbeat(ports.blobs, cluster.name).catch(() => undefined),
+      openHeartbeat(ports.blobs, cluster.name, ports.cache).catch(() => undefined),
       runPass(counting(ports, counted), cluster, call).catch((error: unknown): PassResult => ({
         wakeAtMs: Infinity,
         warnings: [],
@@ -54,7 +54,7 @@ export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise
     if (error) ports.telemetry.log("error", "Pass failed", { cluster: cluster.name, durationMs, error });
     else ports.telemetry.log("info", "Pass finished", { cluster: cluster.name, durationMs });
 
-    await writeHeartbeat(ports.blobs, cluster.name, stored?.etag, {
+    await writeHeartbeat(ports, cluster.name, stored?.etag, {
       startedAtMs,
       durationMs,
       error,

@@ -16,7 +16,8 @@ import { readHeartbeat, type Heartbeat } from "./store/heartbeat.ts";
 import { leaveHint, movedHint } from "./store/hints.ts";
 import { noteCall } from "./store/last-heard.ts";
 import { clusterNames, readCluster } from "./store/registry.ts";
-import { expireRemoved, noteEnd } from "./store/spend.ts";
+import { noteEnd } from "./store/spend.ts";
+import { sweepState } from "./store/sweep.ts";
 
 const BUSY_RELAY_MS = 250;
 const BUSY_QUEUE_MS = 2 * SECOND;
@@ -49,7 +50,7 @@ export async function onTick(ports: Ports): Promise<void> {
   const nowMs = ports.nowMs();
   const clusters = await clusterNames(ports.blobs);
   await mapConcurrent(clusters, (cluster) => queuePass(ports, { cluster, dueAtMs: nowMs }));
-  if (nowMs % (24 * HOUR) < MINUTE) await expireRemoved(ports.blobs, clusters, nowMs);
+  if (nowMs % (24 * HOUR) < MINUTE) await sweepState(ports, clusters, nowMs);
 }
 
 const messageSchema = z.object({
@@ -66,7 +67,7 @@ export async function onWork(ports: Ports, message: unknown): Promise<void> {
   const { cluster: name, dueAtMs } = parsed.data;
   const [cluster, last] = await Promise.all([
     readCluster(ports.blobs, name, ports.cache),
-    readHeartbeat(ports.blobs, name),
+    readHeartbeat(ports.blobs, name, ports.cache),
   ]);
   if (!cluster) return;
   if (isLarge(last?.nodes) && last?.failures === 0) await readAhead(ports, cluster, { inline: false });

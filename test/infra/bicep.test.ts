@@ -97,8 +97,12 @@ test("the registry keeps its versions, and no other blob of the app's does for l
   const covers = (some, path) =>
     some.some(({ filters }) => filters.prefixMatch.some((prefix) => `${CONTAINER}/${path}`.startsWith(prefix)));
   const pruning = rules.filter(({ actions }) => actions.version?.delete);
+  const expiring = rules.filter(({ actions }) => actions.baseBlob?.delete);
   for (const name of readdirSync("test/fixtures/blobs")) {
     const { path } = JSON.parse(read(`test/fixtures/blobs/${name}`));
     expect([path, path.startsWith("registry/") ? !covers(rules, path) : covers(pruning, path)]).toEqual([path, true]);
+    // No pass or sweep deletes these, and all else would be missed.
+    const expires = /^(journal|regions|throttles)\//.test(path);
+    expect([path, covers(expiring, path)]).toEqual([path, expires]);
   }
 });

@@ -11,7 +11,8 @@ import { releaseUsage } from "../store/commitments.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { readLedger } from "../store/ledger.ts";
 import { clusterPath, readCluster, registryPath } from "../store/registry.ts";
-import { closeSpend, spendFolder } from "../store/spend.ts";
+import { closeSpend } from "../store/spend.ts";
+import { goesWithCluster } from "../store/sweep.ts";
 
 type Needs = Pick<Ports, "installation" | "blobs" | "cloud" | "nowMs">;
 
@@ -34,8 +35,8 @@ export async function removeCluster(ports: Needs, name: string): Promise<string 
   await closeSpend(blobs, name, startedAtMs);
   await blobs.remove(registryPath(name));
   await releaseUsage(blobs, name);
-  const state = (await blobs.list(clusterPath(name, ""))).filter((path) => !path.startsWith(spendFolder(name)));
-  // A pass that is under way holds its lease blob, which is harmless.
+  const state = (await blobs.list(clusterPath(name, ""))).filter((path) => goesWithCluster(name, path));
+  // A pass that is under way holds its lease blob, and may write more. The daily sweep removes those.
   await Promise.allSettled(state.map((path) => blobs.remove(path)));
   return removeMachinesPool(ports, cluster);
 }

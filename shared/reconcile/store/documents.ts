@@ -53,6 +53,7 @@ export async function readDocument<T>(
 ): Promise<Document<T>> {
   const known = cache?.get(`blob:${path}`) as Cached<T> | undefined;
   const stored = await blobs.read(path, known?.stored);
+  if (stored !== known?.stored) cache?.delete(`blob:${path}`);
   if (!stored) return { value: undefined, etag: "absent" };
   if (stored === known?.stored) return { value: known.value, etag: stored.etag, dropped: known.dropped };
 
@@ -150,12 +151,13 @@ export async function replaceDocument<T>(
   path: string,
   value: T,
   etag = "absent",
+  cache?: Cache,
 ): Promise<string | undefined> {
-  const written = await writeDocument(blobs, kind, path, value, etag);
+  const written = await writeDocument(blobs, kind, path, value, etag, cache);
   if (written) return written;
   // What is about to be replaced is not worth checking, but for its format.
   const current = await readDocument(blobs, { ...kind, schema: z.unknown() }, path);
-  return writeDocument(blobs, kind, path, value, current.etag);
+  return writeDocument(blobs, kind, path, value, current.etag, cache);
 }
 
 /** Reads, changes and writes, starting again after a lost race. Returning the value as it came writes nothing. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { seriesSchema } from "../../report/status/series.ts";
-import type { Blobs } from "../ports.ts";
+import type { Blobs, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "./documents.ts";
 import { clusterPath } from "./registry.ts";
 
@@ -34,9 +34,15 @@ const HEARTBEAT = defineDocument({ name: "heartbeat", version: 1, schema: heartb
 const pathOf = (cluster: string) => clusterPath(cluster, "heartbeat.json");
 
 /** With the ETag under which to write the next one. */
-export const openHeartbeat = (blobs: Blobs, cluster: string) => readDocument(blobs, HEARTBEAT, pathOf(cluster));
+export const openHeartbeat = (blobs: Blobs, cluster: string, cache?: Ports["cache"]) =>
+  readDocument(blobs, HEARTBEAT, pathOf(cluster), cache);
 
-export const readHeartbeat = async (blobs: Blobs, cluster: string) => (await openHeartbeat(blobs, cluster)).value;
+export const readHeartbeat = async (blobs: Blobs, cluster: string, cache?: Ports["cache"]) =>
+  (await openHeartbeat(blobs, cluster, cache)).value;
 
-export const writeHeartbeat = (blobs: Blobs, cluster: string, etag: string | undefined, heartbeat: Heartbeat) =>
-  replaceDocument(blobs, HEARTBEAT, pathOf(cluster), heartbeat, etag);
+export const writeHeartbeat = (
+  { blobs, cache }: Pick<Ports, "blobs" | "cache">,
+  cluster: string,
+  etag: string | undefined,
+  heartbeat: Heartbeat,
+) => replaceDocument(blobs, HEARTBEAT, pathOf(cluster), heartbeat, etag, cache);

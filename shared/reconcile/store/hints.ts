@@ -3,8 +3,8 @@ import { keyOf } from "../../model/ledger/ledger.ts";
 import type { Blobs } from "../ports.ts";
 import { clusterPath } from "./registry.ts";
 
-const folderOf = (cluster: string) => clusterPath(cluster, "hints/");
-const pathOf = (cluster: string, id: string) => folderOf(cluster) + Buffer.from(keyOf(id)).toString("base64url");
+export const hintsFolder = (cluster: string): string => clusterPath(cluster, "hints/");
+const pathOf = (cluster: string, id: string) => hintsFolder(cluster) + Buffer.from(keyOf(id)).toString("base64url");
 
 /** A second hint, beside the machine's own: Azure has moved it to another host. */
 export const movedHint = (machineId: string): string => `${machineId}#moved`;
@@ -15,7 +15,7 @@ export async function leaveHint(blobs: Blobs, cluster: string, machineId: string
 
 /** Machine keys. */
 export async function readHints(blobs: Blobs, cluster: string): Promise<string[]> {
-  const folder = folderOf(cluster);
+  const folder = hintsFolder(cluster);
   return (await blobs.list(folder)).map((path) => Buffer.from(path.slice(folder.length), "base64url").toString());
 }
 

@@ -12,8 +12,10 @@ const PREFIX = "registry/";
 
 export const registryPath = (name: string): string => `${PREFIX}${clusterName.parse(name)}.json`;
 
+export const CLUSTERS_FOLDER = "clusters/";
+
 /** Where a cluster's own state is kept. */
-export const clusterPath = (name: string, file: string): string => `clusters/${name}/${file}`;
+export const clusterPath = (name: string, file: string): string => `${CLUSTERS_FOLDER}${name}/${file}`;
 
 export async function readCluster(blobs: Blobs, name: string, cache?: Ports["cache"]): Promise<Cluster | undefined> {
   const { value } = await readDocument(blobs, ENTRY, registryPath(name), cache);

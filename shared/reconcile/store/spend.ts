@@ -18,7 +18,7 @@ const REMOVED_FOLDER = "removed/";
 export const spendFolder = (cluster: string): string => clusterPath(cluster, "spend/");
 const meterPath = (cluster: string) => `${spendFolder(cluster)}meter.json`;
 const removedPath = (cluster: string) => `${REMOVED_FOLDER}${cluster}.json`;
-const endsFolder = (cluster: string) => `${spendFolder(cluster)}ends/`;
+export const endsFolder = (cluster: string): string => `${spendFolder(cluster)}ends/`;
 const pagePath = (cluster: string, { name, lengthMs, kept }: Tier, { fromMs }: Span) =>
   `${spendFolder(cluster)}${name}/${(fromMs / lengthMs) % kept}.json`;
 

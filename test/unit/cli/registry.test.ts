@@ -74,7 +74,7 @@ describe("removing a cluster", () => {
   const listing = (id) => (scopes) => found(scopes[0].subscriptionID === AWAY.subscriptionID ? [{ id, tags }] : []);
 
   const passAt = (succeededAtMs) => (blobs) =>
-    writeHeartbeat(blobs, "shop", undefined, {
+    writeHeartbeat({ blobs }, "shop", undefined, {
       startedAtMs: 0,
       durationMs: 0,
       failures: 0,
