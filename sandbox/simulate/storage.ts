@@ -114,6 +114,8 @@ export interface QueuedMessage {
 export class MessageQueue {
   /** Called when a message may have become visible. */
   onVisible: () => void = () => undefined;
+  /** Hidden ones too. */
+  readonly waiting = new Set<QueuedMessage>();
   private readonly clock: Clock;
   private visible: QueuedMessage[] = [];
 
@@ -129,6 +131,7 @@ export class MessageQueue {
   }
 
   show(message: QueuedMessage, afterMs: number): void {
+    this.waiting.add(message);
     this.clock.after(afterMs, () => {
       this.visible.push(message);
       this.onVisible();
@@ -137,9 +140,13 @@ export class MessageQueue {
 
   /** Takes the oldest that are visible. A message comes back only through `show`. */
   receive(most = Infinity): QueuedMessage[] {
-    this.visible = this.visible.filter(({ expiresAtMs }) => expiresAtMs > this.clock.nowMs);
+    for (const message of this.visible) if (message.expiresAtMs <= this.clock.nowMs) this.waiting.delete(message);
+    this.visible = this.visible.filter((message) => this.waiting.has(message));
     const messages = this.visible.splice(0, most);
-    for (const message of messages) message.deliveries++;
+    for (const message of messages) {
+      message.deliveries++;
+      this.waiting.delete(message);
+    }
     return messages;
   }
 }

@@ -12,7 +12,7 @@ export interface Guard {
   rule: string;
 }
 
-const guard = (name: string, rule: string, file: string, text: string, instead = "false"): Guard => ({
+export const guard = (name: string, rule: string, file: string, text: string, instead = "false"): Guard => ({
   name,
   rule,
   file: `shared/${file}`,

@@ -1,6 +1,7 @@
 // npm run sim. It exits with 1 on a violation, or if a guard can be taken out unnoticed.
 import { Command, InvalidArgumentError } from "commander";
 import { GUARDS, type Guard } from "./guards.ts";
+import { MONTH_GUARDS } from "./month/guards.ts";
 import type { Job, Result } from "./worker.ts";
 import { withWorkers, type Run } from "./workers.ts";
 
@@ -20,12 +21,16 @@ const program = new Command("npm run sim --")
   .option("--skip-bookkeeping", "with --crashes: not between leases, wake-ups, reports and the journal")
   .option("--every <n>", "with --crashes: only at every nth side effect", atLeast(1), 1)
   .option("--guards [name]", "take out each safety guard in turn, or those with this in their name")
+  .option("--month", "play a month of churn on a fleet, and look for leaks and for state that grows")
+  .option("--days <n>", "with --month: how many days", atLeast(1), 30)
+  .option("--hours <n>", "with --month: how many hours, in place of days", atLeast(2))
   .option("--jobs <n>", "how many processes to use", atLeast(1), 1)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
 const options = program.parse().opts();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(130));
 
 function* seeds(count: number): Generator<Job> {
+  if (options.month) return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days };
   for (let index = 0; index < count; index++)
     yield { seed: options.from + index, tell: count === 1 || options.stories };
 }
@@ -87,7 +92,7 @@ function printSummary(): void {
   }
   console.log(`\n${score()}`);
   const [seed] = totals.failed.flatMap((job) => ("seed" in job && !job.tell ? job.seed : []));
-  if (seed !== undefined) console.log(`To read a story: npm run sim -- --seeds 1 --from ${seed}`);
+  if (seed !== undefined && !options.month) console.log(`To read a story: npm run sim -- --seeds 1 --from ${seed}`);
 }
 
 /** Only the rule that the guard is there for counts as catching it. */
@@ -106,7 +111,7 @@ function isCaught(guard: Guard): Promise<boolean> {
 const textOf = (option: string | true) => (option === true ? "" : option);
 
 if (options.guards) {
-  const guards = GUARDS.filter(({ name }) => name.includes(textOf(options.guards)));
+  const guards = (options.month ? MONTH_GUARDS : GUARDS).filter(({ name }) => name.includes(textOf(options.guards)));
   if (guards.length === 0) program.error(`No guard has ${options.guards} in its name. Leave it out to try them all.`);
   let caught = 0;
   for (const guard of guards) caught += Number(await isCaught(guard));

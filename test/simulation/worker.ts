@@ -1,13 +1,17 @@
 // One process that plays what it is sent, a job at a time.
 import type { Outcome } from "./checks/all.ts";
 import { CRASH_STORIES, playCrash, type CrashPoint } from "./crashes.ts";
+import { playMonth } from "./month.ts";
 import { playSeed } from "./seed.ts";
 
-export type Job = ({ seed: number } | { story: string; point?: CrashPoint } | { list: true }) & { tell?: boolean };
+export type Job = ({ seed: number; days?: number } | { story: string; point?: CrashPoint } | { list: true }) & {
+  tell?: boolean;
+};
 export type Result = Outcome & { points?: CrashPoint[]; stories?: string[]; cpuMs: number };
 
 function run(job: Job) {
   if ("list" in job) return { counts: {}, stories: CRASH_STORIES };
+  if ("days" in job) return playMonth(job.days, job.seed);
   return "seed" in job ? playSeed(job.seed, Boolean(job.tell)) : playCrash(job.story, job.point, Boolean(job.tell));
 }
 
