@@ -9,7 +9,7 @@ import { kubeOver } from "../shared/kube/kube.ts";
 import { guardAksLabels } from "./aks-admission.ts";
 import { PRINCIPAL_ID } from "./azure/layout.ts";
 import type { Certificates } from "./certificates.ts";
-import { kubeconfigFor, startControlPlane } from "./control-plane.ts";
+import { kubeconfigFor, type LargeOptions, startControlPlane } from "./control-plane.ts";
 import { type NodeSoftware, startKubelets } from "./kubelet/kubelets.ts";
 import { freePort, LOOPBACK } from "./loopback.ts";
 import { run, type Service, supervise } from "./processes.ts";
@@ -24,14 +24,15 @@ interface ClusterOptions {
   software: NodeSoftware;
   /** An AKS cluster knows the app by its Entra identity; any other, by the chart's service account. */
   aks: boolean;
+  large?: LargeOptions;
 }
 
 export type SandboxCluster = Awaited<ReturnType<typeof startCluster>>;
 
-export async function startCluster({ name, dir, certificates, software, aks }: ClusterOptions) {
+export async function startCluster({ name, dir, certificates, software, aks, large }: ClusterOptions) {
   rmSync(dir, { recursive: true, force: true });
   const entraToken = randomUUID();
-  const plane = await startControlPlane({ dir, certificates, users: aks ? { [entraToken]: PRINCIPAL_ID } : {} });
+  const plane = await startControlPlane({ dir, certificates, large, users: aks ? { [entraToken]: PRINCIPAL_ID } : {} });
   const { server, ca, adminToken, admin } = plane;
   const client = new KubeClient({ server, ca, credentials: { token: adminToken } });
   const log = (line: string) => appendFileSync(join(dir, "kubelets.log"), `${new Date().toISOString()} ${line}\n`);

@@ -17,6 +17,13 @@ interface ControlPlaneOptions {
   users?: Record<string, string>;
   /** False leaves out the scheduler and the controller manager. */
   controllers?: boolean;
+  large?: LargeOptions;
+}
+
+/** For thousands of nodes on one machine. Their kubelets need not renew leases, and etcd takes writes in bulk. */
+export interface LargeOptions {
+  /** Another etcd. Only from 3.5.13 does the API server answer lists from its cache. */
+  etcd?: string;
 }
 
 export type ControlPlane = Awaited<ReturnType<typeof startControlPlane>>;
@@ -35,7 +42,7 @@ export function kubeconfigFor({ server, ca }: { server: string; ca: string }, to
 
 /** Real etcd, kube-apiserver, kube-scheduler and kube-controller-manager, empty, with their files in `dir`. */
 export async function startControlPlane(options: ControlPlaneOptions) {
-  const { dir, certificates, users = {}, controllers = true } = options;
+  const { dir, certificates, users = {}, controllers = true, large } = options;
   const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
   const [etcdUrl, peerUrl] = [`http://${LOOPBACK}:${etcdPort}`, `http://${LOOPBACK}:${peerPort}`];
   const server = `https://${LOOPBACK}:${port}`;
@@ -62,18 +69,49 @@ export async function startControlPlane(options: ControlPlaneOptions) {
   async function launch(name: Program, flags: Record<string, string | number | boolean>): Promise<Running> {
     const args = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
     // Collecting garbage less often saves much of the CPU that these programs use when starting.
+    const memoryShare = large && name !== "kube-apiserver" ? 1 / 7 : 1 / 3;
     const env = {
       GOGC: "300",
-      GOMEMLIMIT: `${Math.max(3, Math.floor(totalmem() / 3 / 2 ** 30))}GiB`,
+      GOMEMLIMIT: `${Math.max(3, Math.floor((memoryShare * totalmem()) / 2 ** 30))}GiB`,
       ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }),
     };
-    running.push(start({ name, path: (await tool(name)).path, args, env, logFile: join(dir, `${name}.log`) }));
+    const path = (name === "etcd" && large?.etcd) || (await tool(name)).path;
+    running.push(start({ name, path, args, env, logFile: join(dir, `${name}.log`) }));
     return running.at(-1)!;
   }
   async function stop(): Promise<void> {
     admin.close();
     await Promise.all(running.map((each) => each.kill()));
     rmSync(dataDir, { recursive: true, force: true });
+  }
+  let controlling: Running[] = [];
+  async function startControllers(): Promise<void> {
+    const common = {
+      kubeconfig,
+      "leader-elect": false,
+      "secure-port": 0,
+      "kube-api-qps": 500,
+      "kube-api-burst": 1000,
+    };
+    const scheduler = await launch("kube-scheduler", common);
+    const manager = await launch("kube-controller-manager", {
+      ...common,
+      controllers: "*,bootstrapsigner,tokencleaner",
+      "service-account-private-key-file": signingKey,
+      "root-ca-file": certificates.caFile,
+      "cluster-signing-cert-file": certificates.caFile,
+      "cluster-signing-key-file": certificates.caKeyFile,
+      "flex-volume-plugin-dir": join(dir, "flex"),
+      ...(large && { "node-monitor-grace-period": "24h" }),
+    });
+    controlling = [scheduler, manager];
+    await manager.ready(() => answers(admin, "/api/v1/namespaces/default/serviceaccounts/default"));
+  }
+  /** So that objects and their owners can be written in any order. */
+  async function withoutControllers(work: () => Promise<void>): Promise<void> {
+    await Promise.all(controlling.map((each) => each.kill()));
+    await work();
+    await startControllers();
   }
 
   try {
@@ -88,6 +126,7 @@ export async function startControlPlane(options: ControlPlaneOptions) {
       "heartbeat-interval": 20,
       "election-timeout": 100,
       "unsafe-no-fsync": true,
+      ...(large && { "quota-backend-bytes": 2 ** 33 }),
     });
     await etcd.ready(async () => (await fetch(`${etcdUrl}/health`)).ok);
 
@@ -116,29 +155,10 @@ export async function startControlPlane(options: ControlPlaneOptions) {
     });
     await apiServer.ready(() => answers(admin, "/readyz"));
 
-    if (controllers) {
-      const common = {
-        kubeconfig,
-        "leader-elect": false,
-        "secure-port": 0,
-        "kube-api-qps": 500,
-        "kube-api-burst": 1000,
-      };
-      await launch("kube-scheduler", common);
-      const manager = await launch("kube-controller-manager", {
-        ...common,
-        controllers: "*,bootstrapsigner,tokencleaner",
-        "service-account-private-key-file": signingKey,
-        "root-ca-file": certificates.caFile,
-        "cluster-signing-cert-file": certificates.caFile,
-        "cluster-signing-key-file": certificates.caKeyFile,
-        "flex-volume-plugin-dir": join(dir, "flex"),
-      });
-      await manager.ready(() => answers(admin, "/api/v1/namespaces/default/serviceaccounts/default"));
-    }
+    if (controllers) await startControllers();
   } catch (error) {
     await stop();
     throw error;
   }
-  return { server, ca: certificates.ca, adminToken, kubeconfig, admin, stop };
+  return { server, ca: certificates.ca, adminToken, kubeconfig, admin, etcdUrl, withoutControllers, stop };
 }

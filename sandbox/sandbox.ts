@@ -12,7 +12,7 @@ import { startAzurite, STORAGE_AUDIENCE } from "./azurite.ts";
 import { pricesIn, skusIn } from "./catalog/catalog.ts";
 import { makeCertificates } from "./certificates.ts";
 import { type SandboxCluster, startCluster } from "./cluster.ts";
-import { kubeconfigFor } from "./control-plane.ts";
+import { kubeconfigFor, type LargeOptions } from "./control-plane.ts";
 import { serveControls } from "./control-server.ts";
 import { type SandboxControl, sandboxControlSchema } from "./controls.ts";
 import { announce, type SandboxInfo, withdraw } from "./folder.ts";
@@ -37,6 +37,7 @@ export interface SandboxOptions {
   bootMs?: number;
   /** Decides boot times and delays. Default: `Math.random`. */
   random?: () => number;
+  large?: LargeOptions;
   onProgress?: (step: string) => void;
   /** Ends a start that is under way, at its next step. */
   signal?: AbortSignal;
@@ -112,8 +113,9 @@ async function assemble(options: SandboxOptions, undo: Undo[]) {
   step("Starting Kubernetes and storage");
   const certificates = await makeCertificates(join(parts, "certificates"));
   const software: NodeSoftware = { liftedTaints: [], devicePlugins: [], hasGpuDriver: true };
+  const { large } = options;
   const starting = (options.clusters ?? ["sandbox"]).map((name, index) =>
-    startCluster({ name, dir: join(parts, "clusters", name), certificates, software, aks: index === 0 }).then(
+    startCluster({ name, dir: join(parts, "clusters", name), certificates, software, aks: index === 0, large }).then(
       stoppedLater,
     ),
   );

@@ -114,6 +114,16 @@ export async function startKubelets(
     );
   }
 
+  /** It runs pods, but renews no lease. */
+  function takeUpNode(machine: AzureMachine): void {
+    const { name, providerID } = machine;
+    const node: Node = { apiVersion: "v1", kind: "Node", metadata: { name }, spec: {} };
+    const booted = { node, cloud: { labels: {}, providerID }, devices: {} };
+    const kubelet: Kubelet = { machine, booted, life: new AbortController(), jobs: new Set() };
+    byMachine.set(providerID, kubelet);
+    byNode.set(name, kubelet);
+  }
+
   /** Does a job on the latest version of the Node, once at a time. */
   function runOnce(kubelet: Kubelet, job: string, waitMs: number, work: (node: Node) => Promise<unknown>): void {
     if (kubelet.jobs.has(job)) return;
@@ -170,7 +180,7 @@ export async function startKubelets(
   }
 
   function onMachine({ change, machine, onNodeGone }: MachineChange): void {
-    if (change === "started") return start(machine);
+    if (change === "started") return machine.hasNodeAlready ? takeUpNode(machine) : start(machine);
     const kubelet = byMachine.get(machine.providerID);
     if (change === "drain")
       return kubelet?.node ? runOnce(kubelet, "drain", 0, (node) => drainStep(admin, node)) : onNodeGone?.();

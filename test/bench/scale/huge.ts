@@ -10,6 +10,7 @@ import { OutOfTime, TimedWorld } from "./huge-probes.ts";
 import { shrink } from "./huge-shrink.ts";
 import { poolOf, TIGHT } from "./large-cluster.ts";
 import { cpuMs } from "./real-pace.ts";
+import { showCold, showWarm, showWorst } from "./waits.ts";
 
 const SAMPLED_NODES = 30;
 /** What `explain` says of a node that the search has yet to judge. */
@@ -53,11 +54,6 @@ async function settled(nodes, cpuLimitMs) {
   return timed;
 }
 
-const spread = (waits) =>
-  `median ${seconds(median(waits))}, worst ${seconds(Math.max(...waits))}, of ${waits.length} pods`;
-
-const worst = (what, waits) => result(`Pod to PUT, ${what}`, spread(waits), "5 s", Math.max(...waits) <= 5 * SECOND);
-
 async function idle(timed, nodes) {
   const few = Math.max(10, Math.round(nodes / 10));
   const [small, large] = [await idleTick(await settled(few, timed.cpuLimitMs)), await idleTick(timed)];
@@ -90,13 +86,11 @@ async function samples(timed, count, prepare = () => undefined) {
 }
 
 async function warm(timed) {
-  const waits = await samples(timed, 5);
-  result("Pod to PUT, warm", spread(waits), "median 1 s", median(waits) <= SECOND);
+  showWarm(await samples(timed, 5));
 }
 
 async function cold(timed) {
-  const waits = await samples(timed, 3, () => timed.world.host.restart());
-  result("Pod to PUT, new instance", spread(waits), "8 s", Math.max(...waits) <= 8 * SECOND);
+  showCold(await samples(timed, 3, () => timed.world.host.restart()));
 }
 
 /** The instance dies as it reads the cluster, holding the lease. The pass is then run by a new one. */
@@ -116,7 +110,7 @@ async function crash(timed) {
     waits.push(timed.lastPutAtMs - diedAtMs);
   }
   if (host.crashCount() < waits.length) throw new Error("No instance died.");
-  worst("from an instance's death in a pass", waits);
+  showWorst("from an instance's death in a pass", waits);
 }
 
 /** What it holds at its peak shows only on the real control plane. */
@@ -143,7 +137,7 @@ async function search(timed) {
   await timed.calm();
   consolidateAfter("0s");
   const startMs = world.nowMs;
-  worst("while consolidation searches", await timed.probeWhile("12 pods have come", (made) => made < 12));
+  showWorst("while consolidation searches", await timed.probeWhile("12 pods have come", (made) => made < 12));
 
   const names = ownClaims(cluster).map(({ metadata }) => metadata.name);
   const waiting = Array.from({ length: SAMPLED_NODES }, () => world.random.pick(names));
@@ -167,7 +161,7 @@ async function join(timed, nodes) {
   cluster.add(rollingDeployment("burst", count, { cpu: "7" }));
   const isJoining = () => ownClaims(cluster).filter((claim) => isTrue(claim, "Initialized")).length < wanted;
   const waits = await timed.probeWhile("the nodes have joined", isJoining, 3 * SECOND);
-  worst(`while ${count} nodes join, in ${seconds(world.nowMs - startMs)}`, waits);
+  showWorst(`while ${count} nodes join, in ${seconds(world.nowMs - startMs)}`, waits);
 }
 
 /** Their pods need as many new nodes. */
@@ -177,5 +171,5 @@ async function drain(timed, nodes) {
   const [startMs, going] = [world.nowMs, ownClaims(cluster).slice(0, Math.ceil(nodes / 10))];
   cluster.delete(...going);
   const waits = await timed.probeWhile("the nodes have gone", () => going.some((claim) => cluster.api.current(claim)));
-  worst(`while ${going.length} nodes drain, in ${seconds(world.nowMs - startMs)}`, waits);
+  showWorst(`while ${going.length} nodes drain, in ${seconds(world.nowMs - startMs)}`, waits);
 }

@@ -48,11 +48,17 @@ export const modelPods = ({ sizes = SIZES }) =>
     }),
   );
 
-/** A name for the claim's copy, and what turns the text of its Node, VM or claim into the copy's. */
-export function renaming(claim, random) {
-  const { name, uid } = claim.metadata;
-  const newName = name.slice(0, -7) + random.text(7);
-  return { name: newName, rewriteWith: (newUid) => (text) => text.replaceAll(name, newName).replaceAll(uid, newUid) };
+/** Copies a claim and the objects that go with it. `rewrite` turns the text of its VM into the copy's. */
+export function copyOf(objects, random) {
+  const [{ metadata, status }] = objects;
+  const [name, uid] = [metadata.name.slice(0, -7) + random.text(7), random.uuid()];
+  const rewrite = (text) => text.replaceAll(metadata.name, name).replaceAll(metadata.uid, uid);
+  let copy = rewrite(JSON.stringify(objects));
+  for (const { kind, metadata: own } of objects) {
+    copy = copy.replaceAll(own.uid, random.uuid());
+    if (kind === "Pod") copy = copy.replaceAll(own.name, own.generateName + random.text(10));
+  }
+  return { objects: JSON.parse(copy), machineID: status.providerID.slice("azure://".length), rewrite };
 }
 
 /** Deployments of 2 to 300 replicas, each with the nodes that its pods are on, and the budgets that guard them. */

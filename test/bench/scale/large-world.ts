@@ -3,7 +3,7 @@ import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { frozen } from "../../../sandbox/simulate/kube/json.ts";
 import { ownerUidOf } from "../../../sandbox/simulate/kube/workloads.ts";
 import { simulate } from "../../../sandbox/simulate/world.ts";
-import { DAEMONS, modelPods, poolOf, renaming, workloadsOn } from "./large-cluster.ts";
+import { copyOf, DAEMONS, modelPods, poolOf, workloadsOn } from "./large-cluster.ts";
 
 /**
  * Nodes an hour old, with their pods running. The app has yet to run a pass on them: the next tick is its first.
@@ -24,17 +24,19 @@ export async function largeWorld({ nodes = 1000, seed = 1, disruption = undefine
 
   const switches = { ...host.switches };
   for (const name in switches) host.switches[name] = false;
-  const models = cluster.claims().map((claim) => modelOf(cluster, claim));
+  const models = cluster.claims().map((claim) => objectsOf(cluster, claim));
   const families = azure.machines().map(({ size }) => size.family);
   for (const bucket of ["cores", ...families]) azure.control({ kind: "quota", bucket, limit: 1_000_000 });
-  const copies = Array.from({ length: nodes - models.length }, (_, at) => copyOf(models[at % models.length], world));
+  const copies = Array.from({ length: nodes - models.length }, (_, at) =>
+    copyOf(models[at % models.length], world.random),
+  );
   const load = (objects) => cluster.api.restore(cluster.api.backup().concat(objects));
-  load(copies.flatMap(({ objects }) => objects));
+  load(copies.flatMap(({ objects }) => frozen(objects)));
   for (const { machineID, rewrite } of copies) azure.copyVm(machineID, rewrite);
 
   const workloads = workloadsOn(cluster.nodes(), options, world.random);
   cluster.add(...workloads.map(({ deployment }) => deployment));
-  load(workloads.flatMap((workload) => podsOf(workload, models[0].daemon, world.random)));
+  load(workloads.flatMap((workload) => podsOf(workload, models[0].at(-1), world.random)));
   cluster.add(...workloads.flatMap(({ budget }) => budget ?? []));
   await world.runFor(MINUTE / 2);
 
@@ -44,21 +46,9 @@ export async function largeWorld({ nodes = 1000, seed = 1, disruption = undefine
   return world;
 }
 
-function modelOf(cluster, claim) {
-  const { nodeName, providerID } = claim.status;
-  const daemons = cluster.api.podsOn(nodeName);
-  const objects = [claim, cluster.get("Node", nodeName), cluster.get("CSINode", nodeName), ...daemons];
-  return { claim, objects, text: JSON.stringify(objects), daemon: daemons[0], machineID: providerID.slice(8) };
-}
-
-function copyOf({ claim, objects, text, machineID }, { random }) {
-  const rewrite = renaming(claim, random).rewriteWith(random.uuid());
-  let copy = rewrite(text);
-  for (const { kind, metadata } of objects) {
-    copy = copy.replaceAll(metadata.uid, random.uuid());
-    if (kind === "Pod") copy = copy.replaceAll(metadata.name, metadata.generateName + random.text(10));
-  }
-  return { machineID, rewrite, objects: frozen(JSON.parse(copy)) };
+function objectsOf(cluster, claim) {
+  const { nodeName } = claim.status;
+  return [claim, cluster.get("Node", nodeName), cluster.get("CSINode", nodeName), ...cluster.api.podsOn(nodeName)];
 }
 
 /** They started when `like` did. */

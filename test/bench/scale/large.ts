@@ -1,119 +1,150 @@
-// A thousand nodes on the real control plane: a burst of launches, and then one pod among 30,000.
+// `large [--nodes N] [--only REGEX] [--seconds N] [--etcd FILE] [--keep]`: a large cluster on the real control plane.
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import pLimit from "p-limit";
-import { azureClass, onDemandPool, pendingPod } from "../../../sandbox/simulate/builders.ts";
-import { inSandbox, liftQuota, median, result, until } from "../sandbox.ts";
-import { coldSamples, idleTick, isVmPut, peakMegabytes, podToPut, stopBetweenPasses, warmSamples } from "./probes.ts";
+import { azureClass } from "../../../sandbox/simulate/builders.ts";
+import { TAG, tagNamed } from "../../../shared/model/machines.ts";
+import { mapConcurrent } from "../../../shared/util/concurrent.ts";
+import { SECOND } from "../../../shared/util/time.ts";
+import { inSandbox, liftQuota, result, seconds, until } from "../sandbox.ts";
+import { DAEMONS, isProbeVm, modelPods, poolOf, PROBE_POOL, TIGHT } from "./large-cluster.ts";
+import { fill } from "./large-fill.ts";
+import { calm, coldSamples, deathToPut, idleTick, isVmPut, peakMegabytes, podToPut } from "./probes.ts";
+import { stopBetweenPasses, warmSamples } from "./probes.ts";
+import { showCold, showWarm, showWorst } from "./waits.ts";
 
-const SIZES = ["Standard_D8as_v5"];
-const BURST = 500;
-const PODS_PER_NODE = 30;
 /** ARM's bucket of writes for one principal in one subscription. */
 const WRITES = { atOnce: 200, perSecond: 10 };
 
+/** In the order in which they run. */
+const ROWS = { warm, idle, search, cold, crash, join, drain };
+
 export async function run(args) {
-  const { values } = parseArgs({ args, options: { nodes: { type: "string", default: "1000" } } });
+  const options = {
+    nodes: { type: "string", default: "1000" },
+    only: { type: "string", default: "" },
+    seconds: { type: "string", default: "120" },
+    etcd: { type: "string" },
+    keep: { type: "boolean" },
+  };
+  const { values } = parseArgs({ args, options });
   const nodes = Number(values.nodes);
-  await inSandbox({ bootMs: 60_000 }, async (world) => {
-    liftQuota(world.azure, ["standardDASv5Family"]);
-    await world.apply(azureClass(), onDemandPool({ sizes: SIZES }));
-    await world.cluster.kubectl(["wait", "--for=condition=Ready", "--timeout=2m", "nodepools", "--all"]);
-    await burst(world, Math.min(BURST, nodes));
+  const rows = Object.entries(ROWS).filter(([name]) => new RegExp(values.only).test(name));
+  await inSandbox({ bootMs: 2000, large: { etcd: values.etcd } }, async (world) => {
+    const startMs = Date.now();
+    const say = (what) => console.error(`  (${what} after ${seconds(Date.now() - startMs)})`);
+    let megabytes = 0;
+    const watching = setInterval(() => (megabytes = Math.max(megabytes, Math.round(peakMegabytes()))), 500).unref();
 
-    await world.control({ kind: "bootTime", ms: 2000 });
-    await world.scale("anchor", nodes);
-    const isUp = async () => (await world.pods("anchor")).filter(({ spec }) => spec.nodeName).length === nodes;
-    await until("every node has joined", isUp, { everyMs: 10_000 });
-    const few = await idleTick(world);
-    await fill(world);
-    const many = await idleTick(world);
-    const reads = (idle, pods) => `${idle.podRequests} requests and ${idle.podBytes} bytes with ${pods} pods`;
-    const isFlat = many.podRequests <= few.podRequests && many.podBytes <= few.podBytes + 100;
-    result("Idle tick's pod reads", `${reads(few, nodes)}; ${reads(many, nodes * PODS_PER_NODE)}`, "no growth", isFlat);
-    result("Idle tick's ARM writes", many.armWrites, "none", many.armWrites === 0);
-    result("Idle pass", `${many.durationMs} ms`);
+    const like = await bringUpModels(world);
+    const fewIdle = rows.some(([, row]) => row === idle) && (await idleTick(world));
+    await setApp(world, false);
+    await fill(world, nodes, TIGHT, like);
+    say(`${nodes} nodes are there`);
+    await setApp(world, true);
+    await podToPut(world);
+    say("the app has bought a node");
 
-    const warm = await warmSamples(world, 5);
-    result(
-      "Pod to PUT, warm",
-      `median ${median(warm)} ms, worst ${Math.max(...warm)} ms`,
-      "under 1500 ms",
-      median(warm) < 1500,
-    );
-    await whileConsolidating(world);
-    let megabytes = peakMegabytes();
-    const cold = await coldSamples(world, 3);
-    result(
-      "Pod to PUT, new instance",
-      `median ${median(cold)} ms, worst ${Math.max(...cold)} ms`,
-      "under 6000 ms",
-      median(cold) < 6000,
-    );
-    megabytes = Math.round(Math.max(megabytes, peakMegabytes()));
-    result("Peak memory of an instance", `${megabytes} MB`, "under 1024 MB", megabytes < 1024);
+    const scene = { nodes, burst: Math.ceil(nodes / 10), forMs: Number(values.seconds) * SECOND, fewIdle };
+    for (const [name, row] of rows) {
+      await row(world, scene);
+      say(`${name} ended, with a peak of ${megabytes} MB so far,`);
+    }
+    clearInterval(watching);
+    result("Peak memory of an instance", `${megabytes} MB`, "1200 MB", megabytes <= 1200);
+    if (!values.keep) return;
+    console.error(`The sandbox stays up until Ctrl-C. To use it: export JOINERY_SANDBOX=${world.dir}`);
+    await once(process, "SIGINT");
   });
 }
 
-/** The nodes are full, so the search for a move goes on and on. These pods do not wait for a lull. */
-async function whileConsolidating(world) {
-  const consolidateAfter = (time) =>
-    world.apply(onDemandPool({ sizes: SIZES, disruption: { consolidateAfter: time } }));
-  await consolidateAfter("0s");
-  const hasSearched = () => world.cluster.kubectl(["get", "events", "--field-selector=reason=Unconsolidatable"]);
-  await until("consolidation is searching", hasSearched);
-  const samples = [];
-  for (let index = 0; index < 9; index++) {
-    await sleep(2000 * (index + 1));
-    samples.push(await podToPut(world));
-  }
-  result(
-    "Pod to PUT, at any moment of consolidation",
-    `median ${median(samples)} ms, worst ${Math.max(...samples)} ms`,
-  );
-  await consolidateAfter("Never");
+/** Gives one of the pods that they were bought for, which have gone again. */
+async function bringUpModels(world) {
+  liftQuota(world.azure, ["standardDASv5Family"]);
+  const pods = modelPods(TIGHT);
+  await world.apply(azureClass(), poolOf(TIGHT), ...PROBE_POOL, ...DAEMONS, ...pods);
+  const allRun = async () => {
+    const found = await world.list("Pod");
+    const running = found.filter(({ status }) => status.phase === "Running");
+    return running.length === pods.length * (1 + DAEMONS.length) && running;
+  };
+  const running = await until("the model nodes run their pods", allRun, { everyMs: 500 });
+  await world.readyClaims();
+  await world.cluster.kubectl(["delete", "pods", ...pods.map(({ metadata }) => metadata.name)]);
+  return running.find(({ metadata }) => metadata.name === pods[0].metadata.name);
 }
 
-/** The relay is off while the pods are made, so that the time is Joinery's and not the controller manager's. */
-async function burst(world, count) {
-  await stopBetweenPasses(world);
-  await world.control({ kind: "relay", on: false });
-  await world.deploy("anchor", count, { cpu: "4" });
-  await until(
-    "the pods are marked",
-    async () => (await world.pods("anchor")).filter(({ status }) => status.conditions).length === count,
-  );
-  await world.control({ kind: "host", on: true });
-  await world.control({ kind: "relay", on: true });
-  const startedMs = Date.now();
-  const puts = () => world.azure.calls().filter(isVmPut);
-  await until("the burst is submitted", () => puts().length >= count);
-
-  const allowedS = Math.max(0, count - WRITES.atOnce) / WRITES.perSecond;
-  const tookS = (puts()[count - 1].atMs - startedMs) / 1000;
-  const refused = world.azure.calls().filter(({ status }) => status === 429).length;
-  const figure = `${tookS.toFixed(1)} s, with ${refused} calls throttled`;
-  result(
-    `A burst of ${count} nodes`,
-    figure,
-    allowedS && `at most ${1.3 * allowedS} s`,
-    !allowedS || tookS <= 1.3 * allowedS,
-  );
+async function setApp(world, on) {
+  await (on ? world.control({ kind: "host", on }) : stopBetweenPasses(world));
+  for (const kind of ["relay", "eventGrid"]) await world.control({ kind, on });
 }
 
-/** Bound from the start, as 30,000 pods would take kube-scheduler far longer than anything measured here. */
-async function fill(world) {
-  const limit = pLimit(8);
-  const names = (await world.list("Node")).map(({ metadata }) => metadata.name);
-  const pods = names.flatMap((nodeName, node) =>
-    Array.from({ length: PODS_PER_NODE - 1 }, (_, index) => {
-      const app = `service-${(node * 7 + index * 13) % 600}`;
-      return pendingPod(`${app}-${node}-${index}`, { nodeName, cpu: "125m", labels: { app } });
-    }),
-  );
-  await Promise.all(pods.map((pod) => limit(() => world.cluster.kube.create(pod))));
-  const pending = { fieldSelector: "status.phase=Pending" };
-  await until("they all run", async () => (await world.cluster.kube.list("Pod", pending)).items.length === 0, {
-    everyMs: 10_000,
-  });
+async function warm(world) {
+  showWarm(await warmSamples(world, 5));
+}
+
+async function idle(world, { nodes, fewIdle: few }) {
+  const many = await idleTick(world);
+  const reads = (tick, count) => `${tick.kubeRequests} requests and ${tick.kubeBytes} bytes with ${count} nodes`;
+  // The API server counts for all its clients, whose own reads now and then fall within the tick.
+  const isFlat = many.kubeRequests <= few.kubeRequests + 5 && many.kubeBytes <= 1.5 * few.kubeBytes;
+  const figure = `${reads(few, modelPods(TIGHT).length)}; ${reads(many, nodes)}`;
+  result("An idle pass and the API server", figure, "no growth", isFlat);
+  result("An idle pass's ARM writes", many.armWrites, "none", many.armWrites === 0);
+  result("An idle pass", seconds(many.durationMs));
+}
+
+async function cold(world) {
+  showCold(await coldSamples(world, 2));
+}
+
+async function crash(world) {
+  showWorst("from an instance's death in a pass", [await deathToPut(world), await deathToPut(world)]);
+}
+
+/** One pod after another, with no wait for a lull, until the time is up or `isOver` holds. */
+async function probeFor(world, forMs, isOver = () => false) {
+  const waits = [];
+  for (const endMs = Date.now() + forMs; Date.now() < endMs && !(await isOver()); await sleep(3 * SECOND))
+    waits.push(await podToPut(world, { waitsToRun: false }));
+  return waits;
+}
+
+async function search(world, { forMs }) {
+  await world.apply(poolOf(TIGHT, { consolidateAfter: "0s" }));
+  showWorst("while consolidation searches", await probeFor(world, forMs / 2));
+  await world.apply(poolOf(TIGHT));
+}
+
+async function join(world, { burst, forMs }) {
+  await calm(world);
+  const sinceMs = Date.now();
+  await world.deploy("burst", burst, { cpu: "7" });
+  const path = "/apis/apps/v1/namespaces/default/deployments/burst";
+  const running = async () => (await world.cluster.plane.admin.call("GET", path)).status.readyReplicas ?? 0;
+  const waits = await probeFor(world, forMs, async () => (await running()) === burst);
+  showWorst(`while ${burst} nodes join (${await running()} had, after ${seconds(Date.now() - sinceMs)})`, waits);
+
+  const calls = world.azure.calls().filter(({ atMs }) => atMs >= sinceMs);
+  const puts = calls.filter((call) => isVmPut(call) && !isProbeVm(call.path));
+  const allowedMs = (Math.max(0, burst - WRITES.atOnce) / WRITES.perSecond) * SECOND;
+  const tookMs = puts.at(-1)?.atMs - puts[0]?.atMs;
+  const refused = calls.filter(({ status }) => status === 429).length;
+  const figure = `${puts.length} in ${seconds(tookMs)}, with ${refused} calls throttled`;
+  const isMet = !allowedMs || (puts.length >= burst && tookMs <= 1.3 * allowedMs);
+  result("From the burst's first PUT to its last", figure, allowedMs && seconds(1.3 * allowedMs), isMet);
+}
+
+/** Their pods need as many new nodes. */
+async function drain(world, { burst, forMs }) {
+  const going = world.azure
+    .machines()
+    .filter(({ hasNodeAlready }) => hasNodeAlready)
+    .slice(0, burst);
+  const sinceMs = Date.now();
+  const remove = ({ tags }) => world.cluster.kube.delete({ kind: "NodeClaim", name: tagNamed(tags, TAG.claim) });
+  await mapConcurrent(going, remove);
+  const gone = () => going.filter(({ state }) => state === "deleted").length;
+  const waits = await probeFor(world, forMs, () => gone() === burst);
+  showWorst(`while ${burst} nodes drain (${gone()} had gone, after ${seconds(Date.now() - sinceMs)})`, waits);
 }

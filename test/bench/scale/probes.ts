@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../../cli/connect.ts";
 import { follow } from "../../../sandbox/kubelet/follow.ts";
-import { pendingPod } from "../../../sandbox/simulate/builders.ts";
 import { KubeClient } from "../../../shared/kube/client.ts";
 import { isMarkedUnschedulable } from "../../../shared/model/pods.ts";
 import { clusterPath } from "../../../shared/reconcile/store/registry.ts";
 import { logOf, until } from "../sandbox.ts";
+import { isProbeVm, probePod } from "./large-cluster.ts";
 
 export const isVmPut = ({ principal, method, path, status }) =>
   principal === "app" && method === "PUT" && /\/virtualMachines\/[^/]+$/i.test(path) && status < 300;
@@ -37,7 +37,7 @@ export async function stopBetweenPasses(world) {
 let probes = 0;
 
 /** Milliseconds from kube-scheduler marking a pod that needs a node of its own, until Azure has that node's PUT. */
-export async function podToPut(world) {
+export async function podToPut(world, { waitsToRun = true } = {}) {
   const name = `probe-${++probes}`;
   const { server, ca, adminToken } = world.cluster.plane;
   const client = new KubeClient({ server, ca, credentials: { token: adminToken } });
@@ -53,17 +53,35 @@ export async function podToPut(world) {
   );
   await sleep(300);
 
-  const callsBefore = world.azure.calls().length;
-  await world.cluster.kube.create(pendingPod(name, { cpu: "7" }));
-  const put = await until("the VM is asked for", () => world.azure.calls().slice(callsBefore).find(isVmPut), {
-    everyMs: 100,
-  });
+  const put = await nextPut(world, name);
+  await until("the mark is seen", () => markedAtMs, { everyMs: 100 });
   stop.abort();
   client.close();
-  await until("the pod runs", async () => (await world.cluster.kube.get("Pod", name, "default")).spec.nodeName, {
-    everyMs: 1000,
-  });
+  const runs = async () => (await world.cluster.kube.get("Pod", name, "default")).spec.nodeName;
+  if (waitsToRun) await until("the pod runs", runs, { everyMs: 1000 });
   return put.atMs - markedAtMs;
+}
+
+/** Makes a pod that needs a node of its own, and gives the call that asks for its VM. */
+async function nextPut(world, name = `probe-${++probes}`) {
+  const sinceMs = Date.now();
+  await world.cluster.kube.create(probePod(name));
+  const isNew = ({ atMs }) => atMs >= sinceMs;
+  const find = () => {
+    const found = world.azure.calls().findLast((call) => !isNew(call) || (isVmPut(call) && isProbeVm(call.path)));
+    return found && isNew(found) && found;
+  };
+  return until("the VM is asked for", find, { everyMs: 10 });
+}
+
+/** Kills every instance while a pass is launching, and gives the time from then until another pod's PUT. */
+export async function deathToPut(world) {
+  await calm(world);
+  const pids = workerPids();
+  await nextPut(world);
+  for (const pid of pids) process.kill(pid, "SIGKILL");
+  const diedAtMs = Date.now();
+  return (await nextPut(world)).atMs - diedAtMs;
 }
 
 export async function warmSamples(world, count) {
@@ -94,8 +112,8 @@ export async function idleTick(world) {
     const sum = (pattern) =>
       lines.filter((line) => pattern.test(line)).reduce((total, line) => total + Number(line.split(" ").at(-1)), 0);
     return {
-      requests: sum(/^apiserver_request_total\{.*resource="pods".*verb="(GET|LIST|WATCH)"/),
-      bytes: sum(/^apiserver_response_sizes_sum\{.*resource="pods".*verb="(GET|LIST)"/),
+      requests: sum(/^apiserver_request_total\{.*\bresource="\w.*verb="(GET|LIST|WATCH)"/),
+      bytes: sum(/^apiserver_response_sizes_sum\{.*\bresource="\w.*verb="(GET|LIST|WATCH)"/),
     };
   };
   const tick = async () => {
@@ -117,24 +135,32 @@ export async function idleTick(world) {
   return {
     firstMs,
     durationMs,
-    podRequests: after.requests - before.requests,
-    podBytes: after.bytes - before.bytes,
+    kubeRequests: after.requests - before.requests,
+    kubeBytes: after.bytes - before.bytes,
     armWrites: armWrites.length,
     logBytes: logOf(world).join().length - logBefore,
   };
 }
 
-/** The most memory that any running instance of the app has held. It needs Linux. */
-export function peakMegabytes() {
-  const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
-  const descendants = (pid) => childrenOf(pid).flatMap((child) => [child, ...descendants(child)]);
-  const workers = descendants(process.pid).filter((pid) =>
-    readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("worker.js"),
-  );
-  return Math.max(
-    ...workers.map((pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024),
-  );
+/** It needs Linux. A process may end at any moment. */
+function procFile(pid, name) {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
+  } catch {
+    return "";
+  }
 }
+
+/** The app's instances, which are descendants of this process. */
+function workerPids() {
+  const childrenOf = (pid) => procFile(pid, `task/${pid}/children`).split(" ").filter(Boolean).map(Number);
+  const descendants = (pid) => childrenOf(pid).flatMap((child) => [child, ...descendants(child)]);
+  return descendants(process.pid).filter((pid) => procFile(pid, "cmdline").includes("worker.js"));
+}
+
+/** The most memory that any running instance of the app has held. */
+export const peakMegabytes = () =>
+  Math.max(0, ...workerPids().map((pid) => Number(/VmHWM:\s*(\d+)/.exec(procFile(pid, "status"))?.[1] ?? 0) / 1024));
 
 /** Loads the deployment package in a new process, with no compile cache. It calls nothing. */
 export function loadMs(appDir) {

@@ -1,14 +1,14 @@
 // A small cluster on the real control plane: how soon a pod's VM is asked for, and what idling costs.
 import { join } from "node:path";
-import { azureClass, onDemandPool } from "../../../sandbox/simulate/builders.ts";
 import { ROOT } from "../../../scripts/paths.js";
 import { inSandbox, median, result } from "../sandbox.ts";
 import { monthlyCost } from "./idle-cost.ts";
+import { PROBE_POOL } from "./large-cluster.ts";
 import { calm, coldSamples, idleTick, loadMs, warmSamples } from "./probes.ts";
 
 export async function run() {
   await inSandbox({ bootMs: 2000 }, async (world) => {
-    await world.apply(azureClass(), onDemandPool());
+    await world.apply(...PROBE_POOL);
     const warm = await warmSamples(world, 9);
     result(
       "Pod to PUT, warm",
@@ -23,7 +23,7 @@ export async function run() {
     const idle = await idleTick(world);
     result("Idle pass", `${idle.durationMs} ms warm, ${idle.firstMs} ms on a new instance`);
     result("Idle tick's ARM writes", idle.armWrites, "none", idle.armWrites === 0);
-    result("Idle tick's pod reads", `${idle.podRequests} requests, ${idle.podBytes} bytes`);
+    result("Idle tick's reads of the API server", `${idle.kubeRequests} requests, ${idle.kubeBytes} bytes`);
     await monthlyCost(idle);
   });
   const loads = Array.from({ length: 7 }, () => loadMs(join(ROOT, "dist", "app")));

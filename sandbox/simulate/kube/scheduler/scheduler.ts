@@ -102,11 +102,14 @@ export class Scheduler {
     const pinned = pinnedNodeOf(pod);
     const rooms = pinned ? [this.rooms.get(pinned) ?? []].flat() : this.rooms.all();
     const [rules, enough] = [rulesFor(pod, this.rooms, this.api), enoughNodes(rooms.length)];
+    const requests = requestsOf(pod);
     const open: Room[] = [];
     // With no node to look at, it waits for one that it would accept.
     const refusedBy = new Set<Plugin>(rooms.length === 0 ? ["NodeAffinity"] : []);
     for (let tried = 0; tried < rooms.length && open.length < enough; tried++) {
       const room = rooms[this.cursor++ % rooms.length]!;
+      // Once a room is open, it no longer matters which rule refuses another, and this is the quickest to ask.
+      if (open.length > 0 && !hasSpace(room.allocatable, room.used, requests)) continue;
       const broken = rules.find(({ allows }) => !allows(room));
       if (broken) refusedBy.add(broken.plugin);
       else open.push(room);
