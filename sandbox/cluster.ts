@@ -49,7 +49,7 @@ export async function startCluster({ name, dir, certificates, software, aks, lar
   async function install(helmArguments = installedBy): Promise<void> {
     installedBy = helmArguments;
     // No container runs here, so the relay is a process, under the account that the chart makes for it.
-    const values = ["relay.enabled=false", "conversion.enabled=true", `conversion.caBundle=${btoa(ca)}`];
+    const values = ["relay.enabled=false", `conversion.enabled=${!large}`, `conversion.caBundle=${btoa(ca)}`];
     await helm([...helmArguments, ...values.flatMap((value) => ["--set", value])]);
     // Tokens die with their account, which an uninstall deletes.
     await writeRelayTokens();

@@ -93,15 +93,16 @@ async function cold(timed) {
   showCold(await samples(timed, 3, () => timed.world.host.restart()));
 }
 
-/** The instance dies as it reads the cluster, holding the lease. The pass is then run by a new one. */
+/** The instance dies as it confirms that the pod is pending, holding the lease. The pass is then run by a new one. */
 async function crash(timed) {
   const { host } = timed.world;
   const waits = [];
   while (waits.length < 3) {
-    await timed.calm();
+    // A lease is taken over at most once a minute.
+    await timed.calm(MINUTE);
     let diedAtMs;
-    const remove = timed.world.calls.intercept(({ name, invocation }) => {
-      if (invocation.trigger !== "clusterEvents" || !name.startsWith("kube.")) return undefined;
+    const remove = timed.world.calls.intercept(({ name }) => {
+      if (name !== "kube.get.Pod") return undefined;
       remove();
       diedAtMs = timed.world.nowMs;
       return { kind: "crash", when: "before" };

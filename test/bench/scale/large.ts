@@ -10,7 +10,7 @@ import { inSandbox, liftQuota, result, seconds, until } from "../sandbox.ts";
 import { DAEMONS, isProbeVm, modelPods, poolOf, PROBE_POOL, TIGHT } from "./large-cluster.ts";
 import { fill } from "./large-fill.ts";
 import { calm, coldSamples, deathToPut, idleTick, isVmPut, peakMegabytes, podToPut } from "./probes.ts";
-import { stopBetweenPasses, warmSamples } from "./probes.ts";
+import { stopBetweenPasses } from "./probes.ts";
 import { showCold, showWarm, showWorst } from "./waits.ts";
 
 /** ARM's bucket of writes for one principal in one subscription. */
@@ -79,8 +79,11 @@ async function setApp(world, on) {
   for (const kind of ["relay", "eventGrid"]) await world.control({ kind, on });
 }
 
+/** Each pod comes a few seconds after the last one's node, whether or not a pass is running. */
 async function warm(world) {
-  showWarm(await warmSamples(world, 5));
+  const waits = [];
+  for (await calm(world); waits.length < 5; await sleep(5 * SECOND)) waits.push(await podToPut(world));
+  showWarm(waits);
 }
 
 async function idle(world, { nodes, fewIdle: few }) {
@@ -98,8 +101,9 @@ async function cold(world) {
   showCold(await coldSamples(world, 2));
 }
 
+/** Just once, since a lease is taken over at most once a minute. */
 async function crash(world) {
-  showWorst("from an instance's death in a pass", [await deathToPut(world), await deathToPut(world)]);
+  showWorst("from an instance's death in a pass", [await deathToPut(world)]);
 }
 
 /** One pod after another, with no wait for a lull, until the time is up or `isOver` holds. */

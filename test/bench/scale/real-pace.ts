@@ -7,7 +7,7 @@ const START_INSTANCE_MS = 1000;
 const OUTWARD_MS = 5;
 /** The first that matches. A watch ends only after a spell of silence. */
 const COSTS = [
-  { calls: /^kube\.(podChanges|watch)/, ms: 110, msPerMegabyte: 30 },
+  { calls: /^kube\.(watch|podChanges)/, ms: 120, msPerMegabyte: 30 },
   { calls: /^kube\./, ms: 10, msPerMegabyte: 30 },
   { calls: /^azure\.(create|delete)/, ms: 500, msPerMegabyte: 30 },
   { calls: /^azure\./, ms: 100, msPerMegabyte: 30 },
@@ -22,7 +22,7 @@ export const cpuMs = () => {
 };
 
 function objectsIn(answer) {
-  const changed = answer?.changes?.flatMap((change) => Object.values(change));
+  const changed = answer?.changes?.map(({ object }) => object);
   return answer?.items ?? changed ?? [answer];
 }
 
@@ -44,10 +44,9 @@ export class RealPace {
 
   start(invocation, instance) {
     const freeAtMs = this.#calls.clock.nowMs + START_INSTANCE_MS;
-    this.#coreOf.set(
-      invocation,
-      cached(this.#cores, instance, () => ({ freeAtMs, waiting: [] })),
-    );
+    const core = cached(this.#cores, instance, () => ({ freeAtMs, waiting: [], invocations: [] }));
+    core.invocations = [...core.invocations.filter(({ outcome }) => !outcome), invocation];
+    this.#coreOf.set(invocation, core);
     return this.sleep(invocation, 0);
   }
 
@@ -98,6 +97,8 @@ export class RealPace {
         this.#runningSinceCpuMs = undefined;
         this.spent.cpuMs += usedMs;
         core.freeAtMs = clock.nowMs + Math.round(usedMs);
+        // While it computes, an instance sends nothing, and so gives no sign of life under a lease.
+        for (const each of core.invocations) each.stall = { fromMs: clock.nowMs, untilMs: core.freeAtMs };
         if (core.waiting.length > 0) this.#runWhenFree(core);
       });
     });
