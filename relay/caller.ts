@@ -2,9 +2,12 @@ import { backOffMs } from "./back-off.ts";
 
 /** Long enough for a rollout's second pod to show that the first is not alone. */
 const SETTLE_MS = 40;
-/** A batch ends when no pod has arrived for this long, or at the latest after LONGEST_BATCH_MS. */
+/** A batch ends when no pod has arrived for this long. */
 const BATCH_QUIET_MS = 500;
-const LONGEST_BATCH_MS = 10_000;
+/** Or at the latest after this. A long batch packs better, which counts for less the more nodes there are already. */
+const LONGEST_BATCH = { mostMs: 10_000, upToNodes: 200, leastMs: 1000 };
+/** A new pod must wait for the call in progress, so wake-ups that can wait take a quarter of the time at most. */
+const REST = { perCallMs: 3, mostMs: 5000 };
 /** So that the app can tell a quiet relay from a dead one. */
 const HEARTBEAT_MS = 10 * 60_000;
 /** No pod waits for a refill, and pods tend to come in groups. */
@@ -36,13 +39,19 @@ const REAL_TIME: Timing = {
 export class Caller {
   /** The optional kinds of which there is an object. The app is told, so that it need not keep looking. */
   readonly kinds = new Set<string>();
+  /** How many the cluster has. */
+  nodes = 0;
   readonly #call: (kinds?: string[]) => Promise<Reply>;
   readonly #time: Timing;
   /** Pods that are waiting for a node, by when they were last seen to arrive or be marked, oldest first. */
   readonly #arrivals = new Map<string, number>();
   /** Those that arrived since the last call. */
   readonly #unreported = new Set<string>();
+  /** Of the arrivals, those that kube-scheduler may yet find room for. */
+  readonly #unmarked = new Set<string>();
   #dueAtMs = Infinity;
+  #unhurriedAtMs = Infinity;
+  #restedAtMs = 0;
   #askedAtMs = Infinity;
   #notBeforeMs = 0;
   #failures = 0;
@@ -60,8 +69,17 @@ export class Caller {
     this.#schedule();
   }
 
+  /** For a change that no pod waits on. */
+  wakeUnhurried(inMs: number): void {
+    if (this.#time.nowMs() + inMs >= this.#unhurriedAtMs) return;
+    this.#unhurriedAtMs = this.#time.nowMs() + inMs;
+    this.#schedule();
+  }
+
   /** Holds back the next call while others arrive too. It asks for no call by itself. */
-  podArrived(uid: string): void {
+  podArrived(uid: string, isMarked: boolean): void {
+    if (isMarked) this.#unmarked.delete(uid);
+    else this.#unmarked.add(uid);
     // The app plans for pods that are still in kube-scheduler's queue, so a new batch need not wait for their marks.
     if (this.#unreported.has(uid)) return;
     this.#unreported.add(uid);
@@ -72,12 +90,15 @@ export class Caller {
 
   /** A pod that found room, or went, is no part of a batch. */
   podLeft(uid: string): void {
+    this.#unmarked.delete(uid);
     this.#unreported.delete(uid);
     if (this.#arrivals.delete(uid)) this.#schedule();
   }
 
-  podBound(): void {
-    if (this.#callsOnBind) this.wake(ROOM_TAKEN_MS);
+  /** If it found room at once, so may those behind it. They then join a batch only when they are marked. */
+  podBound(wasMarked: boolean): void {
+    if (!wasMarked) for (const uid of this.#unmarked) this.podLeft(uid);
+    if (this.#callsOnBind) this.wakeUnhurried(ROOM_TAKEN_MS);
   }
 
   #nextCallAtMs(nowMs: number): number {
@@ -85,10 +106,12 @@ export class Caller {
       if (atMs + BATCH_QUIET_MS > nowMs) break;
       this.#arrivals.delete(uid);
     }
-    const dueAtMs = Math.min(this.#dueAtMs, this.#askedAtMs);
+    const dueAtMs = Math.min(this.#dueAtMs, this.#askedAtMs, Math.max(this.#unhurriedAtMs, this.#restedAtMs));
+    const { mostMs, upToNodes, leastMs } = LONGEST_BATCH;
+    const longestMs = Math.max(leastMs, (mostMs * upToNodes) / Math.max(upToNodes, this.nodes));
     const [oldestMs = 0, another] = this.#arrivals.values();
     // Looked at again as each arrival ages, until at most one is left.
-    const heldUntilMs = another === undefined ? 0 : Math.min(oldestMs + BATCH_QUIET_MS, dueAtMs + LONGEST_BATCH_MS);
+    const heldUntilMs = another === undefined ? 0 : Math.min(oldestMs + BATCH_QUIET_MS, dueAtMs + longestMs);
     return Math.max(dueAtMs, heldUntilMs, this.#notBeforeMs);
   }
 
@@ -105,17 +128,20 @@ export class Caller {
     this.#calling = true;
     this.#unreported.clear();
     // Cleared first, so that a wake-up during the call earns another.
-    this.#dueAtMs = this.#askedAtMs = Infinity;
+    this.#dueAtMs = this.#askedAtMs = this.#unhurriedAtMs = Infinity;
+    const startedAtMs = this.#time.nowMs();
     try {
       const kinds = this.kinds.size > 0 ? [...this.kinds] : undefined;
       const { callAgainInMs = HEARTBEAT_MS, callOnBind = false } = await this.#call(kinds);
       this.#callsOnBind = callOnBind;
       this.#failures = 0;
-      const longestMs = HEARTBEAT_MS - LONGEST_BATCH_MS;
+      const longestMs = HEARTBEAT_MS - LONGEST_BATCH.mostMs;
       this.#askedAtMs = this.#time.nowMs() + Math.min(Math.max(callAgainInMs, SETTLE_MS), longestMs);
     } catch {
       this.#askedAtMs = this.#notBeforeMs = this.#time.nowMs() + this.#time.backOffMs(++this.#failures);
     }
+    const nowMs = this.#time.nowMs();
+    this.#restedAtMs = nowMs + Math.min(REST.mostMs, (nowMs - startedAtMs) * REST.perCallMs);
     this.#calling = false;
     this.#schedule();
   }

@@ -28,7 +28,7 @@ export interface Watched {
 /** Tells the changes that matter from those that do not, remembering as little as it can. */
 type Tracker = Handlers<Watched>;
 
-type Listener = Pick<Caller, "wake" | "podArrived" | "podLeft" | "podBound" | "kinds">;
+type Listener = Pick<Caller, "wake" | "wakeUnhurried" | "podArrived" | "podLeft" | "podBound" | "kinds" | "nodes">;
 
 /** Every kind that the relay watches, with its tracker. */
 export const trackersFor = (listener: Listener, opener: Handlers<Node>): [Kind, Tracker][] => [
@@ -80,18 +80,21 @@ export function podTracker(listener: Listener): Tracker {
       if (state) states.set(uid, state);
       else states.delete(uid);
 
-      if (state === "pending" || state === "unschedulable") listener.podArrived(uid);
+      if (state === "pending" || state === "unschedulable") listener.podArrived(uid, state === "unschedulable");
       else listener.podLeft(uid);
       if (state === "unschedulable") listener.wake();
-      if (pod.spec?.nodeName && (before === "pending" || before === "unschedulable")) listener.podBound();
-      if (state === "finished" || before?.startsWith("annotated")) listener.wake(ROOM_FREED_MS);
+      if (pod.spec?.nodeName && (before === "pending" || before === "unschedulable"))
+        listener.podBound(before === "unschedulable");
+      if (state === "finished" || before?.startsWith("annotated")) listener.wakeUnhurried(ROOM_FREED_MS);
     },
     deleted({ metadata: { uid }, spec }) {
-      if (spec?.nodeName && states.get(uid) !== "finished") listener.wake(ROOM_FREED_MS);
+      if (spec?.nodeName && states.get(uid) !== "finished") listener.wakeUnhurried(ROOM_FREED_MS);
       states.delete(uid);
       listener.podLeft(uid);
     },
     forget: () => states.clear(),
+    // Listing all of a large cluster's would blind the relay for minutes. One that it does not know costs a call at most.
+    needsOnePage: true,
   };
 }
 
@@ -121,6 +124,7 @@ export function objectTracker(kind: Kind, listener: Listener): Tracker {
       const before = fingerprints.get(uid);
       const now = hash("sha1", JSON.stringify(whatMatters(kind, object)), "base64");
       fingerprints.set(uid, now);
+      if (kind === "Node") listener.nodes = fingerprints.size;
       const madeByPass = before === undefined && annotations?.[ANNOTATION.plan] && !deletionTimestamp;
       if (now !== before && !(kind === "NodeClaim" && madeByPass)) listener.wake();
     },

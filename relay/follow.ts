@@ -18,6 +18,8 @@ export interface Handlers<T> {
   /** After each fresh list, before which anything may have been missed. */
   listed?(): void;
   failed?(problem: string): void;
+  /** The first page of a list will do. */
+  needsOnePage?: boolean;
 }
 
 /** Lists a collection, then watches it for good, as an informer does but with no cache. */
@@ -65,7 +67,8 @@ export class Follower<T extends { metadata: { resourceVersion?: string } }> {
   async #list(client: KubeClient, path: string, query: Query): Promise<string> {
     this.#handlers.forget?.();
     this.newestVersion = undefined;
-    const version = await client.list<T>(path, query, (item) => this.#handlers.changed(item));
+    const pages = this.#handlers.needsOnePage ? 1 : Infinity;
+    const version = await client.list<T>(path, query, (item) => this.#handlers.changed(item), pages);
     this.#handlers.listed?.();
     return version;
   }

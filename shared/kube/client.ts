@@ -82,15 +82,15 @@ export class KubeClient {
   }
 
   /** Hands over each item of a consistent list, page by page, and returns the list's version. */
-  async list<T>(path: string, query: Query, onItem: (item: T) => void): Promise<string> {
+  async list<T>(path: string, query: Query, onItem: (item: T) => void, mostPages = Infinity): Promise<string> {
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     let next: string | undefined;
-    for (;;) {
+    for (let pages = 1; ; pages++) {
       const page = await this.request<Page>("GET", path, { query: { ...query, limit: PAGE_SIZE, continue: next } });
       if (page.items === undefined) throw new KubeError(0, `GET ${path}: the reply is not a list`);
       for (const item of page.items ?? []) onItem(item);
       next = page.metadata.continue;
-      if (!next) return page.metadata.resourceVersion;
+      if (!next || pages >= mostPages) return page.metadata.resourceVersion;
     }
   }
 

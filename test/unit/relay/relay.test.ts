@@ -62,6 +62,38 @@ test("pods that never stop arriving are reported every 10 seconds", async () => 
   expect(calls.map((atMs) => Math.round(atMs / 1000))).toEqual([10, 20]);
 });
 
+test("the larger the cluster, the shorter a batch", async () => {
+  const { calls, caller, pods } = relay();
+  const nodes = objectTracker("Node", caller);
+  for (let index = 0; index < 5000; index++) nodes.changed({ metadata: { uid: `${index}` } });
+  for (let index = 0; index < 175; index++) {
+    pods.changed(marked(`${index}`));
+    await pass(20);
+  }
+  expect(calls.map((atMs) => Math.round(atMs / 1000))).toEqual([1, 2, 3]);
+});
+
+test("a steady stream of pods that find room holds back no other", async () => {
+  const { calls, pods } = relay();
+  for (let index = 0; index < 1000; index++) {
+    if (index === 100) pods.changed(marked("huge"));
+    pods.changed(pending(`${index}`));
+    pods.changed(bound(`${index - 10}`));
+    await pass(10);
+  }
+  expect(calls).toEqual([1040]);
+});
+
+test("pods that keep ending leave the app free most of the time, and a pending pod does not wait for its rest", async () => {
+  const { calls, pods } = relay(() => new Promise((resolve) => setTimeout(resolve, 1000, {})));
+  for (let index = 0; index < 100; index++) {
+    if (index === 70) pods.changed(marked("new"));
+    pods.deleted(bound(`${index}`));
+    await pass(100);
+  }
+  expect(calls).toEqual([500, 4500, 7040]);
+});
+
 test("wake-ups during a call earn exactly one more, after it", async () => {
   const { calls, caller } = relay(() => new Promise((resolve) => setTimeout(resolve, 1000, {})));
   for (let wake = 0; wake < 3; wake++) {
