@@ -94,7 +94,7 @@ export function podTracker(listener: Listener): Tracker {
     },
     forget: () => states.clear(),
     // Listing all of a large cluster's would blind the relay for minutes. One that it does not know costs a call at most.
-    needsOnePage: true,
+    mostListed: 1000,
   };
 }
 

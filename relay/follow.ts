@@ -9,6 +9,8 @@ const SILENCE_MS = 150_000;
 const WATCH = { allowWatchBookmarks: true, timeoutSeconds: 300 };
 /** A watch that ends sooner than this counts as a failure, or a broken server would be asked in a tight loop. */
 const HEALTHY_AFTER_MS = 5_000;
+/** Several kinds are listed at once, and a page takes many times its size in memory. */
+const PAGE_SIZE = 100;
 
 export interface Handlers<T> {
   changed(object: T): void;
@@ -18,8 +20,8 @@ export interface Handlers<T> {
   /** After each fresh list, before which anything may have been missed. */
   listed?(): void;
   failed?(problem: string): void;
-  /** The first page of a list will do. */
-  needsOnePage?: boolean;
+  /** The rest of a longer list is left unread. */
+  mostListed?: number;
 }
 
 /** Lists a collection, then watches it for good, as an informer does but with no cache. */
@@ -67,8 +69,13 @@ export class Follower<T extends { metadata: { resourceVersion?: string } }> {
   async #list(client: KubeClient, path: string, query: Query): Promise<string> {
     this.#handlers.forget?.();
     this.newestVersion = undefined;
-    const pages = this.#handlers.needsOnePage ? 1 : Infinity;
-    const version = await client.list<T>(path, query, (item) => this.#handlers.changed(item), pages);
+    const pages = (this.#handlers.mostListed ?? Infinity) / PAGE_SIZE;
+    const version = await client.list<T>(
+      path,
+      { ...query, limit: PAGE_SIZE },
+      (item) => this.#handlers.changed(item),
+      pages,
+    );
     this.#handlers.listed?.();
     return version;
   }

@@ -1,5 +1,6 @@
 import type { ClusterStatus, Fleet, RegionQuota } from "../../shared/report/answers.ts";
 import type { Estimate, NodeRow, PendingGroup, PoolRow, Report, Usage } from "../../shared/report/status/stored.ts";
+import { troubledFirst } from "../../shared/report/status/states.ts";
 import {
   agentPoolWords,
   counted,
@@ -17,6 +18,11 @@ import { columns, indented, paint, section, stateText, wrapped } from "../termin
 
 export const NO_CLUSTERS = "No clusters yet. See `joinery cluster add --help`.";
 const MOST_LISTED = 10;
+/** More nodes than this would push all else off a terminal. */
+const MOST_ON_SCREEN = 100;
+
+/** It gets a line for each cluster. */
+export const isLargeFleet = ({ clusters }: Pick<Fleet, "clusters">): boolean => clusters.length > MOST_LISTED;
 
 const fullness = (usage: Pick<Usage, "requested" | "allocatable">) => [
   `${percentUsed(usage, "cpu")}%`,
@@ -44,7 +50,7 @@ const poolLines = (pools: PoolRow[]) => [
   ...columns(
     pools.map((pool) => [
       pool.name,
-      pool.nodes,
+      figure(pool.nodes),
       ...fullness(pool),
       dollars(pool.pricePerHour),
       limitsOf(pool).join(", ") || "none",
@@ -68,6 +74,13 @@ function nodeLines(nodes: NodeRow[], nowMs: number): string[] {
     span(nowMs - (node.createdAtMs ?? nowMs)),
   ]);
   return columns(rows, ["NAME", "STATE", "POOL", "SIZE", "TYPE", "ZONE", "PODS", "CPU", "MEMORY", "PER HOUR", "AGE"]);
+}
+
+function someNodeLines(nodes: NodeRow[], nowMs: number, everyNode: boolean): string[] {
+  const isTooLong = process.stdout.isTTY && nodes.length > MOST_ON_SCREEN;
+  if (nodes.length <= MOST_LISTED || (everyNode && !isTooLong)) return nodeLines(nodes, nowMs);
+  const readyLast = nodes.toSorted((a, b) => Number(a.state === "ready") - Number(b.state === "ready"));
+  return firstOf(readyLast, (shown) => nodeLines(shown, nowMs), isTooLong ? "--cluster NAME | less" : "--cluster");
 }
 
 const pendingLines = (groups: PendingGroup[]) =>
@@ -141,10 +154,7 @@ function clusterText(cluster: ClusterStatus, nowMs: number, everyNode: boolean):
       "Pools",
       totals && pools.length === 0 ? ["There is no NodePool. Joinery launches nodes only for one."] : poolLines(pools),
     ),
-    ...section(
-      "Nodes",
-      everyNode ? nodeLines(nodes, nowMs) : firstOf(nodes, (shown) => nodeLines(shown, nowMs), "--cluster"),
-    ),
+    ...section("Nodes", someNodeLines(nodes, nowMs, everyNode)),
     ...section("Spare room", firstOf(cluster.room ?? [], roomLines)),
     ...section("Launches in flight", firstOf(launches, launchLines)),
     ...section("Pending pods", firstOf(pending, pendingLines)),
@@ -153,11 +163,32 @@ function clusterText(cluster: ClusterStatus, nowMs: number, everyNode: boolean):
   ].join("\n");
 }
 
+/** Those in trouble come last, where a long list leaves them in view. */
+function fleetLines(clusters: ClusterStatus[]): string[] {
+  const rows = clusters.map(({ name, health, mode, pausedAt, totals }) => [
+    name,
+    stateText(health !== "ok" ? health : mode === "observe" ? mode : pausedAt ? "paused" : health),
+    ...(totals
+      ? [figure(totals.nodes), figure(totals.pendingPods), ...fullness(totals), dollars(totals.pricePerHour)]
+      : []),
+  ]);
+  const troubles = troubledFirst(clusters).flatMap(({ name, problem, alerts, warnings }) => {
+    const worst = problem ?? alerts?.[0]?.detail ?? warnings?.[0];
+    return worst ? `${name}: ${worst}` : [];
+  });
+  return [
+    ...columns(rows, ["CLUSTER", "STATE", "NODES", "PENDING", "CPU", "MEMORY", "PER HOUR"]),
+    ...section("Trouble", firstOf(troubles, wrapped)),
+  ];
+}
+
 export function fleetText({ clusters, atMs }: Fleet, everyNode = false): string {
   if (clusters.length === 0) return NO_CLUSTERS;
-  const texts = clusters.map((cluster) => clusterText(cluster, atMs, everyNode));
-  if (clusters.length === 1) return texts.join("");
+  if (clusters.length === 1) return clusterText(clusters[0]!, atMs, everyNode);
   const price = sumOfPrices(clusters.flatMap(({ totals }) => totals ?? []));
   const total = `${counted(clusters.length, "cluster")}: ${dollars(price)} an hour, ${monthly(price)} a month.`;
+  if (isLargeFleet({ clusters }))
+    return [...fleetLines(clusters), "", `${total} --cluster shows one in full.`].join("\n");
+  const texts = clusters.map((cluster) => clusterText(cluster, atMs, everyNode));
   return [...texts, total].join(`\n\n${paint.dim("─".repeat(60))}\n`);
 }

@@ -2,10 +2,12 @@ import type { Command } from "commander";
 import type { Fleet } from "../../shared/report/answers.ts";
 import { print } from "../terminal.ts";
 import { ask, askingCommand, type AskOptions } from "./call.ts";
-import { fleetText } from "./status-text.ts";
+import { fleetText, isLargeFleet } from "./status-text.ts";
 
 async function status(options: AskOptions): Promise<void> {
-  const fleet = await ask<Fleet>(options, "", { nodes: "true" });
+  // A large fleet's text names no node, and they are most of the answer.
+  const brief = options.output === "text" && !options.cluster ? await ask<Fleet>(options, "") : undefined;
+  const fleet = brief && isLargeFleet(brief) ? brief : await ask<Fleet>(options, "", { nodes: "true" });
   print(options.output, fleet, (answer) => fleetText(answer, options.cluster !== undefined));
   if (fleet.clusters.some(({ health }) => health === "failing" || health === "stale")) process.exitCode = 1;
 }

@@ -1,16 +1,13 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { ClusterStatus, Fleet } from "../../shared/report/answers.ts";
-import { counted, dollars, monthly, sumOfPrices } from "../../shared/report/words.ts";
+import type { Fleet } from "../../shared/report/answers.ts";
 import { Source, useAnswer, WrongKey } from "./api.ts";
 import { ClusterView } from "./cluster.tsx";
 import { Explain, ExplainDialog, type Question } from "./explain.tsx";
+import { FleetList, SPEND } from "./fleet-list.tsx";
 import { Freshness, REFRESH_MS, useIsLate } from "./freshness.tsx";
-import { Badge, Empty, Logo, Notice } from "./parts.tsx";
+import { Empty, Logo, Notice } from "./parts.tsx";
 import { SpendPage } from "./spend.tsx";
 import { Clock } from "./time.tsx";
-
-/** No cluster has such a name. */
-const SPEND = "/spend";
 
 /** Counts refreshes. A hidden tab makes none, since each is billed. */
 function useRounds(): [number, () => void] {
@@ -36,48 +33,6 @@ function useHash(): string {
     return () => removeEventListener("hashchange", follow);
   }, []);
   return hash.slice(1);
-}
-
-const ClusterLink = ({ cluster, isChosen }: { cluster: ClusterStatus; isChosen: boolean }) => {
-  const { name, mode, health, totals } = cluster;
-  const quietState = mode === "observe" ? mode : cluster.pausedAt ? "paused" : undefined;
-  const state = health === "ok" ? quietState : health;
-  return (
-    <a href={`#${name}`} aria-current={isChosen}>
-      <span>
-        <strong>{name}</strong>
-        {state && <Badge state={state} />}
-      </span>
-      <span class="quiet">
-        {totals ? `${counted(totals.nodes, "node")} · ${dollars(totals.pricePerHour)}/h` : "No report yet"}
-        {totals?.pendingPods ? <span class="warn"> · {totals.pendingPods} pending</span> : null}
-      </span>
-    </a>
-  );
-};
-
-function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; chosen: string }) {
-  const totals = clusters.flatMap((cluster) => cluster.totals ?? []);
-  const nodes = totals.reduce((sum, each) => sum + each.nodes, 0);
-  return (
-    <nav aria-label="Fleet">
-      <p>
-        <strong>{counted(clusters.length, "cluster")}</strong>
-        <span class="quiet">
-          {counted(nodes, "node")} · {monthly(sumOfPrices(totals))} a month
-        </span>
-      </p>
-      <div>
-        <a href={`#${SPEND}`} aria-current={chosen === SPEND}>
-          <strong>Spend</strong>
-          <span class="quiet">Where it went, and what to save</span>
-        </a>
-        {clusters.map((cluster) => (
-          <ClusterLink key={cluster.name} cluster={cluster} isChosen={cluster.name === chosen} />
-        ))}
-      </div>
-    </nav>
-  );
 }
 
 export function FleetPage({ apiKey, onLock }: { apiKey: string; onLock: (why?: string) => void }) {

@@ -4,6 +4,7 @@ import { STATE_WORDS, TONES } from "../../shared/report/status/states.ts";
 import { figure } from "../../shared/report/words.ts";
 
 const TYPING_MS = 500;
+const MORE = 200;
 
 export const Logo = () => (
   <h1 class="logo">
@@ -52,15 +53,17 @@ export const Bar = ({ percent, label, tone = "" }: { percent: number; label: str
   </span>
 );
 
-/** The first few of a long list, and a button that shows the rest. */
+/** The first few of a long list, and a button that shows more. Thousands at once would take seconds to draw. */
 export function useFirst<T>(items: T[], first: number): [T[], ComponentChildren] {
-  const [all, setAll] = useState(false);
+  const [count, setCount] = useState(first);
+  const left = items.length - count;
+  const more = left > MORE ? `Show ${MORE} more of ${figure(items.length)}` : `Show all ${figure(items.length)}`;
   const button = items.length > first && (
-    <button class="link more" onClick={() => setAll(!all)}>
-      {all ? "Show fewer" : `Show all ${figure(items.length)}`}
+    <button class="link more" onClick={() => setCount(left > 0 ? count + MORE : first)}>
+      {left > 0 ? more : "Show fewer"}
     </button>
   );
-  return [all ? items : items.slice(0, first), button];
+  return [items.slice(0, count), button];
 }
 
 export function List<T>({

@@ -47,7 +47,7 @@ export const QUERIES = {
       .optional(),
     before: z
       .string()
-      .regex(/^\d{4}-\d\d-\d\dT\d{4}(\.\d{1,9})?$/, "must be the `older` of an earlier answer")
+      .regex(/^\d{4}-\d\d-\d\dT\d{4}(_\d{3,9})?(\.\d{1,9})?$/, "must be the `older` of an earlier answer")
       .optional(),
     search,
   }),

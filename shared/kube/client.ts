@@ -86,7 +86,7 @@ export class KubeClient {
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     let next: string | undefined;
     for (let pages = 1; ; pages++) {
-      const page = await this.request<Page>("GET", path, { query: { ...query, limit: PAGE_SIZE, continue: next } });
+      const page = await this.request<Page>("GET", path, { query: { limit: PAGE_SIZE, ...query, continue: next } });
       if (page.items === undefined) throw new KubeError(0, `GET ${path}: the reply is not a list`);
       for (const item of page.items ?? []) onItem(item);
       next = page.metadata.continue;

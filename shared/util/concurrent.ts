@@ -4,10 +4,14 @@ import { cached } from "./memo.ts";
 const AT_ONCE = 16;
 
 /** Like Promise.all over a map, but a few at a time, and with nothing left running when it throws. */
-export async function mapConcurrent<T, R>(items: Iterable<T>, work: (item: T) => Promise<R>): Promise<R[]> {
+export async function mapConcurrent<T, R>(
+  items: Iterable<T>,
+  work: (item: T) => Promise<R>,
+  atOnce = AT_ONCE,
+): Promise<R[]> {
   const all = [...items];
   if (all.length <= 1) return all.length === 0 ? [] : [await work(all[0]!)];
-  const limit = all.length > AT_ONCE ? pLimit(AT_ONCE) : undefined;
+  const limit = all.length > atOnce ? pLimit(atOnce) : undefined;
   const results = await Promise.allSettled(all.map(async (item) => (limit ? limit(work, item) : work(item))));
   return results.map((result) => {
     if (result.status === "rejected") throw result.reason;

@@ -9,6 +9,7 @@ const SUITES = {
   headroom: () => import("./headroom.ts"),
   commands: () => import("./commands.ts"),
   report: () => import("./report/main.ts"),
+  relay: () => import("./relay.ts"),
   spend: () => import("./spend.ts"),
   realised: () => import("./realised.ts"),
   small: () => import("./scale/small.ts"),

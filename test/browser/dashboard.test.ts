@@ -191,13 +191,30 @@ describe("with a simulated fleet", () => {
       return body;
     });
     const tiles = card("Node capacity").locator(".node");
-    await page.getByRole("button", { name: "Show all 1,000" }).click();
+    await page.getByRole("button", { name: "Show 200 more of 1,000" }).click();
     await page.getByRole("button", { name: "Dearest" }).click();
     await sees("claim-999", tiles.first());
-    expect(await tiles.count()).toBe(1000);
+    expect(await tiles.count()).toBe(220);
     await page.getByLabel("Filter nodes").fill("claim-73");
     await sees("claim-739", tiles.first());
     expect(await tiles.count()).toBe(11);
+  });
+
+  test("in a large fleet, clusters in trouble come first, and any can be found", async () => {
+    await openFleet((body) => {
+      const copy = (_, index) => ({
+        ...body.clusters[0],
+        name: `shop-${index}`,
+        health: index === 70 ? "stale" : "ok",
+      });
+      if (body.clusters.length > 1) body.clusters.push(...Array.from({ length: 100 }, copy));
+      return body;
+    });
+    const links = page.getByRole("navigation").getByRole("link");
+    await sees("shop-70", links.nth(1));
+    await page.getByLabel("Filter clusters").fill("shop-99");
+    await sees("shop-99", links.nth(1));
+    expect(await links.count()).toBe(2);
   });
 
   test("markup in any text stays text", async () => {

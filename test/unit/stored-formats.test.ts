@@ -97,7 +97,7 @@ describe("blobs", () => {
     const used = world.calls.made(({ name }) => /^blob\.(read|write|lease)/.test(name)).map(({ target }) => target);
     // The relay's is noted by the HTTP route, which the simulation goes around.
     const expected = blobs.map(({ path }) => path).filter((path) => !path.endsWith("/relay.json"));
-    const isLater = (path) => /\/spend\/\w+\/|^removed\/|node-rows/.test(path);
+    const isLater = (path) => /\/spend\/\w+\/|^removed\/|node-rows|_001\./.test(path);
     expect(new Set(used.map(shapeOf))).toEqual(new Set(expected.filter((path) => !isLater(path)).map(shapeOf)));
   });
 });

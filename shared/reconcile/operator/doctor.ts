@@ -20,6 +20,7 @@ import { checkPools } from "../../report/doctor/pools.ts";
 import { counted, someOf, span } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
+import { MINUTE } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
 import { hasStatus, KubeError, type Ports } from "../ports.ts";
 import { inspect } from "../read/inspect.ts";
@@ -35,6 +36,9 @@ import type { Probes } from "./doctor-probes.ts";
 import { healthOf, namesFor, Unanswerable } from "./status.ts";
 
 type Results = CheckResult | CheckResult[];
+
+/** Azure ends a request at 230 s, and a large fleet's would then have no answer at all. */
+const STARTS_WITHIN_MS = 2 * MINUTE;
 
 const upgradeChart = ({ name }: Cluster) =>
   `Install or upgrade the chart, with the Helm command that joinery cluster helm ${name} prints.`;
@@ -192,7 +196,18 @@ export async function diagnose(ports: Ports, probes: Probes, name?: string): Pro
       "Check AzureWebJobsStorage__blobServiceUri, and that the app has the role Storage Blob Data Owner there.",
     );
   }
-  const ofClusters = await mapConcurrent(names, (each) => checkEntry(ports, probes, each));
+  const lastStartMs = ports.nowMs() + STARTS_WITHIN_MS;
+  const unreached = (cluster: string): Check => ({
+    cluster,
+    check: "access",
+    ...warning(
+      "It was not checked, since the other clusters took all the time",
+      `Run joinery doctor --cluster ${cluster}.`,
+    ),
+  });
+  const ofClusters = await mapConcurrent(names, async (each) =>
+    ports.nowMs() < lastStartMs ? checkEntry(ports, probes, each) : unreached(each),
+  );
   const checks = [{ check: "settings", ...settings }, { check: "registry", ...registry }, ...ofClusters.flat()];
   return { healthy: checks.every(({ result }) => result !== "failed"), checks };
 }

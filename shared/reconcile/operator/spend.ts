@@ -13,6 +13,8 @@ import { endedBefore, keptBy, readMeter, readPage, removedClusters } from "../st
 import { namesFor, Unanswerable } from "./status.ts";
 
 const STALE_AFTER_MS = 5 * MINUTE;
+/** Each reads many pages at once. */
+const CLUSTERS_AT_ONCE = 6;
 
 /** A time, or how long ago. */
 type Moment = { atMs: number } | { agoMs: number };
@@ -40,13 +42,11 @@ export async function readSpend(ports: Ports, { cluster, by, since, until }: Spe
   const sum = new SpendSum(by, span);
   const notes =
     span.fromMs > asked.fromMs ? ["Spend is kept for 400 days, so the period starts later than was asked."] : [];
-  // One at a time, since each reads many pages at once.
-  for (const name of clusters) {
-    const note = await addCluster(ports, name, span, sum).catch((error: unknown) => {
+  const add = (name: string) =>
+    addCluster(ports, name, span, sum).catch((error: unknown) => {
       throw new Error(`Cluster ${name}: ${messageOf(error)}`);
     });
-    if (note) notes.push(note);
-  }
+  for (const note of await mapConcurrent(clusters, add, CLUSTERS_AT_ONCE)) if (note) notes.push(note);
   return { clusters, ...sum.answer(), notes };
 }
 

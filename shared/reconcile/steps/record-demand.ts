@@ -17,7 +17,7 @@ import { warning, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument, writeDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
-import { takeTurn } from "./reporting-turns.ts";
+import { isDueNow } from "./reporting-rests.ts";
 
 /** At most one page is closed in an hour, and it takes the place of the one from this many hours before. */
 const CLOSED_PAGES = 25;
@@ -35,7 +35,7 @@ export const recordDemand = (pass: Pass, facts: Facts): Promise<void> =>
   record(pass, facts).catch(warning(pass, "Could not record demand"));
 
 async function record(pass: Pass, facts: Facts): Promise<void> {
-  if (!takeTurn(pass, "demand")) return;
+  if (!isDueNow(pass, "demand")) return;
   const { ports, cluster } = pass;
   const { blobs, cache } = ports;
   const { nowMs } = facts;

@@ -12,7 +12,7 @@ import { apply } from "../apply/apply.ts";
 import { warnAndContinue, type Pass } from "../pass-state.ts";
 import { isResting } from "../ports.ts";
 import { openReport, writeReport } from "../store/reports.ts";
-import { takeTurn } from "./reporting-turns.ts";
+import { isDueNow } from "./reporting-rests.ts";
 
 /** Well within the window of the alert that looks for the line. */
 const LOG_ALERTS_EVERY_MS = 5 * MINUTE;
@@ -44,7 +44,7 @@ export function countDecisions(pass: Pass): void {
 async function store(pass: Pass, estimate: Estimate | undefined): Promise<void> {
   const { ports, facts, cluster } = pass;
   const { value: last, etag } = await openReport(ports, cluster.name);
-  if (!takeTurn(pass, "report", last?.atMs)) return;
+  if (!isDueNow(pass, "report", last?.atMs)) return;
 
   const built = withRivals(buildReport(facts, pass.plan, estimate), pass.rivals);
   record(pass, gaugesOf(built, facts.nowMs));

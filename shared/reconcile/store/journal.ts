@@ -10,13 +10,23 @@ const PAGE = defineDocument<JournalEntry[]>({ name: "journal", version: 1, schem
 
 const folderOf = (cluster: string) => `journal/${cluster}/`;
 
-/** One page for each ten minutes in which something was decided, so that adding to it stays cheap. */
-const pathOf = (cluster: string, atMs: number) =>
-  `${folderOf(cluster)}${new Date(atMs).toISOString().slice(0, 15).replace(":", "")}0.json`;
+/** A page with this many entries is full, so that adding to the journal stays cheap. */
+const FULL_PAGE = 500;
+
+/** Ten minutes. Its first page has this name, and a large cluster's further ones add `_001` and so on. */
+const periodAt = (atMs: number) => `${new Date(atMs).toISOString().slice(0, 15).replace(":", "")}0`;
+const periodOf = (page: string) => page.split("_")[0]!;
 
 export async function appendToJournal(blobs: Blobs, cluster: string, entries: JournalEntry[]): Promise<void> {
-  for (const [path, added] of Map.groupBy(entries, ({ atMs }) => pathOf(cluster, atMs))) {
-    await updateDocument(blobs, PAGE, path, (page = []) => [...page, ...added]);
+  for (const [period, added] of Map.groupBy(entries, ({ atMs }) => periodAt(atMs))) {
+    const stem = folderOf(cluster) + period;
+    const tookThem = async (page: string) => {
+      const add = (old: JournalEntry[] = []) => (old.length < FULL_PAGE ? [...old, ...added] : old);
+      return (await updateDocument(blobs, PAGE, `${page}.json`, add)).at(-1) === added.at(-1);
+    };
+    if (await tookThem(stem)) continue;
+    let number = Math.max(1, (await blobs.list(`${stem}_`)).length);
+    while (!(await tookThem(`${stem}_${String(number).padStart(3, "0")}`))) number++;
   }
 }
 
@@ -24,7 +34,7 @@ export interface JournalQuery {
   limit: number;
   /** Pages that begin after this time are not read. */
   untilMs?: number;
-  /** The most pages to read. */
+  /** The most ten-minute periods to read. */
   pages?: number;
   matches?: (entry: JournalEntry) => boolean;
   /** The `older` of an earlier read. */
@@ -38,16 +48,16 @@ export interface JournalQuery {
 export async function readJournalPart(blobs: Blobs, cluster: string, query: JournalQuery) {
   const { limit, untilMs, pages = 50, matches = () => true, before } = query;
   const [lastPage, end] = before?.split(".") ?? [];
-  const pageOf = (path: string) => path.slice(folderOf(cluster).length, -".json".length);
-  const paths = (await blobs.list(folderOf(cluster)))
-    .filter((path) => (!untilMs || path <= pathOf(cluster, untilMs)) && (!lastPage || pageOf(path) <= lastPage))
+  const newestFirst = (await blobs.list(folderOf(cluster)))
+    .map((path) => path.slice(folderOf(cluster).length, -".json".length))
+    .filter((page) => (!untilMs || periodOf(page) <= periodAt(untilMs)) && (!lastPage || page <= lastPage))
     .sort()
     .reverse();
   const entries: JournalEntry[] = [];
-  for (const [read, path] of paths.entries()) {
-    const page = pageOf(path);
-    if (read >= pages || entries.length >= limit) return { entries, older: page };
-    const { value = [] } = await readDocument(blobs, PAGE, path);
+  const periods = new Set<string>();
+  for (const page of newestFirst) {
+    if (periods.add(periodOf(page)).size > pages || entries.length >= limit) return { entries, older: page };
+    const { value = [] } = await readDocument(blobs, PAGE, `${folderOf(cluster)}${page}.json`);
     const unread = page === lastPage && end ? value.slice(0, Number(end)) : value;
     for (const [index, entry] of [...unread.entries()].reverse()) {
       if (!matches(entry)) continue;

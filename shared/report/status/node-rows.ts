@@ -4,7 +4,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources, type Resources } from "../../api/quantity.ts";
 import type { Catalog, Size } from "../../catalog/types.ts";
 import { attemptOf, isInitialized, leavingNodes, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
+import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
@@ -128,7 +128,7 @@ function otherRow(facts: Facts, node: Node, isLeaving: boolean): NodeRow {
 }
 
 /** Every Node, whoever made it, and each claim of ours that has none yet. */
-export function nodeRows(facts: Facts): NodeRow[] {
+export const nodeRows = perFacts((facts): readonly NodeRow[] => {
   const ours = ourClaims(facts).map((claim) => ({ claim, node: nodeOf(facts, claim) }));
   const claimed = new Set(ours.map(({ node }) => node));
   const leaving = new Set(leavingNodes(facts));
@@ -137,4 +137,4 @@ export function nodeRows(facts: Facts): NodeRow[] {
     ...ours.map(({ claim, node }) => claimRow(facts, claim, node)),
     ...others.map((node) => otherRow(facts, node, leaving.has(node))),
   ].sort((a, b) => compareText(a.name, b.name));
-}
+});

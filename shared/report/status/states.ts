@@ -42,3 +42,10 @@ export const STATE_WORDS: Partial<Record<State, string>> = {
   waitingForScheduler: "waiting for the scheduler",
   ignored: "needs no new node",
 };
+
+const troubleOf = ({ health, alerts, warnings }: ClusterStatus) =>
+  TONES[health] === "bad" ? 3 : alerts?.length ? 2 : Number(Boolean(warnings?.length));
+
+/** For a fleet that is too large to read through. */
+export const troubledFirst = (clusters: ClusterStatus[]): ClusterStatus[] =>
+  clusters.toSorted((a, b) => troubleOf(b) - troubleOf(a));

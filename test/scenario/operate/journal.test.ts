@@ -2,10 +2,11 @@
 import { deployment, onDemandPool, oneOf, overlay, pendingPod } from "../../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
 import { LABEL } from "../../../shared/api/names.ts";
+import { appendToJournal } from "../../../shared/reconcile/store/journal.ts";
 import { runnerUpWords } from "../../../shared/report/explain/sections.ts";
 import { dollars } from "../../../shared/report/words.ts";
 import { MEDIUM, scene, sizesIn, SMALL } from "../support.ts";
-import { explain, journalOf } from "./support.ts";
+import { explain, get, journalOf } from "./support.ts";
 
 const discount = (size, priceAdjustment) =>
   overlay(size.toLowerCase().replaceAll("_", "-"), {
@@ -62,4 +63,25 @@ test("a move that saves only after overlays says what it does to list prices", a
   expect(pricePerHour).toBeGreaterThan(0);
   expect(message).toMatch(/saves \$[\d.]+ an hour after overlays/);
   expect(message).toMatch(`(at list prices it costs ${dollars(pricePerHour)} an hour more)`);
+});
+
+test("a busy ten minutes take several small pages, and read back whole and in order", async () => {
+  const world = scene();
+  await world.runFor(1);
+  const entry = (index) => ({ atMs: world.nowMs, action: "plan", reason: "PendingPods", message: `${index}` });
+  const entries = Array.from({ length: 1800 }, (_, index) => entry(index));
+  for (let at = 0; at < entries.length; at += 100)
+    await appendToJournal(world.blobs.asOperator(), "main", entries.slice(at, at + 100));
+  expect(world.blobs.list("journal/").map((path) => JSON.parse(world.blobs.read(path).text).value.length)).toEqual([
+    500, 500, 500, 300,
+  ]);
+
+  const read = [];
+  const until = new Date(world.nowMs).toISOString();
+  for (let query = `&until=${until}`; query;) {
+    const { body } = await get(world, `/journal?limit=400${query}`);
+    read.push(...body.entries);
+    query = body.older && `&before=${body.older}`;
+  }
+  expect(read.reverse()).toEqual(entries);
 });

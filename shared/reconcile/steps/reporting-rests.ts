@@ -3,14 +3,14 @@ import { SECOND } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
 
 /** Up to this many nodes, every pass reports. */
-export const SMALL_CLUSTER_NODES = 100;
+const SMALL_CLUSTER_NODES = 100;
 const REST_PER_NODE_MS = 20;
 /** So the timer's pass reports each minute. In the largest clusters, one that someone waits for only stands in for it. */
 const TIMERS_LONGEST_REST_MS = 30 * SECOND;
 
 /** Whether this pass is to do the work, which then counts as done. `storedAtMs` is when any instance last stored it. */
-export function takeTurn({ ports: { cache }, cluster, facts, wake }: Pass, work: string, storedAtMs = 0): boolean {
-  const key = `turn:${cluster.name}/${work}`;
+export function isDueNow({ ports: { cache }, cluster, facts, wake }: Pass, work: string, storedAtMs = 0): boolean {
+  const key = `reported:${cluster.name}/${work}`;
   const { nowMs } = facts;
   const restMs = (facts.nodes.size - SMALL_CLUSTER_NODES) * REST_PER_NODE_MS;
   // A new instance has everything to work out afresh, so it serves the pods first.
