@@ -1,7 +1,7 @@
 // What keeps a large cluster's passes short, and its new pods from waiting.
 import { onDemandPool, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { TAINT } from "../../shared/api/names.ts";
+import { LABEL, TAINT } from "../../shared/api/names.ts";
 import { largeWorld } from "../bench/scale/large-world.ts";
 import { createsIn, expectInStep, scene, serving, web } from "./support.ts";
 
@@ -81,6 +81,24 @@ test("a new pod does not wait for hundreds of nodes to join, and they still all 
   expect(waitedMs).toBeLessThan(5 * SECOND);
   await world.runUntil(() => cluster.running("web") === 160, 3 * MINUTE);
 }, 60_000);
+
+test("a new pod's launch does not queue behind a burst", async () => {
+  const world = scene({ nodePools: [onDemandPool({ sizes: ["Standard_D2as_v5"] }), onDemandPool({ name: "large" })] });
+  const { cluster, azure } = world;
+  for (const bucket of ["cores", "standardDASv5Family"]) azure.control({ kind: "quota", bucket, limit: 10_000 });
+  takes(world, /^azure\.createVm/, SECOND);
+  cluster.add(web(130, { nodeSelector: { [LABEL.nodePool]: "general" } }));
+  await world.runUntil(() => createsIn(world).length > 0);
+
+  cluster.add(pendingPod("urgent", { cpu: "6" }));
+  await world.runUntil(() => createsIn(world).length === 131);
+
+  expect(
+    createsIn(world)
+      .slice(0, 80)
+      .filter(({ target }) => target.includes("large")),
+  ).toHaveLength(1);
+});
 
 describe("with 500 nodes", () => {
   let world;

@@ -56,7 +56,16 @@ export function decideLaunches(facts: Facts): { orders: LaunchOrder[]; decisions
       });
     }
   }
-  return { orders, decisions };
+  return { orders: interleaved(orders), decisions };
+}
+
+/** Plans take turns, so that one pod's launch does not queue behind a burst that Azure's limits stretch out. */
+function interleaved(orders: LaunchOrder[]): LaunchOrder[] {
+  const byPlan = Map.groupBy(orders, ({ claim }) => claim.metadata.annotations?.[ANNOTATION.plan]);
+  return [...byPlan.values()]
+    .flatMap((ofPlan) => ofPlan.map((order, place) => ({ order, place })))
+    .sort((a, b) => a.place - b.place)
+    .map(({ order }) => order);
 }
 
 /** A claim that a restore has brought back starts from 1 again, and that machine's name may be on its way out. */

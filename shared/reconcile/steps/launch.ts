@@ -20,6 +20,7 @@ import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
+import { applyInTurn } from "../apply/in-turn.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";
 import { readQuota } from "../read/quota.ts";
@@ -41,8 +42,8 @@ export async function launch(pass: Pass): Promise<void> {
   const isOver = startTurn(pass, LAUNCH_FOR_MS);
   for (let chunk = 0; chunk < MOST_CHUNKS; chunk++) {
     const { sending, decisions } = await agreeOn(pass, nextChunk(update(pass)), nextChunk);
+    if (sending.length === 0) return void (await applyInTurn(pass, decisions));
     await apply(pass, decisions);
-    if (sending.length === 0) return;
     await apply(pass, await mapConcurrent(sending, (order) => send(pass, order)));
     await apply(pass, [countFailures(pass.facts)]);
     if (claimsIn(pass.facts, "pending").length > 0 && isOver()) return;
