@@ -2,6 +2,7 @@
 import type { Node, PersistentVolume } from "../api/kubernetes.ts";
 import { LABEL } from "../api/names.ts";
 import { allows } from "../scheduling/matching/requirements.ts";
+import { perObject } from "../util/memo.ts";
 import { nodeOf, ourClaims } from "./claims.ts";
 import { record, type Effect } from "./effects.ts";
 import { podsOn, type Facts } from "./facts.ts";
@@ -48,12 +49,17 @@ function localVolumesIn(facts: Facts, volumes: PersistentVolume[]): Map<string, 
   return found;
 }
 
+const volumesByClaim = perObject((verdicts: Facts["ledger"]["verdicts"]) => {
+  const keys = Object.keys(verdicts).filter((key) => key.endsWith(keyOf("")));
+  return new Map(keys.map((key) => [key.split("/")[0]!, verdicts[key]!.detail]));
+});
+
 /** As of the last look, which is taken before anything is chosen to go. */
 export const localVolumeOn = (facts: Facts, claimName: string): string | undefined =>
-  facts.ledger.verdicts[keyOf(claimName)]?.detail;
+  volumesByClaim(facts.ledger.verdicts).get(claimName);
 
 export const hasLocalVolumes = (facts: Facts): boolean =>
-  [...facts.claims.keys()].some((name) => localVolumeOn(facts, name));
+  [...volumesByClaim(facts.ledger.verdicts)].some(([name, detail]) => detail && facts.claims.has(name));
 
 function changedEntries(facts: Facts, volumes: PersistentVolume[]) {
   const found = localVolumesIn(facts, volumes);

@@ -1,4 +1,5 @@
-// `npm run bench -- consolidation [--only shrink|choose] [--shape NAME | --workload FILE] [--skus FILE --prices FILE] [--seeds N]`
+// `npm run bench -- consolidation [--only shrink|choose|large] [--nodes N] [--pods-per-node N]
+// [--shape NAME | --workload FILE] [--skus FILE --prices FILE] [--seeds N]`
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
@@ -6,11 +7,12 @@ import { parseAllDocuments } from "yaml";
 import { readCatalogFiles } from "../../cli/manifests/catalog-files.ts";
 import { framedTable } from "../../cli/terminal.ts";
 import { choose, CHOICES } from "./consolidation-choose.ts";
+import { shrinking } from "./consolidation-large.ts";
 import { shrink } from "./consolidation-shrink.ts";
 import { workloadText } from "./workloads.ts";
 
 const MOST_COST = 1.1;
-const MOST_CHOOSING_MS = 2000;
+const MOST_CHOOSING_MS = 1000;
 
 const manifestsIn = (text) => parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 
@@ -20,13 +22,22 @@ export async function run(args: string[]) {
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     args,
-    options: { only: text, workload: text, shape: text, skus: text, prices: text, seeds: text },
+    options: {
+      only: text,
+      workload: text,
+      shape: text,
+      skus: text,
+      prices: text,
+      seeds: text,
+      nodes: text,
+      "pods-per-node": text,
+    },
   });
   const { shape = "services-1k" } = values;
   const rows = values.skus && (await readCatalogFiles(values.skus, values.prices));
   const azure = rows ? { catalog: { skusIn: () => rows.skus, pricesIn: () => rows.prices } } : {};
 
-  if (values.only !== "choose") {
+  if ((values.only ?? "shrink") === "shrink") {
     const results = [];
     for (let seed = 1; seed <= Number(values.seeds ?? 3); seed++) {
       const manifests = manifestsIn(
@@ -67,14 +78,27 @@ export async function run(args: string[]) {
     );
   }
 
-  if (values.only !== "shrink") {
-    const results = [];
+  if ((values.only ?? "choose") === "choose") {
+    const [nodes, results] = [Number(values.nodes ?? 5000), []];
     for (const [name, choice] of Object.entries(CHOICES)) {
-      const { nodes, pods, ms, cpuMs, idleMs, outcome } = await choose(choice, azure);
-      if (ms > MOST_CHOOSING_MS) process.exitCode = 1;
-      results.push([name, nodes, pods, Math.round(ms), Math.round(cpuMs), Math.round(idleMs), outcome]);
+      const { coldMs, worstMs, usualMs, totalMs, ledgerKb, outcome } = await choose({ ...choice, nodes }, azure);
+      if (worstMs > MOST_CHOOSING_MS) process.exitCode = 1;
+      const figures = [coldMs, worstMs, usualMs, totalMs, ledgerKb].map((each) => each && Math.round(each));
+      results.push([name, ...figures.map((each) => each ?? ""), outcome]);
     }
-    console.log(`Choosing a move. Target: under ${MOST_CHOOSING_MS} ms.`);
-    print(["Cluster", "Nodes", "Pods", "ms", "CPU ms", "Unchanged, ms", "Outcome"], results);
+    console.log(`The step that disrupts, at ${nodes} nodes, in CPU ms. Target: at worst ${MOST_CHOOSING_MS}.`);
+    print(["Cluster", "First pass", "Worst later", "Usual", "In all", "Ledger kB", "Outcome"], results);
+  }
+
+  if (values.only === "large") {
+    const [nodes, podsPerNode] = [Number(values.nodes ?? 1000), Number(values["pods-per-node"] ?? 30)];
+    const result = await shrinking({ nodes, podsPerNode, constrained: true }, MOST_COST);
+    const { before, after, fresh, minutes, budgetMinutes, pods, evictions, waited } = result;
+    if (minutes === Infinity) process.exitCode = 1;
+    console.log(`${nodes} half-empty nodes, until they cost at most ${MOST_COST} of a fresh plan.`);
+    print(
+      ["$/h before", "$/h after", "$/h fresh", "Minutes", "At a full budget", "Pods", "Evicted", "Had to wait"],
+      [[...[before, after, fresh, minutes, budgetMinutes].map((each) => each.toFixed(1)), pods, evictions, waited]],
+    );
   }
 }

@@ -29,6 +29,7 @@ import { bookingOn, liveBookingOn } from "../../shared/model/requests.ts";
 import { packPods, podSlimmer, unpackPods } from "../../shared/reconcile/read/slim-pods.ts";
 import { DOCUMENT_KINDS, readDocument } from "../../shared/reconcile/store/documents.ts";
 import { readHints } from "../../shared/reconcile/store/hints.ts";
+import { readLedger } from "../../shared/reconcile/store/ledger.ts";
 import { readEnds, readPage, removedClusters } from "../../shared/reconcile/store/spend.ts";
 import { DAYS, HOURS } from "../../shared/report/spend/periods.ts";
 import { stored } from "./api/objects.ts";
@@ -64,6 +65,16 @@ describe("blobs", () => {
     const store = storeOf(path, JSON.stringify(content));
     const { value } = await readDocument(store, DOCUMENT_KINDS.get(kind), path);
     expect({ value }).toMatchObject({ value: content.value });
+  });
+
+  test("a ledger's packed sections open whole, and a damaged one costs only itself", async () => {
+    const { path, content, sections } = blobs.find(({ name }) => name === "ledger-packed.json");
+    const opened = async (stored) => (await readLedger(storeOf(path, JSON.stringify(stored)), "main")).ledger;
+    expect(await opened(content)).toMatchObject(sections);
+
+    const packed = { ...content.value.packed, holds: "damaged" };
+    const { activity, holds } = await opened({ ...content, value: { ...content.value, packed } });
+    expect([activity, holds]).toEqual([sections.activity, {}]);
   });
 
   test("a hint still names its machine", async () => {

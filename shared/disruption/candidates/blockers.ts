@@ -1,6 +1,7 @@
 // What keeps a node that a method would otherwise remove.
 import { timestampOf } from "../../api/conditions.ts";
 import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { NodePool } from "../../api/node-pool.ts";
 import { podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
@@ -21,6 +22,8 @@ import {
   protectionWords,
 } from "../../model/pods.ts";
 import { sourceKeysOn } from "../../model/room.ts";
+import { perObject } from "../../util/memo.ts";
+import type { Refusal } from "../commands/moves.ts";
 import type { Blocker, Method } from "../methods/method.ts";
 import { allowedDisruptions } from "./budgets.ts";
 import { disruptableNode, disruptableNodes, expectedOn, type DisruptableNode } from "./disruptable-nodes.ts";
@@ -57,9 +60,13 @@ export const contentsBlocker: Check = (facts, candidate, method) => {
   return unique ? { reason: "IrreplaceablePod", message: irreplaceableWords(unique) } : failedSurge(facts, candidate);
 };
 
+export const surgesByNode = perObject((surges: Facts["ledger"]["surges"]) =>
+  Map.groupBy(Object.entries(surges), ([, { node }]) => node),
+);
+
 function failedSurge(facts: Facts, { node, pods }: DisruptableNode): Blocker | undefined {
-  for (const [uid, { node: name, failure, atMs, untilMs }] of Object.entries(facts.ledger.surges)) {
-    if (name !== node.metadata.name || !failure || facts.nowMs < atMs + UNDO_MS || facts.nowMs >= untilMs) continue;
+  for (const [uid, { failure, atMs, untilMs }] of surgesByNode(facts.ledger.surges).get(node.metadata.name) ?? []) {
+    if (!failure || facts.nowMs < atMs + UNDO_MS || facts.nowMs >= untilMs) continue;
     const pod = pods.find((each) => uidOf(each) === uid);
     if (!pod) continue;
     const message = `Pod ${podName(pod)} cannot be spared, and ${failure}. The next try is at ${timestampOf(untilMs)}`;
@@ -73,14 +80,23 @@ export function preemptionBlocker(facts: Facts, { node }: DisruptableNode): Bloc
   return pod && { reason: "Nominated", message: `kube-scheduler keeps room on it for pod ${podName(pod)}` };
 }
 
+const queuedNodes = perFacts((facts) => {
+  const names = Object.values(facts.ledger.commands).flatMap(({ queued, reason, claims }) =>
+    queued ? Object.keys(claims).map((name) => `${reason}/${disruptableNode(facts, name)?.pool.metadata.name}`) : [],
+  );
+  return Map.groupBy(names, (name) => name);
+});
+
 /** A queued command keeps a place from others of its method, so that launches do not run ahead of drains. */
+export function placesLeft(facts: Facts, pool: NodePool, { budget, reason }: Method): number {
+  const queued = queuedNodes(facts);
+  const taken = queued.size > 0 ? (queued.get(`${reason}/${pool.metadata.name}`)?.length ?? 0) : 0;
+  return allowedDisruptions(facts, pool, budget).left - taken;
+}
+
 const budgetBlocker: Check = (facts, candidate, method) => {
-  if (method.ignoresBudget?.(facts, candidate)) return undefined;
-  const { left, words } = allowedDisruptions(facts, candidate.pool, method.budget);
-  const queued = Object.values(facts.ledger.commands)
-    .flatMap(({ queued, reason, claims }) => (queued && reason === method.reason ? Object.keys(claims) : []))
-    .filter((name) => disruptableNode(facts, name)?.pool === candidate.pool);
-  return left <= queued.length ? { reason: "Budget", message: `The ${words}` } : undefined;
+  if (placesLeft(facts, candidate.pool, method) > 0 || method.ignoresBudget?.(facts, candidate)) return undefined;
+  return { reason: "Budget", message: `The ${allowedDisruptions(facts, candidate.pool, method.budget).words}` };
 };
 
 export const closedBudgetBlocker: Check = (facts, candidate, method) =>
@@ -157,7 +173,12 @@ function lastingRefusal(facts: Facts, pod: Pod, budgets: PodDisruptionBudget[]):
   return obstacle ? `${refusal}, and no successor can start first, as ${obstacle}` : refusal;
 }
 
-export function podBudgetRefusal(facts: Facts, { budgets }: Workloads, candidate: DisruptableNode, method: Method) {
+export function podBudgetRefusal(
+  facts: Facts,
+  { budgets }: Workloads,
+  candidate: DisruptableNode,
+  method: Method,
+): Refusal | undefined {
   if (budgets.length === 0 || method.ignoresPods?.(candidate)) return undefined;
   const detail = podsToDrain(facts, candidate.node)
     .map((pod) => lastingRefusal(facts, pod, budgets))

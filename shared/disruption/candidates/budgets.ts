@@ -109,10 +109,15 @@ const known = perFacts((facts) =>
 export const allowedDisruptions = (facts: Facts, pool: NodePool, rule: BudgetRule) => known(facts)(pool)(rule);
 
 /** Takes nodes in order for as long as their pools' budgets last. */
-export function withinBudgets<T extends { pool: NodePool }>(facts: Facts, nodes: T[], rule: BudgetRule): T[] {
+export function withinBudgets<T extends { pool: NodePool }>(
+  facts: Facts,
+  nodes: T[],
+  rule: BudgetRule,
+  placesIn = (pool: NodePool) => allowedDisruptions(facts, pool, rule).left,
+): T[] {
   const taken = new Map<NodePool, number>();
   return nodes.filter(({ pool }) => {
     taken.set(pool, (taken.get(pool) ?? 0) + 1);
-    return taken.get(pool)! <= allowedDisruptions(facts, pool, rule).left;
+    return taken.get(pool)! <= placesIn(pool);
   });
 }

@@ -13,7 +13,7 @@ import { isDaemonPod, isIrreplaceable, isMovable, protectedUntil } from "../../m
 import { holdsRoom, roomOn, roomRequestsOn } from "../../model/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { sumOf } from "../../util/figures.ts";
-import { perObject } from "../../util/memo.ts";
+import { perObject, perParts } from "../../util/memo.ts";
 
 /** What a node's pods mean for its disruption. */
 interface Load {
@@ -86,24 +86,49 @@ export function requestsOn({ pods, room, roomRequests }: DisruptableNode): Resou
 }
 
 /** The share in use of whichever resource is scarcest there. */
-export function fullnessOf(candidate: DisruptableNode): number {
+export const fullnessOf = perObject((candidate: DisruptableNode): number => {
   const all = allocatableOf(candidate.node);
   return Math.max(0, ...Object.entries(requestsOn(candidate)).map(([name, used]) => used / (all[name] || Infinity)));
+});
+
+/** By claim: a node that has not changed stays the same object, so what is known of it lasts from pass to pass. */
+const unchanged = new WeakMap<NodeClaim, DisruptableNode>();
+
+function disruptable(facts: Facts, claim: NodeClaim): DisruptableNode | undefined {
+  const [pool, node] = [poolOf(facts, claim), nodeOf(facts, claim)];
+  if (!pool || !node) return undefined;
+  const { name } = claim.metadata;
+  const [pods, hasRoom, last] = [podsOn(facts, node), holdsRoom(facts, name), unchanged.get(claim)];
+  if (last?.pool === pool && last.node === node && last.pods === pods && !hasRoom) return last;
+  if (!isInitialized(claim) || [pool, claim, node].some(isDeleting)) return undefined;
+  const load = loadOf(pods);
+  const [room, roomRequests] = [roomOn(facts, name), roomRequestsOn(facts, name)];
+  const isEmpty = load.movable.length === 0 && !hasRoom;
+  const candidate = { name, claim, node, pool, room, roomRequests, isEmpty, ...load };
+  if (!hasRoom) unchanged.set(claim, candidate);
+  return candidate;
 }
 
-const nodesByClaim = perFacts((facts) => {
-  const candidates = new Map<string, DisruptableNode>();
-  for (const claim of ourClaims(facts)) {
-    const [pool, node] = [poolOf(facts, claim), nodeOf(facts, claim)];
-    if (!pool || !node || !isInitialized(claim) || [pool, claim, node].some(isDeleting)) continue;
-    const { name } = claim.metadata;
-    const load = loadOf(podsOn(facts, node));
-    const [room, roomRequests] = [roomOn(facts, name), roomRequestsOn(facts, name)];
-    const isEmpty = load.movable.length === 0 && !holdsRoom(facts, name);
-    candidates.set(name, { name, claim, node, pool, room, roomRequests, isEmpty, ...load });
-  }
-  return candidates;
-});
+/** It stays the same object for as long as no node changes. */
+export const nodesByClaim = perParts(
+  ({ claims, nodesByMachine, podsByNode, pools, ledger, roomSources }: Facts) => [
+    claims,
+    nodesByMachine,
+    podsByNode,
+    pools,
+    ledger.launches,
+    ledger.room,
+    roomSources,
+  ],
+  (facts) => {
+    const candidates = new Map<string, DisruptableNode>();
+    for (const claim of ourClaims(facts)) {
+      const candidate = disruptable(facts, claim);
+      if (candidate) candidates.set(candidate.name, candidate);
+    }
+    return candidates;
+  },
+);
 
 export const disruptableNodes = (facts: Facts): DisruptableNode[] => [...nodesByClaim(facts).values()];
 export const disruptableNode = (facts: Facts, name: string): DisruptableNode | undefined =>

@@ -23,6 +23,8 @@ export interface Move {
 export interface Refusal {
   reason: string;
   detail?: string;
+  /** The Nodes whose pods would have nowhere to go. */
+  stuck?: Set<string | undefined>;
 }
 
 const SENTENCES: Record<string, string> = {

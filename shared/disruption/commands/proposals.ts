@@ -13,9 +13,11 @@ import {
   uidsByClaim,
   type DisruptableNode,
 } from "../candidates/disruptable-nodes.ts";
+import { awaitsBudget, IN_TURNS } from "../consolidation/settling.ts";
 import type { Method, Search } from "../methods/method.ts";
 import { methodOf } from "../methods/methods.ts";
 import { describeMove, isRefusal, sentenceFor } from "./moves.ts";
+import { isLarge } from "./sample.ts";
 import { concludeSearch } from "./searches.ts";
 import { backOffNodes, startCommand } from "./start.ts";
 
@@ -47,18 +49,38 @@ export function proposeMove(facts: Facts, workloads: Workloads, search: Search):
   ];
 }
 
-export const dueProposals = (facts: Facts): [key: string, proposal: Proposal][] =>
+const dueProposals = (facts: Facts): [key: string, proposal: Proposal][] =>
   Object.entries(facts.ledger.proposals).filter(([, { notBeforeMs }]) => notBeforeMs <= facts.nowMs);
 
-/** Turns the due proposals that still hold into commands, and drops the rest. `id` is random. */
-export function revalidate(facts: Facts, workloads: Workloads, id: string): Effect[][] {
+export const isMove = (proposal: Proposal): boolean => methodOf(proposal).validation?.findMove !== undefined;
+
+/** A move is planned on top of the commands that are stored, so only one is confirmed at a time. */
+export function nextProposals(facts: Facts): [key: string, proposal: Proposal][] {
+  const due = dueProposals(facts);
+  const first = due.find(
+    ([, proposal]) => isMove(proposal) && !awaitsBudget(facts, proposal, methodOf(proposal).budget),
+  );
+  return due.filter((entry) => entry === first || !isMove(entry[1]));
+}
+
+/** The proposed nodes, if all may still go. In a large cluster some have always changed, so the others go without them. */
+function stillProposed(facts: Facts, workloads: Workloads, proposal: Proposal): DisruptableNode[] {
+  const method = methodOf(proposal);
+  const left = disruptableAmong(facts, proposal.claims).filter((each) => isCandidate(facts, each, method));
+  if (!isLarge(facts)) return left.length === Object.keys(proposal.claims).length ? left : [];
+  if (!isMove(proposal)) return left;
+  const free = left.filter((each) => !podBudgetRefusal(facts, workloads, each, method));
+  return free.length > IN_TURNS ? withinBudgets(facts, free, method.budget) : free;
+}
+
+/** Turns those of these proposals that still hold into commands, and drops the rest. `id` is random. */
+export function revalidate(facts: Facts, workloads: Workloads, due: [string, Proposal][], id: string): Effect[][] {
   const taken: DisruptableNode[] = [];
-  return dueProposals(facts).map(([key, proposal], index) => {
+  return due.map(([key, proposal], index) => {
     const method = methodOf(proposal);
     const drop = forget("proposals", key);
-    const candidates = disruptableAmong(facts, proposal.claims);
-    const isWhole = candidates.length === Object.keys(proposal.claims).length;
-    if (!method.validation || !isWhole || !candidates.every((each) => isCandidate(facts, each, method))) return [drop];
+    const candidates = stillProposed(facts, workloads, proposal);
+    if (!method.validation || candidates.length === 0) return [drop];
     if (!areFresh(facts, candidates)) return [];
     const affordable = withinBudgets(facts, [...taken, ...candidates], method.budget);
     if (!affordable.includes(candidates[0]!)) return [drop];

@@ -8,10 +8,11 @@ import { occupiedNodes } from "../../lifecycle/room/occupied-nodes.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/pods.ts";
 import { isVirtual } from "../../model/room.ts";
-import type { Plan, PlanNode } from "../../scheduling/types.ts";
+import { plannedNode } from "../../scheduling/supply/node-template.ts";
+import type { Plan, PlannedClaim, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { proposedClaims, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
-import { isRefusal, movablePodsOf, uidsByNode, type Move, type Refusal } from "./moves.ts";
+import { isRefusal, movablePodsOf, uidsByNode, type CommandPlan, type Move, type Refusal } from "./moves.ts";
 import { planUnsplit } from "./unsplit.ts";
 
 /** How much of what fits on existing nodes gets new room all the same, from the tightest plan to the safest. */
@@ -34,10 +35,9 @@ export function trialClusterFor(
   isClosed: (node: PlanNode) => boolean,
 ): TrialCluster {
   const context = planContextFor(facts, workloads);
-  const nodes = occupiedNodes(facts, workloads, context.input.nodes).map((node) => ({
-    ...node,
-    closed: node.closed || proposedClaims(facts).has(node.name) || isClosed(node),
-  }));
+  const nodes = occupiedNodes(facts, workloads, context.input.nodes).map((node) =>
+    !node.closed && (proposedClaims(facts).has(node.name) || isClosed(node)) ? { ...node, closed: true } : node,
+  );
   return { facts, context, nodes, work: 0 };
 }
 
@@ -50,6 +50,20 @@ export function without(nodes: PlanNode[], candidates: DisruptableNode[]): PlanN
   return nodes.map((node) =>
     going.has(node.name) ? { ...node, closed: true, pods: node.pods.filter((pod) => !isMovable(pod)) } : node,
   );
+}
+
+/** The trial as it would be once the move's command is stored. */
+export function afterCommand(trial: TrialCluster, move: Move, command: CommandPlan): TrialCluster {
+  const { context } = trial;
+  const bought = move.replacements.map((planned, at) => plannedNode(command.replacements[at]!.metadata.name, planned));
+  const pods = [...move.placements, ...move.replacements].flatMap((target) => target.pods);
+  const nodes = reserveRoom([...without(trial.nodes, move.candidates), ...bought], command.destinations, pods);
+  const limits = context.input.limits.map((limit) => {
+    const charge = ({ pool, instanceType, offering }: PlannedClaim) =>
+      limit.charge(pool.metadata.name, instanceType, offering);
+    return { ...limit, remaining: limit.remaining - sumOf(move.replacements, charge) };
+  });
+  return { ...trial, nodes, context: { ...context, input: { ...context.input, limits } } };
 }
 
 /** Plans for the nodes' pods and room as if the nodes were gone. Limits still count them, so none is ever overshot. */
@@ -107,7 +121,8 @@ function planAsGiven(trial: TrialCluster, going: DisruptableNode[], nodes: PlanN
   if (!first) return planned;
   const causes = [first.reason, ...context.unusable].join("; ");
   const what = isVirtual(first.pod) ? `The room for ${controllerOf(first.pod)}` : `Pod ${podName(first.pod)}`;
-  return { reason: "PodsWouldNotFit", detail: `${what} would have nowhere to go: ${causes}` };
+  const stuck = new Set(planned.unschedulable.map(({ pod }) => pod.spec.nodeName));
+  return { reason: "PodsWouldNotFit", detail: `${what} would have nowhere to go: ${causes}`, stuck };
 }
 
 /** Fitted to measurements. Replicas share their containers, and the nodes are searched once for each kind of pod. */

@@ -1,16 +1,19 @@
 // A rehearsal can be wrong. When kube-scheduler leaves pods over, a node is bought for them and the move has saved
 // nothing. Such misses are counted, so that they cannot go on for ever.
+import type { Pod } from "../../api/kubernetes.ts";
+import type { Resources } from "../../api/quantity.ts";
 import { otherClusters, uncoveredShares } from "../../lifecycle/pools/commitments.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
-import { allPods, perFacts, type Facts } from "../../model/facts.ts";
+import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command, LastMove } from "../../model/ledger/disruption.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isMovable } from "../../model/pods.ts";
 import { allVirtualPods } from "../../model/room.ts";
-import { podRequests } from "../../scheduling/pods/requests.ts";
+import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
+import { perObject } from "../../util/memo.ts";
 import { disruptableNodes } from "../candidates/disruptable-nodes.ts";
 import { priceOf } from "../candidates/prices.ts";
 import type { Refusal } from "../commands/moves.ts";
@@ -38,10 +41,14 @@ export const settingsOf = (facts: Facts): string =>
     ...(facts.commitments ? [facts.commitments.balance] : []),
   );
 
+const demandOf = perObject((pods: Pod[]) =>
+  pods.filter(isMovable).reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {}),
+);
+
 /** The cluster as it stands, without the replacements of a move that has yet to remove anything. */
 const costSnapshot = perFacts((facts): LastMove => {
-  const pods = [...allPods(facts).filter(isMovable), ...allVirtualPods(facts)];
-  const total = (name: string) => sumOf(pods, (pod) => podRequests(pod)[name] ?? 0);
+  const demands = [facts.pendingPods, ...facts.podsByNode.values(), allVirtualPods(facts)].map(demandOf);
+  const total = (name: string) => sumOf(demands, (demand) => demand[name] ?? 0);
   const extra = new Set(Object.values(facts.ledger.commands).flatMap(({ replacements }) => replacements));
   const staying = ourClaims(facts).filter((claim) => !isDeleting(claim) && !extra.has(claim.metadata.name));
   const shares = uncoveredShares(facts, staying);

@@ -3,6 +3,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import type { Pod } from "../../api/kubernetes.ts";
 import { LABEL, TAINT } from "../../api/names.ts";
 import type { NodePool } from "../../api/node-pool.ts";
+import type { Resources } from "../../api/quantity.ts";
 import { claimsIn, poolOf } from "../../model/claims.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -12,7 +13,7 @@ import { findTaint, isNodeReady, sameTaint } from "../../model/nodes.ts";
 import { isPaused } from "../../model/pause.ts";
 import { controllerOf } from "../../model/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
-import { sumOf } from "../../util/figures.ts";
+import { addTo } from "../../scheduling/pods/requests.ts";
 import { perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
 import { MINUTE } from "../../util/time.ts";
@@ -27,6 +28,7 @@ import {
   type DisruptableNode,
 } from "../candidates/disruptable-nodes.ts";
 import { isFree } from "../candidates/prices.ts";
+import { isLarge } from "../commands/sample.ts";
 import { searchResultOn } from "../commands/searches.ts";
 import { poolTotals } from "../consolidation/eviction-price.ts";
 import { poolsInMotion } from "../consolidation/settling.ts";
@@ -89,10 +91,13 @@ function surplusAmong(facts: Facts, nodes: DisruptableNode[], leastUnmarked: num
   // A node for each replica, and one for the next.
   const spans = [...Map.groupBy(apart, controllerOf).values()].map(({ length }) => length + 1);
   const most = nodes.length - Math.max(leastUnmarked, ...spans);
-  const names = [...new Set(nodes.flatMap((node) => Object.keys(requestsOn(node))))];
-  const spare = names.map((name) =>
-    sumOf(nodes, (each) => (allocatableOf(each.node)[name] ?? 0) - (requestsOn(each)[name] ?? 0)),
-  );
+  const [all, used]: [Resources, Resources] = [{}, {}];
+  for (const each of nodes) {
+    addTo(all, allocatableOf(each.node));
+    addTo(used, requestsOn(each));
+  }
+  const names = Object.keys(used);
+  const spare = names.map((name) => (all[name] ?? 0) - used[name]!);
   const emptiest = nodes
     .map((node) => ({ node, room: (isMarked(node) ? FULL.unmarked : FULL.marked) - fullnessOf(node) }))
     .filter(({ node, room }) => room > 0 && paysToEmpty(facts, node))
@@ -109,21 +114,26 @@ function surplusAmong(facts: Facts, nodes: DisruptableNode[], leastUnmarked: num
 
 function toMarkIn(facts: Facts, pool: NodePool, nodes: DisruptableNode[]): DisruptableNode[] {
   const due = dueAmong(facts, pool, nodes);
-  const awaitsPods = ({ name }: DisruptableNode) =>
-    nominatedUntilMs(facts, name) > 0 ||
-    Object.values(facts.ledger.commands).some(({ destinations }) => Object.hasOwn(destinations, name));
+  const commands = Object.values(facts.ledger.commands);
+  const destinations = new Set(commands.flatMap((command) => Object.keys(command.destinations)));
+  const awaitsPods = ({ name }: DisruptableNode) => nominatedUntilMs(facts, name) > 0 || destinations.has(name);
   const emptied = nodes.filter((node) => isEmptyAndDue(facts, node) && !awaitsPods(node));
   // Moves are rehearsed with the marks as they stand. Those of a roll are not, and its pods should find new nodes first.
   const isRolling = due.some(({ name }) => !commandedClaims(facts).has(name));
   if (isRolling) return [...due, ...emptied];
-  if (poolsInMotion(facts).has(pool)) return [...due, ...emptied, ...nodes.filter(isMarked)];
+  const isInMotion = poolsInMotion(facts).has(pool);
+  if (isInMotion && !isLarge(facts)) return [...due, ...emptied, ...nodes.filter(isMarked)];
+  // A large pool may never be at rest, so there the marks are only kept from flapping.
+  const kept = isInMotion
+    ? nodes.filter((node) => isMarked(node) && fullnessOf(node) < FULL.unmarked && paysToEmpty(facts, node))
+    : [];
 
   const going = new Set([...due, ...emptied]);
   const others = nodes.filter((each) => !going.has(each) && isNodeReady(each.node) && !awaitsPods(each));
   const byZone = nodes.some(({ movable }) => preferencesOn(movable).byZone);
   const groups = Map.groupBy(others, ({ node }) => byZone && node.metadata.labels?.[LABEL.zone]);
   const leastUnmarked = groups.size > 1 ? 1 : LEAST_UNMARKED;
-  return [...going, ...[...groups.values()].flatMap((group) => surplusAmong(facts, group, leastUnmarked))];
+  return [...going, ...kept, ...[...groups.values()].flatMap((group) => surplusAmong(facts, group, leastUnmarked))];
 }
 
 export function markDeletionCandidates(facts: Facts): Effect[][] {

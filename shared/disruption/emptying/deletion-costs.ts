@@ -10,8 +10,10 @@ import { hasUsersDeletionCost, setDeletionCost } from "../../model/pod-patches.t
 import { controllerOf, isOwnedBy } from "../../model/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
 import { digest } from "../../util/digest.ts";
-import { perObject } from "../../util/memo.ts";
+import { sumOf } from "../../util/figures.ts";
+import { perObject, perText } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
+import { MINUTE } from "../../util/time.ts";
 import { disruptableNodes, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import { paysToEmpty, isMarked } from "./deletion-candidates.ts";
 
@@ -83,14 +85,23 @@ function costsFor(replicas: Replica[]): Effect[] {
 }
 
 const replicasOn = perObject((pods: Pod[]) => pods.filter((pod) => isOwnedBy(pod, "ReplicaSet") && !isDeleting(pod)));
+const lotOf = perText((controller) => parseInt(digest(4, controller), 36));
+const lotsOn = perObject((replicas: Pod[]) => replicas.map((pod) => lotOf(controllerOf(pod) ?? "")));
+
+/** Beyond this many pods, ReplicaSets take turns by the minute. */
+const PODS_IN_A_TURN = 30_000;
 
 export function setDeletionCosts(facts: Facts): Effect[] {
   const ranks = new Map(
     disruptableNodes(facts).flatMap((each) => (paysToEmpty(facts, each) ? [[each.node, rankOf(each)] as const] : [])),
   );
+  const turns = Math.ceil(sumOf([...facts.podsByNode.values()], ({ length }) => length) / PODS_IN_A_TURN);
+  const turn = Math.floor(facts.nowMs / MINUTE) % turns;
   const replicas = [...facts.nodes].flatMap(([name, node]) => {
     const place = { labels: node.metadata.labels ?? {}, rank: ranks.get(node) };
-    return replicasOn(facts.podsByNode.get(name) ?? []).map((pod) => ({ pod, ...place }));
+    const pods = replicasOn(facts.podsByNode.get(name) ?? []);
+    const lots = turns > 1 ? lotsOn(pods) : undefined;
+    return pods.filter((_, at) => !lots || lots[at]! % turns === turn).map((pod) => ({ pod, ...place }));
   });
   return [...Map.groupBy(replicas, ({ pod }) => controllerOf(pod)).values()].flatMap(costsFor);
 }

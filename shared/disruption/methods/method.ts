@@ -20,7 +20,8 @@ export interface Search {
   fingerprint: string;
   /** False when it continues one that ran out of work. */
   isNew: boolean;
-  /** Results from this time on were reached on the same facts. */
+  triesGroups: boolean;
+  /** Results from this time on still count. */
   sinceMs: number;
 }
 
@@ -30,6 +31,8 @@ export interface Outcome<T> {
   refusals: Map<string, Refusal>;
   /** Given if the search need not be repeated at every change. See `TrialCluster.work`. */
   work?: number;
+  /** That it found no group is not the last word, even if nothing changes. */
+  isProvisional?: boolean;
 }
 
 /** How a method whose choice must still hold after the validationPeriod makes that choice. */
@@ -57,8 +60,8 @@ export interface Method {
   /** The candidates, in the order in which to try them. */
   rank?(facts: Facts, candidates: DisruptableNode[]): DisruptableNode[];
 
-  /** Finds a command to start at once. `id` is random. */
-  findCommand?(facts: Facts, workloads: Workloads, search: Search, id: string): Outcome<CommandPlan>;
+  /** Finds commands to start at once, each planned on top of those before it. `id` is random. */
+  findCommand?(facts: Facts, workloads: Workloads, search: Search, id: string): Outcome<CommandPlan[]>;
   validation?: Validation;
   /** A search that found nothing is repeated this often, even if nothing has changed. */
   retryMs?: number;

@@ -2,19 +2,34 @@ import { isTrue } from "../../api/conditions.ts";
 import { sharedClaimAmong } from "../../model/devices.ts";
 import { inform } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
+import { memoized } from "../../util/memo.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { consolidatableAtMs, isConsolidatable } from "../candidates/activity.ts";
-import { lastingBlocker, podBudgetRefusal } from "../candidates/blockers.ts";
+import { lastingBlocker, podBudgetRefusal, surgesByNode } from "../candidates/blockers.ts";
+import { allowedDisruptions } from "../candidates/budgets.ts";
 import { disruptableNode, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import { commandFor, isRefusal, type Move, type Refusal } from "../commands/moves.ts";
+import { isLarge, withRoomSetAside } from "../commands/sample.ts";
 import { untried } from "../commands/searches.ts";
 import { trialClusterFor, type TrialCluster } from "../commands/trial-cluster.ts";
 import { churnRefusal, lastMoveOf, rememberMove } from "../consolidation/churn-guard.ts";
-import { consolidationOf, findConsolidation, mostWastefulFirst } from "../consolidation/consolidate.ts";
+import { findConsolidation } from "../consolidation/consolidate.ts";
+import { consolidationOf } from "../consolidation/options.ts";
+import { mostWastefulFirst } from "../consolidation/ranking.ts";
 import { balancedScores } from "../consolidation/savings.ts";
-import { poolsInMotion } from "../consolidation/settling.ts";
+import {
+  isAmidMoves,
+  mustSettle,
+  placesToPropose,
+  podsInFlight,
+  poolsInMotion,
+  proposedNodes,
+} from "../consolidation/settling.ts";
 import { empty } from "./empty.ts";
 import type { Method, Outcome, Search, Validation } from "./method.ts";
+
+/** In one search, for groups and again for single nodes. */
+const MOST_CONSIDERED = 600;
 
 const EVENTS: Record<string, string> = {
   PodDisruptionBudget: "DisruptionBlocked",
@@ -23,7 +38,7 @@ const EVENTS: Record<string, string> = {
 
 /** A drifted node that stays only until its lone replica's successor can start. */
 const awaitsSurge = (facts: Facts, { claim, node }: DisruptableNode): boolean =>
-  isTrue(claim, "Drifted") && Object.values(facts.ledger.surges).some((surge) => surge.node === node.metadata.name);
+  isTrue(claim, "Drifted") && surgesByNode(facts.ledger.surges).has(node.metadata.name);
 
 /** Pods move only to nodes that work, that are not about to go, and that have been unchanged for consolidateAfter. */
 export const consolidationTrial = (facts: Facts, workloads: Workloads): TrialCluster =>
@@ -35,30 +50,44 @@ export const consolidationTrial = (facts: Facts, workloads: Workloads): TrialClu
     return !initialized || isGoing || (atMs > facts.nowMs && atMs < Infinity);
   });
 
+/** The trial cluster without the room that pods on the move will take. */
+function trialBeside(facts: Facts, workloads: Workloads, proposed: DisruptableNode[]): TrialCluster {
+  const trial = consolidationTrial(facts, workloads);
+  if (!isLarge(facts)) return trial;
+  const pools = new Set([...poolsInMotion(facts)].map((pool) => pool?.metadata.name));
+  return { ...trial, nodes: withRoomSetAside(trial.nodes, pools, podsInFlight(facts, proposed)) };
+}
+
 function findMove(facts: Facts, workloads: Workloads, search: Search): Outcome<Move> {
   const blocked = new Map<string, Refusal>();
   const churn = churnRefusal(facts);
-  for (const candidate of search.candidates) {
+  const isFree = memoized((candidate: DisruptableNode) => {
     const refusal = churn ?? podBudgetRefusal(facts, workloads, candidate, underutilized);
     if (refusal) blocked.set(candidate.name, refusal);
-  }
-  const free = search.candidates.filter(({ name }) => !blocked.has(name));
-  if (free.length === 0) return { refusals: blocked };
+    return !refusal;
+  });
+  const firstFree = (nodes: DisruptableNode[]) => {
+    const free: DisruptableNode[] = [];
+    for (const node of nodes) if (free.length < MOST_CONSIDERED && isFree(node)) free.push(node);
+    return free;
+  };
+  const all = mostWastefulFirst(facts, search.candidates);
+  const [ranked, alone] = [search.triesGroups ? firstFree(all) : [], firstFree(untried(facts, search, all))];
+  if (ranked.length + alone.length === 0) return { refusals: blocked };
 
-  const ranked = mostWastefulFirst(facts, free);
-  const trial = consolidationTrial(facts, workloads);
-  const { found, refusals } = findConsolidation(
-    trial,
-    underutilized.budget,
-    search.isNew ? ranked : [],
-    untried(facts, search, ranked),
-  );
+  const trial = trialBeside(facts, workloads, proposedNodes(facts));
+  const { found, refusals, isProvisional } = findConsolidation(trial, underutilized.budget, ranked, alone);
   for (const { name } of found?.candidates ?? []) refusals.delete(name);
-  return { found, refusals: new Map([...blocked, ...refusals]), work: trial.work };
+  return {
+    found,
+    refusals: new Map([...blocked, ...refusals]),
+    work: trial.work,
+    isProvisional: isProvisional === true || (isLarge(facts) && isAmidMoves(facts)),
+  };
 }
 
 const confirm: Validation["confirm"] = (facts, workloads, candidates, id) => {
-  const trial = consolidationTrial(facts, workloads);
+  const trial = trialBeside(facts, workloads, []);
   const move = consolidationOf(trial, candidates);
   if (isRefusal(move)) return move;
   const command = commandFor(facts, move, id, trial.context.pools);
@@ -82,11 +111,13 @@ export const underutilized: Method = {
     const message = `Its pods share ResourceClaim ${claim}, so all would stop before any could start elsewhere`;
     return claim ? { reason: "SharedClaim", message } : undefined;
   },
+  ignoresBudget: (facts, { pool }) =>
+    placesToPropose(facts, pool, underutilized.budget) > allowedDisruptions(facts, pool, underutilized.budget).left,
   validation: {
     state: "underused",
-    // One move at a time in a pool, so that each starts from where the last one's pods really went.
-    mustWait: (facts, { pool }) => poolsInMotion(facts).has(pool),
-    notBeforeMs: (facts) => (lastMoveOf(facts)?.atMs ?? 0) + durationMs(facts.cluster.validationPeriod),
+    mustWait: (facts, candidate) => mustSettle(facts, candidate, underutilized.budget),
+    notBeforeMs: (facts) =>
+      isLarge(facts) ? 0 : (lastMoveOf(facts)?.atMs ?? 0) + durationMs(facts.cluster.validationPeriod),
     findMove,
     confirm,
   },

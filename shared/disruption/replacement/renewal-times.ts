@@ -1,10 +1,12 @@
 // When to start replacing a node, so that its pool's budget lets every node go before it expires.
+import type { NodePool } from "../../api/node-pool.ts";
 import { timeToReadyMs } from "../../lifecycle/remove/rolling-drain.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
+import { cached, perParts } from "../../util/memo.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
 import { allowedDisruptions, type BudgetRule } from "../candidates/budgets.ts";
-import { disruptableNodes, isStatic, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
+import { disruptableNodes, isStatic, nodesByClaim, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import { expiresAtMs, startUpMs } from "./expiry.ts";
 
 export const RENEWAL_BUDGET: BudgetRule = { reason: "Drifted", name: "Expired" };
@@ -27,27 +29,61 @@ export function latestRenewalMs(facts: Facts, candidate: DisruptableNode): numbe
   return expiresAtMs(facts, candidate.claim) - Math.max(leadMs, Math.min(forTurnsMs, (lifeMs * 2) / 3));
 }
 
-const renewalTimes = perFacts((facts) => {
-  const times = new Map<string, number>();
+/** Of the facts, these depend on the cluster's pause alone. */
+const timingsIn = perParts(
+  ({ cluster }: Facts) => [cluster],
+  () => new WeakMap<DisruptableNode, ReturnType<typeof timingOf>>(),
+);
+
+function timingOf(facts: Facts, candidate: DisruptableNode) {
+  const { name, pool, claim, pods } = candidate;
+  const endMs = expiresAtMs(facts, claim);
+  return {
+    name,
+    pool,
+    endMs,
+    earliestMs: endMs - lifeOf(facts, candidate) / 3,
+    latestMs: latestRenewalMs(facts, candidate),
+    drainByMs: endMs - turnsMs(candidate),
+    readyMs: timeToReadyMs(pods),
+    leadMs: DRAIN_MS + 2 * startUpMs(claim),
+  };
+}
+
+const atOnceIn = (facts: Facts, pool: NodePool) => allowedDisruptions(facts, pool, RENEWAL_BUDGET).most;
+
+function layOutRenewals(facts: Facts): Map<string, number> {
+  const [times, timings] = [new Map<string, number>(), timingsIn(facts)];
   // An empty node needs no replacement, unless its pool is static.
   const expiring = disruptableNodes(facts)
     .filter(({ pool, isEmpty }) => !isEmpty || isStatic(pool))
-    .map((candidate) => ({ candidate, endMs: expiresAtMs(facts, candidate.claim) }))
+    .map((candidate) => cached(timings, candidate, () => timingOf(facts, candidate)))
     .filter(({ endMs }) => endMs < Infinity)
     .sort((a, b) => a.endMs - b.endMs);
-  for (const [pool, queue] of Map.groupBy(expiring, ({ candidate }) => candidate.pool)) {
-    const atOnce = Math.max(1, Math.min(queue.length, allowedDisruptions(facts, pool, RENEWAL_BUDGET).most));
+  for (const [pool, queue] of Map.groupBy(expiring, (timing) => timing.pool)) {
+    const atOnce = Math.max(1, Math.min(queue.length, atOnceIn(facts, pool)));
     // From the last to expire back to the first: each must be done before the one that takes over its turn starts.
-    const starts: number[] = [];
-    for (const [index, { candidate, endMs }] of [...queue.entries()].reverse()) {
-      const nextMs = (starts[index + atOnce] ?? Infinity) - timeToReadyMs(candidate.pods);
-      starts[index] = Math.min(endMs - turnsMs(candidate), nextMs) - DRAIN_MS - 2 * startUpMs(candidate.claim);
-      const earliestMs = endMs - lifeOf(facts, candidate) / 3;
-      times.set(candidate.name, Math.min(latestRenewalMs(facts, candidate), Math.max(earliestMs, starts[index])));
+    const starts = queue.map(() => 0);
+    for (let index = queue.length - 1; index >= 0; index--) {
+      const { name, earliestMs, latestMs, drainByMs, readyMs, leadMs } = queue[index]!;
+      const startMs = Math.min(drainByMs, (starts[index + atOnce] ?? Infinity) - readyMs) - leadMs;
+      starts[index] = startMs;
+      times.set(name, Math.min(latestMs, Math.max(earliestMs, startMs)));
     }
   }
   return times;
-});
+}
+
+const renewalTimes = perFacts(
+  perParts(
+    (facts: Facts) => [
+      nodesByClaim(facts),
+      facts.cluster,
+      ...[...facts.pools.values()].map((pool) => atOnceIn(facts, pool)),
+    ],
+    layOutRenewals,
+  ),
+);
 
 /** Infinity for a node that needs no renewal. */
 export const renewalAtMs = (facts: Facts, name: string): number => renewalTimes(facts).get(name) ?? Infinity;

@@ -22,6 +22,7 @@ import { isDeleting, uidOf } from "../../model/objects.ts";
 import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
 import { futureNode } from "../../scheduling/supply/node-template.ts";
 import type { PlanNode } from "../../scheduling/types.ts";
+import { cached } from "../../util/memo.ts";
 import { isKeptUninitialized } from "../join/initialize.ts";
 import { sparesSpotTaint } from "../join/spot-taint.ts";
 import type { LaunchChoice } from "../launch/choose-offering.ts";
@@ -76,13 +77,19 @@ function withPreemptors({ pendingPods }: Facts, nodes: PlanNode[]): PlanNode[] {
 
 /** Nodes that a command is about to remove are closed, and their pods hold the room that it found for them. */
 function afterCommands(facts: Facts, nodes: PlanNode[]): PlanNode[] {
-  return Object.values(facts.ledger.commands).reduce((before, { claims, destinations, state }) => {
-    const isGoing = ({ name }: PlanNode) => Object.hasOwn(claims, name);
-    const closed = before.map((node) => (isGoing(node) && !node.closed ? { ...node, closed: true } : node));
-    // Once a node is leaving, its pods are planned for like those of any other drain.
-    const pods = before.flatMap((node) => (isGoing(node) && !node.closed ? node.pods : []));
-    return state === "replacing" ? reserveRoom(closed, destinations, pods) : closed;
-  }, nodes);
+  const commands = Object.values(facts.ledger.commands);
+  const going = new Set(commands.flatMap(({ claims }) => Object.keys(claims)));
+  // Once a node is leaving, its pods are planned for like those of any other drain.
+  const isGoing = ({ name, closed }: PlanNode) => going.has(name) && !closed;
+  const promised = new Map<string, string[]>();
+  for (const { state, destinations } of commands)
+    for (const [name, uids] of state === "replacing" ? Object.entries(destinations) : [])
+      cached(promised, name, () => []).push(...uids);
+  return reserveRoom(
+    nodes.map((node) => (isGoing(node) ? { ...node, closed: true } : node)),
+    Object.fromEntries(promised),
+    nodes.filter(isGoing).flatMap(({ pods }) => pods),
+  );
 }
 
 /** The nodes as if these pods were already where their UIDs are promised. */

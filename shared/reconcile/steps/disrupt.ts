@@ -1,20 +1,12 @@
 import { noticePodEvents, showActivity } from "../../disruption/candidates/activity.ts";
-import { candidatesFor } from "../../disruption/candidates/blockers.ts";
-import {
-  areFresh,
-  disruptableAmong,
-  disruptableNodes,
-  nodeNamesOf,
-} from "../../disruption/candidates/disruptable-nodes.ts";
+import { disruptableNodes, nodeNamesOf } from "../../disruption/candidates/disruptable-nodes.ts";
 import { commitCommands, readyCommands } from "../../disruption/commands/commit.ts";
 import { followCommands } from "../../disruption/commands/follow.ts";
-import { dueProposals, proposeEach, proposeMove, revalidate } from "../../disruption/commands/proposals.ts";
-import { concludeSearch, dueSearch } from "../../disruption/commands/searches.ts";
-import { startCommand } from "../../disruption/commands/start.ts";
+import { isMove, nextProposals, proposeEach } from "../../disruption/commands/proposals.ts";
+import { isLarge } from "../../disruption/commands/sample.ts";
 import { markDeletionCandidates } from "../../disruption/emptying/deletion-candidates.ts";
 import { setDeletionCosts } from "../../disruption/emptying/deletion-costs.ts";
-import type { Method, Search } from "../../disruption/methods/method.ts";
-import { methodOf, METHODS } from "../../disruption/methods/methods.ts";
+import { METHODS } from "../../disruption/methods/methods.ts";
 import { reportLateTaints } from "../../disruption/repair/late-taints.ts";
 import { repairBackoffKey } from "../../disruption/repair/repair-backoff.ts";
 import { decideRepairs, dueFaultOf } from "../../disruption/repair/repair.ts";
@@ -26,58 +18,46 @@ import { decideStaticPools, staticShortfalls } from "../../disruption/static-poo
 import { announceBlockers } from "../../disruption/why-kept.ts";
 import { recordLoads } from "../../lifecycle/pools/trend.ts";
 import { claimsIn, nodeOf, ourClaims } from "../../model/claims.ts";
-import { forget, forgetWhere, type Effect } from "../../model/effects.ts";
+import { forgetWhere, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { hasLocalVolumes, noticeLocalVolumes } from "../../model/local-volumes.ts";
+import { hasLocalVolumes } from "../../model/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
 import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
-import { workloadsToMove } from "../read/deployments.ts";
+import { isResting } from "../ports.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
+import { readLocalVolumes } from "../read/local-volumes.ts";
 import { readQuota } from "../read/quota.ts";
 import { advanceClaims } from "./advance-claims.ts";
 import { agreeOn } from "./commitments.ts";
+import { actOnProposals, hasPlanned, searchAndPropose, startCommands } from "./find-moves.ts";
 import { launch } from "./launch.ts";
 import { provision } from "./provision.ts";
 import { surge } from "./surge.ts";
 
-/** Each command is planned on top of the last, so a large roll is started over several passes. */
-const MOST_SEARCHES = 10;
 const MOST_ROUNDS = 5;
-const READ_VOLUMES = "read local volumes";
+const MOST_WRITES = 200;
+/** How often every node of a large cluster is looked at, unless moves are being found. */
+const SURVEY_EVERY_MS = 5 * SECOND;
 
 /** Removes and replaces nodes: expiry and repair, static pools, then each disruption method. */
 export async function disrupt(pass: Pass): Promise<void> {
-  const before = pass.facts;
-  await apply(pass, [
-    noticePodEvents(before),
-    recordLoads(before),
-    forgetGoneClaims(before),
-    reportLateTaints(before),
-    trackRollouts(before),
-    ...markDrift(before),
-    ...showExpiryProblems(before),
-  ]);
-  if (needsLocalVolumes(pass)) await readLocalVolumes(pass);
-  await apply(pass, [...decideRepairs(pass.facts), ...decideExpiry(pass.facts)]);
+  const { ports, cluster, facts: before } = pass;
+  const key = `surveyed:${cluster.name}`;
+  const isMoveDue = nextProposals(before).some(([, proposal]) => isMove(proposal));
+  const surveys = !isLarge(before) || !(isMoveDue || isResting(ports, key));
+  if (surveys) await takeStock(pass);
   await followUp(pass);
   await scaleStaticPools(pass);
-
   await actOnProposals(pass);
-  for (const method of METHODS) {
-    if (method.findCommand) await startCommands(pass, method);
-    else if (method.validation?.findMove) await searchAndPropose(pass, method);
-    else await apply(pass, [proposeEach(pass.facts, method)]);
-  }
-  const { facts } = pass;
-  await apply(pass, [
-    ...disruptableNodes(facts).flatMap((node) => [showActivity(facts, node), announceBlockers(facts, node)]),
-    wakeForRenewals(facts),
-    ...markDeletionCandidates(facts),
-  ]);
 
+  if (surveys) await applyMethods(pass);
+  else wakeBy(pass, Math.max(ports.nowMs() + SECOND, Number(ports.cache.get(key) ?? 0)));
+  if (surveys && isLarge(before) && !hasPlanned(pass)) ports.cache.set(key, ports.nowMs() + SURVEY_EVERY_MS);
+
+  if (pass.facts.claims === before.claims) return;
   const changed = [...pass.facts.claims.values()].filter((claim) => {
     const old = before.claims.get(claim.metadata.name);
     return !old || isDeleting(old) !== isDeleting(claim);
@@ -87,6 +67,49 @@ export async function disrupt(pass: Pass): Promise<void> {
   if (changed.some(isDeleting)) await provision(pass);
   await launch(pass);
   await advanceClaims(pass);
+}
+
+/** Notes what has changed on each node, and removes those that are too old or unhealthy. */
+async function takeStock(pass: Pass): Promise<void> {
+  const { facts } = pass;
+  await apply(pass, [
+    noticePodEvents(facts),
+    recordLoads(facts),
+    forgetGoneClaims(facts),
+    reportLateTaints(facts),
+    trackRollouts(facts),
+    ...someOf(pass, markDrift(facts)),
+    ...showExpiryProblems(facts),
+  ]);
+  if (needsLocalVolumes(pass)) await readLocalVolumes(pass);
+  await apply(pass, [...decideRepairs(pass.facts), ...decideExpiry(pass.facts)]);
+}
+
+async function applyMethods(pass: Pass): Promise<void> {
+  for (const method of METHODS) {
+    if (method.findCommand) await startCommands(pass, method);
+    else if (method.validation?.findMove) await followUp(pass).then(() => searchAndPropose(pass, method));
+    else await apply(pass, [proposeEach(pass.facts, method)]);
+  }
+  const { facts } = pass;
+  await apply(pass, [
+    ...someOf(
+      pass,
+      disruptableNodes(facts).map((node) => showActivity(facts, node)),
+    ),
+    ...disruptableNodes(facts).map((node) => announceBlockers(facts, node)),
+    wakeForRenewals(facts),
+    ...someOf(pass, markDeletionCandidates(facts)),
+  ]);
+}
+
+/** An edit can concern every node. The writes that are left out follow in the next passes. */
+function someOf(pass: Pass, decisions: Effect[][]): Effect[][] {
+  let writes = 0;
+  const isWrite = ({ kind }: Effect) => kind === "patch" || kind === "patchStatus";
+  const kept = decisions.filter((effects) => effects.length > 0 && (!effects.some(isWrite) || ++writes <= MOST_WRITES));
+  if (writes > MOST_WRITES) wakeBy(pass, pass.ports.nowMs() + SURVEY_EVERY_MS);
+  return kept;
 }
 
 async function scaleStaticPools(pass: Pass): Promise<void> {
@@ -120,14 +143,6 @@ function needsLocalVolumes({ facts, wake }: Pass): boolean {
   return !wake.inline && (hasLocalVolumes(facts) || starting.some(({ spec }) => spec.volumes?.length));
 }
 
-/** A list of every volume can be large, so it is read only before a node is chosen, or while a volume keeps one. */
-async function readLocalVolumes(pass: Pass, isAgain = false): Promise<void> {
-  if (pass.tried.has(READ_VOLUMES) && !isAgain) return;
-  const { items } = await pass.kube.list("PersistentVolume");
-  pass.tried.set(READ_VOLUMES, true);
-  await apply(pass, [noticeLocalVolumes(pass.facts, items)]);
-}
-
 /** Takes every command as far as it can go now. */
 async function followUp(pass: Pass): Promise<void> {
   const follow = async () => {
@@ -143,64 +158,4 @@ async function followUp(pass: Pass): Promise<void> {
   await readLocalVolumes(pass, true);
   await apply(pass, [commitCommands(pass.facts)]);
   await follow();
-}
-
-async function actOnProposals(pass: Pass): Promise<void> {
-  const due = dueProposals(pass.facts);
-  if (due.length > 0) {
-    const mayBuy = due.some(([, proposal]) => methodOf(proposal).validation?.findMove !== undefined);
-    const names = due.flatMap(([, { claims }]) => nodeNamesOf(disruptableAmong(pass.facts, claims)));
-    const [workloads] = await Promise.all([workloadsToMove(pass), refreshPods(pass, names), mayBuy && readQuota(pass)]);
-    await readLocalVolumes(pass);
-    await apply(pass, [noticePodEvents(pass.facts)]);
-    const id = pass.ports.randomText(8);
-    const decide = (facts: Facts) => ({ decisions: revalidate(facts, workloads, id) });
-    const first = decide(pass.facts);
-    const { decisions, isAgreed } = mayBuy ? await agreeOn(pass, first, decide) : { ...first, isAgreed: true };
-    await apply(pass, isAgreed ? decisions : [due.map(([key]) => forget("proposals", key))]);
-  }
-  for (const { notBeforeMs } of Object.values(pass.facts.ledger.proposals)) wakeBy(pass, notBeforeMs);
-}
-
-async function searchFor(pass: Pass, method: Method): Promise<Search | undefined> {
-  const candidates = candidatesFor(pass.facts, method).filter(
-    (each) => !method.validation?.mustWait?.(pass.facts, each),
-  );
-  if (candidates.length === 0) return undefined;
-  const wasBlocked = pass.facts.ledger.searches[method.reason]?.podBudgets !== undefined;
-  const budgets = wasBlocked ? (await pass.kube.list("PodDisruptionBudget")).items : undefined;
-  const search = dueSearch(pass.facts, method, candidates, budgets);
-  if (Array.isArray(search)) return void (await apply(pass, [search]));
-  const { ledger } = pass.facts;
-  await readLocalVolumes(pass);
-  return pass.facts.ledger === ledger ? search : searchFor(pass, method);
-}
-
-async function startCommands(pass: Pass, method: Method): Promise<void> {
-  for (let round = 0; round < MOST_SEARCHES; round++) {
-    const search = await searchFor(pass, method);
-    if (!search) return;
-    const [workloads] = await Promise.all([workloadsToMove(pass), readQuota(pass)]);
-    const id = pass.ports.randomText(8);
-    const decide = (facts: Facts) => {
-      const outcome = method.findCommand!(facts, workloads, search, id);
-      // With no validation period, the choice stands only if it was made on pods that were read directly.
-      const fresh = outcome.found && areFresh(facts, outcome.found.candidates) ? outcome.found : undefined;
-      return { outcome, decisions: fresh ? [startCommand(facts, method, id, fresh)] : [] };
-    };
-    const { outcome, decisions } = await agreeOn(pass, decide(pass.facts), decide);
-    await apply(pass, [concludeSearch(pass.facts, workloads, search, outcome)]);
-    if (!outcome.found) return;
-    if (decisions.length > 0) await apply(pass, decisions);
-    else await refreshPods(pass, nodeNamesOf(outcome.found.candidates));
-  }
-  wakeBy(pass, pass.ports.nowMs() + SECOND);
-}
-
-async function searchAndPropose(pass: Pass, method: Method): Promise<void> {
-  await followUp(pass);
-  const search = await searchFor(pass, method);
-  if (!search) return;
-  const workloads = await workloadsToMove(pass);
-  await apply(pass, [proposeMove(pass.facts, workloads, search)]);
 }

@@ -12,6 +12,8 @@ export interface DocumentKind<T> {
   irreplaceable?: boolean;
   /** How many keys lead to an entry, where one that is not valid can be left out. A list's entries are its items. */
   entryDepth?: number;
+  /** Gives the form in which a value is stored, if that differs. The schema turns it back. */
+  pack?(value: T): unknown;
 }
 
 /** An entry that is not valid. */
@@ -139,7 +141,11 @@ export async function writeDocument<T>(
   if ("problem" in checked) throw new Error(`Blob ${path} was not written: ${checked.problem}`);
   const { value, dropped } = checked;
   if (dropped) await keepCopy(blobs, path, JSON.stringify(dropped), dropped);
-  const stored = await blobs.write(path, JSON.stringify({ version: kind.version, value }), etag);
+  const stored = await blobs.write(
+    path,
+    JSON.stringify({ version: kind.version, value: kind.pack?.(value) ?? value }),
+    etag,
+  );
   if (stored) cache?.set(`blob:${path}`, { stored, value });
   return stored?.etag;
 }

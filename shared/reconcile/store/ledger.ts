@@ -12,9 +12,16 @@ import { versionsSeen } from "../read/followed-lists.ts";
 import { isTooOldToAct } from "../read/overrun.ts";
 import { defineDocument, droppedWords, readDocument, writeDocument } from "./documents.ts";
 import { LEASE_KEPT_FOR_MS } from "./lease.ts";
+import { packLedger, storedLedgerSchema } from "./packed-sections.ts";
 import { clusterPath } from "./registry.ts";
 
-const LEDGER = defineDocument({ name: "ledger", version: 2, schema: ledgerSchema, entryDepth: 2 });
+const LEDGER = defineDocument({
+  name: "ledger",
+  version: 2,
+  schema: storedLedgerSchema,
+  entryDepth: 2,
+  pack: packLedger,
+});
 const pathOf = (cluster: string) => clusterPath(cluster, "ledger.json");
 
 const isAksMachine = (id: string | undefined) => id !== undefined && kindOf(id) === AKS_MACHINE;

@@ -12,7 +12,8 @@ import {
 } from "../../disruption/commands/moves.ts";
 import { landingOf, replacementName, replacementNodes } from "../../disruption/commands/rehearse.ts";
 import { relocate, type TrialCluster } from "../../disruption/commands/trial-cluster.ts";
-import { findConsolidation, mostWastefulFirst } from "../../disruption/consolidation/consolidate.ts";
+import { findConsolidation } from "../../disruption/consolidation/consolidate.ts";
+import { mostWastefulFirst } from "../../disruption/consolidation/ranking.ts";
 import { consolidationTrial, underutilized } from "../../disruption/methods/underutilized.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { planStateOf } from "../../scheduling/plan-state.ts";

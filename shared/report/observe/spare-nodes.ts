@@ -1,7 +1,7 @@
 // Observe mode: the nodes that could go with nothing in their place. Replacements show only in the estimate.
 import { isRefusal } from "../../disruption/commands/moves.ts";
 import { relocate, without } from "../../disruption/commands/trial-cluster.ts";
-import { consolidationOf } from "../../disruption/consolidation/consolidate.ts";
+import { consolidationOf } from "../../disruption/consolidation/options.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
 import type { Note } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";

@@ -2,7 +2,8 @@
 import { type DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import { invoiceSavingOf, isRefusal, uidsByNode, type Move } from "../../disruption/commands/moves.ts";
 import { without } from "../../disruption/commands/trial-cluster.ts";
-import { consolidationOf, mostWastefulFirst } from "../../disruption/consolidation/consolidate.ts";
+import { consolidationOf } from "../../disruption/consolidation/options.ts";
+import { mostWastefulFirst } from "../../disruption/consolidation/ranking.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";

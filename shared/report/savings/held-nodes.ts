@@ -2,7 +2,7 @@
 import { ANNOTATION } from "../../api/names.ts";
 import { closedBudgetBlocker, contentsBlocker } from "../../disruption/candidates/blockers.ts";
 import { type DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
-import { wasteOn } from "../../disruption/consolidation/consolidate.ts";
+import { wasteOn } from "../../disruption/consolidation/ranking.ts";
 import { whyNoMethod } from "../../disruption/why-kept.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";
 import { protectionOf } from "../../model/node-protection.ts";

@@ -15,6 +15,8 @@ export interface Repeller {
 }
 
 const NO_PODS: Pod[] = [];
+/** Only a node that stands for many others has more. */
+const MANY_PODS = 250;
 
 /** Facts about one node's pods. Each is worked out on first use, and kept for as long as the caller keeps the list. */
 export class BoundPods {
@@ -31,6 +33,7 @@ export class BoundPods {
   readonly #pods: Pod[];
   readonly #labelValues = new Map<string, Set<string | undefined>>();
   readonly #matches = new Map<string, Pod[]>();
+  #groups: Map<string, Map<string | undefined, Pod[]>> | undefined;
 
   private constructor(pods: Pod[]) {
     this.#pods = pods;
@@ -54,8 +57,16 @@ export class BoundPods {
   labelled({ id, selector, needed }: Selection): Pod[] {
     // Most selections find nothing on most nodes.
     if (needed && !this.valuesOf(needed.key).has(needed.value)) return NO_PODS;
-    return cached(this.#matches, id, () =>
-      this.#pods.filter(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels)),
+    return cached(this.#matches, id, () => {
+      const likely =
+        needed && this.#pods.length > MANY_PODS ? this.#byLabel(needed.key).get(needed.value)! : this.#pods;
+      return likely.filter(({ metadata }) => !metadata.deletionTimestamp && matchesSelector(selector, metadata.labels));
+    });
+  }
+
+  #byLabel(key: string): Map<string | undefined, Pod[]> {
+    return cached((this.#groups ??= new Map<string, Map<string | undefined, Pod[]>>()), key, () =>
+      Map.groupBy(this.#pods, ({ metadata }) => metadata.labels?.[key]),
     );
   }
 

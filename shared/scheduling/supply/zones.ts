@@ -5,7 +5,7 @@ import type { PlanNode } from "../types.ts";
 /** What Kubernetes puts on a node that is not Ready. */
 export const NOT_READY: Taint = { key: "node.kubernetes.io/not-ready", effect: "NoSchedule" };
 
-const isFailing = ({ initialized, taints }: PlanNode): boolean =>
+export const isFailing = ({ initialized, taints }: PlanNode): boolean =>
   initialized && taints.some(({ key }) => key === NOT_READY.key || key === "node.kubernetes.io/unreachable");
 
 const zoneOf = ({ labels }: PlanNode) => labels[LABEL.zone] ?? "";

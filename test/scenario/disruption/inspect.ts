@@ -21,5 +21,5 @@ export async function factsOf(world: World) {
   };
   const pass = await inspect(ports, await readCluster(blobs, world.cluster.name));
   const workloads = await workloadsToMove(pass);
-  return { facts: pass.facts, workloads };
+  return { pass, facts: pass.facts, workloads };
 }

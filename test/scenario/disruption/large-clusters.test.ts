@@ -1,0 +1,88 @@
+// Just large enough for moves to be tried on a sample.
+import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
+import { isUnschedulable } from "../../../sandbox/simulate/kube/conditions.ts";
+import { LABEL } from "../../../shared/api/names.ts";
+import { relocate, trialClusterFor } from "../../../shared/disruption/commands/trial-cluster.ts";
+import { disruptableNodes } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
+import { sampleFor } from "../../../shared/disruption/commands/sample.ts";
+import { readLedger } from "../../../shared/reconcile/store/ledger.ts";
+import { largeWorld } from "../../bench/scale/large-world.ts";
+import { factsOf } from "./inspect.ts";
+import { driftPool, editPool, journalOf, watchDisrupted } from "./support.ts";
+
+const sizes = ["Standard_D8as_v5"];
+const ledgerOf = async (world) => (await readLedger(world.blobs.asOperator(), "main")).ledger;
+
+test("a sample counts the pods of a spread on the nodes that it leaves out", async () => {
+  const world = await largeWorld({ nodes: 210, sizes, podsPerNode: 3, full: 0.3 });
+  const { facts, workloads } = await factsOf(world);
+  const [first, ...others] = disruptableNodes(facts).filter(({ movable }) => movable.length > 0);
+  const zoneOf = ({ node }) => node.metadata.labels[LABEL.zone];
+  const zones = [...new Set(others.map(zoneOf))];
+  const labels = { app: "spread" };
+  const spread = { topologyKey: LABEL.zone, maxSkew: 1, labelSelector: { matchLabels: labels } };
+  const [like] = first.movable;
+  const replica = (uid) => ({
+    ...like,
+    metadata: { ...like.metadata, uid, labels },
+    spec: { containers: [{ name: "app" }], topologySpreadConstraints: [spread] },
+  });
+
+  for (const emptiest of zones) {
+    // The replicas are on closed nodes, which no sample has.
+    const holders = zones.flatMap((zone) =>
+      zone === emptiest ? [] : others.find((each) => zoneOf(each) === zone).name,
+    );
+    const trial = trialClusterFor(facts, workloads, ({ name }) => holders.includes(name));
+    trial.nodes = trial.nodes.map((node) => (node.closed ? { ...node, pods: [replica(node.name)] } : node));
+    const going = [{ ...first, movable: [replica("moving")] }];
+    const nodes = sampleFor(trial, going);
+    const { placements } = relocate({ ...trial, nodes }, going);
+
+    expect(nodes.length).toBeLessThan(60);
+    expect(placements.map(({ node }) => zoneOf(others.find(({ name }) => name === node)))).toEqual([emptiest]);
+  }
+});
+
+test("a half-empty cluster proposes its next move while the last drains, within the budget and with no pod left over", async () => {
+  const disruption = { budgets: [{ nodes: "10" }] };
+  const world = await largeWorld({ nodes: 240, sizes, podsPerNode: 4, full: 0.45, constrained: true, disruption });
+  const disrupted = watchDisrupted(world);
+  let waited = 0;
+  world.cluster.api.watch("Pod", (pod) => pod && isUnschedulable(pod) && waited++);
+
+  await world.runUntil(() => disrupted.most > 0, 2 * MINUTE);
+  await world.runFor(40 * SECOND);
+
+  expect((await journalOf(world, "disrupt")).length).toBeGreaterThanOrEqual(3);
+  expect([disrupted.most, waited]).toEqual([10, 0]);
+});
+
+test("a full cluster gives every node a verdict, keeps those compressed, and then rests", async () => {
+  const pool = { annotations: { "joinery.dev/eviction-price": "100h" } };
+  const world = await largeWorld({ nodes: 210, sizes, podsPerNode: 5, full: 0.9, pool, disruption: {} });
+  await world.runFor(MINUTE);
+  const { verdicts, searches } = await ledgerOf(world);
+  const { text } = await world.blobs.asOperator().read("clusters/main/ledger.json");
+
+  expect(Object.keys(verdicts)).toHaveLength(210);
+  expect(text.length).toBeLessThan(JSON.stringify(verdicts).length / 2);
+  await world.runFor(3 * MINUTE);
+  expect((await ledgerOf(world)).searches).toEqual(searches);
+});
+
+test("a roll starts many commands in a pass, and all of them together keep to the pool's limit", async () => {
+  const world = await largeWorld({ nodes: 260, sizes, podsPerNode: 4, full: 0.9 });
+  editPool(world, { spec: { limits: { cpu: String(8 * (260 + 4)) } } });
+  driftPool(world);
+  let most = 0;
+  const staying = () => world.cluster.claims().filter(({ metadata }) => !metadata.deletionTimestamp).length;
+  world.cluster.api.watch("NodeClaim", (_, before) => before || (most = Math.max(most, staying())));
+
+  await world.runUntil(() => most > 0, 2 * MINUTE);
+  await world.runFor(2 * SECOND);
+
+  expect((await journalOf(world, "disrupt")).length).toBeGreaterThan(10);
+  expect(most).toBe(264);
+  expect(await journalOf(world, "rollBack")).toEqual([]);
+});
