@@ -3,7 +3,7 @@ import type { Node } from "../api/kubernetes.ts";
 import { FINALIZER } from "../api/names.ts";
 import type { NodeClaim } from "../api/node-claim.ts";
 import { sameId } from "../api/resource-id.ts";
-import { attemptOf, isRegistered, journalFields, nodeOf } from "../model/claims.ts";
+import { attemptOf, isRegistered, journalFields, nodeOf, ourClaims } from "../model/claims.ts";
 import {
   forget,
   inform,
@@ -16,6 +16,7 @@ import {
   type Effect,
 } from "../model/effects.ts";
 import { podsOn, type Facts } from "../model/facts.ts";
+import { isCordonedByUs } from "../model/held-nodes.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
 import type { Machine } from "../model/machines.ts";
@@ -48,10 +49,22 @@ export function mayBeUpgrading(facts: Facts, claim: NodeClaim): boolean {
   return facts.nowMs < (upgrade.endedAtMs ?? Infinity) + SETTLE_MS || isNodeGoing(nodeOf(facts, claim));
 }
 
-/** An upgrade that has failed leaves its surge node, which bills until the pool goes. */
-export function keepsSurgeNode(facts: Facts, claim: NodeClaim): boolean {
+/** The keys of pools that AKS may be draining. A spot pool has no surge node, so nothing else shows it. */
+export const cordonedPools = (facts: Facts): string[] =>
+  ourClaims(facts).flatMap((claim) => {
+    const [key, node] = [keyIfUpgradable(facts, claim), nodeOf(facts, claim)];
+    const isNews = key && node?.spec.unschedulable && !isCordonedByUs(node) && !facts.ledger.upgrades[uidOf(claim)];
+    return isNews ? key : [];
+  });
+
+/** An upgrade that has failed leaves its surge node, which bills until the pool goes. A spot pool has only its cordon. */
+export function isLeftByUpgrade(facts: Facts, claim: NodeClaim): boolean {
   const key = facts.ledger.upgrades[uidOf(claim)]?.seenAtMs !== undefined && keyIfUpgradable(facts, claim);
-  return !!key && !mayBeUpgrading(facts, claim) && showsSigns(facts, claim, key);
+  return (
+    !!key &&
+    !mayBeUpgrading(facts, claim) &&
+    (showsSigns(facts, claim, key) || !!nodeOf(facts, claim)?.spec.unschedulable)
+  );
 }
 
 /** Lets AKS delete a Node. It drains one first, so a Node that is at work is being deleted by someone else. */
@@ -83,7 +96,8 @@ export function followUpgrade(facts: Facts, claim: NodeClaim): Effect[] | undefi
 function afterUpgrade(facts: Facts, claim: NodeClaim, key: string, machine: Machine): Effect[] | undefined {
   const uid = uidOf(claim);
   const [upgrade, node, nodes = []] = [facts.ledger.upgrades[uid], nodeOf(facts, claim), facts.nodesByMachine.get(key)];
-  if (!showsSigns(facts, claim, key)) return upgrade && [forget("upgrades", uid)];
+  const isLeftCordoned = machine.state === "failed" && node?.spec.unschedulable;
+  if (!showsSigns(facts, claim, key) && !isLeftCordoned) return upgrade && [forget("upgrades", uid)];
 
   // AKS may keep the surge node's VM, and delete the old one.
   const successor = node ? undefined : nodes.find(({ spec }) => sameId(spec.providerID, machine.providerID));

@@ -1,11 +1,20 @@
 // Faults that the simulation and its making brought to light, each as a short story.
-import { aksClass, nodeClaim, onDemandPool } from "../../sandbox/simulate/builders.ts";
+import {
+  aksClass,
+  daemonSet,
+  deployment,
+  disruptionBudget,
+  nodeClaim,
+  onDemandPool,
+  spotPool,
+} from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
 import { TAG } from "../../shared/model/machines.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { readLedger } from "../../shared/reconcile/store/ledger.ts";
 import { createsIn, deletedBy, expectInStep, scene, serving, web } from "../scenario/support.ts";
+import { tolerations } from "./workloads.ts";
 
 test("a claim whose machine is lost half-way through registration gets no second one", async () => {
   const world = scene();
@@ -229,4 +238,36 @@ test("a stray stays for as long as its claim cannot be read", async () => {
 
   await world.runFor(30 * MINUTE);
   expect(stray.state).toBe("deleted");
+});
+
+test("an agent pool whose pods landed before its cordon, and left a daemon no room, is replaced once", async () => {
+  const nodePools = [
+    onDemandPool({ classKind: "AKSNodeClass", sizes: ["Standard_D2as_v5"], disruption: { consolidateAfter: "Never" } }),
+  ];
+  const objects = [daemonSet("logs", { cpu: "300m" }), deployment("web", 2, { cpu: "900m" })];
+  const world = scene({ nodeClasses: [aksClass()], nodePools, objects });
+  await world.runUntil(() => world.azure.machines().length === 2);
+  world.host.failFor(2 * MINUTE, "kube");
+  await world.runFor(2 * MINUTE);
+  const waiting = () => world.cluster.list("Pod").filter(({ spec }) => !spec.nodeName);
+  expect(waiting()).toHaveLength(1);
+  await world.runFor(HOUR);
+
+  expect(waiting()).toEqual([]);
+  expect(world.azure.machinesEverMade().length).toBeLessThanOrEqual(4);
+});
+
+test("a spot agent pool that AKS's failed upgrade has left cordoned drifts", async () => {
+  const nodePools = [spotPool({ classKind: "AKSNodeClass", disruption: { consolidateAfter: "Never" } })];
+  const objects = [deployment("web", 1, { tolerations }), disruptionBudget("web", { maxUnavailable: 0 })];
+  const world = scene({ nodeClasses: [aksClass()], nodePools, objects });
+  await world.runFor(10 * MINUTE);
+  world.azure.control({ kind: "aksUpgradePools" });
+  await world.runFor(45 * MINUTE);
+  expect(world.cluster.nodes()[0].spec.unschedulable).toBe(true);
+  world.cluster.delete(...world.cluster.list("PodDisruptionBudget"));
+  await world.runFor(20 * MINUTE);
+
+  expect(world.cluster.nodes().map(({ spec }) => !spec.unschedulable)).toEqual([true]);
+  expect(world.cluster.running("web")).toBe(1);
 });

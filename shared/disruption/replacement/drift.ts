@@ -7,7 +7,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import type { NodePool } from "../../api/node-pool.ts";
 import type { Catalog } from "../../catalog/types.ts";
 import { editionOf } from "../../lifecycle/provision/new-claim.ts";
-import { keepsSurgeNode } from "../../lifecycle/upgrades.ts";
+import { isLeftByUpgrade } from "../../lifecycle/upgrades.ts";
 import { annotatedAttempt, classOfPool, ourClaims, poolOf } from "../../model/claims.ts";
 import { setStatus, type Effect } from "../../model/effects.ts";
 import { perFacts, regionKey, type Facts } from "../../model/facts.ts";
@@ -17,6 +17,7 @@ import { isDeleting } from "../../model/objects.ts";
 import { allows, describeRequirement } from "../../scheduling/matching/requirements.ts";
 import { perObject } from "../../util/memo.ts";
 import { createdAtMs, HOUR, parseTime, SECOND } from "../../util/time.ts";
+import { CROWDED_OUT, crowdingDriftOf } from "./crowded-out.ts";
 import { machineDriftOf } from "./machine-drift.ts";
 import { versionDriftOf } from "./version-drift.ts";
 
@@ -60,9 +61,17 @@ function driftOf(facts: Facts, claim: NodeClaim, pool: NodePool) {
     return { reason: "NodeClassDrift", message: "Its node class has changed" };
   if (kubelet && differs(ANNOTATION.kubelet, kubelet) && kubeletOf(claim) !== kubelet)
     return { reason: "KubeletDrifted", message: "Its kubelet settings have changed" };
-  if (keepsSurgeNode(facts, claim))
-    return { reason: "UpgradeFailed", message: "AKS did not finish upgrading its agent pool, which has two nodes now" };
-  return kindDriftOf(claim, kind) ?? versionDriftOf(facts, claim) ?? machineDriftOf(facts, claim);
+  if (isLeftByUpgrade(facts, claim))
+    return {
+      reason: "UpgradeFailed",
+      message: "AKS did not finish upgrading its agent pool, and left a second node or a cordon",
+    };
+  return (
+    kindDriftOf(claim, kind) ??
+    versionDriftOf(facts, claim) ??
+    machineDriftOf(facts, claim) ??
+    crowdingDriftOf(facts, claim)
+  );
 }
 
 function kindDriftOf(claim: NodeClaim, wanted: MachineKind | undefined) {
@@ -106,8 +115,8 @@ export const bornDrifted = perFacts((facts) => {
   for (const claim of ourClaims(facts)) {
     const pool = poolOf(facts, claim);
     if (!pool || isDeleting(claim) || !isTrue(claim, "Drifted")) continue;
-    // A release, or a switch of kind, can come while a node starts, and says nothing about the next node.
-    if (isOutOfDate(claim) || conditionOf(claim, "Drifted")?.reason === KIND_DRIFT) continue;
+    // A release, a switch of kind or a late cordon can come while a node starts, and says nothing about the next node.
+    if (isOutOfDate(claim) || [KIND_DRIFT, CROWDED_OUT].includes(conditionOf(claim, "Drifted")?.reason ?? "")) continue;
     // A restore from a backup has lost the labels of its launch, which the next node will have.
     if (!claim.metadata.labels?.[LABEL.instanceType]) continue;
     const { edition } = templates(facts)(pool);

@@ -7,6 +7,7 @@ import { countOtherPools } from "../../lifecycle/pools/scarce-pools.ts";
 import { decideCollection, dropClaimedOrphans, suspects, type Suspect } from "../../lifecycle/remove/orphans.ts";
 import { reopenRemovals } from "../../lifecycle/remove/removals.ts";
 import { watchRetiredScopes } from "../../lifecycle/remove/retired-scopes.ts";
+import { cordonedPools } from "../../lifecycle/upgrades.ts";
 import { record, requeueAt, type Effect } from "../../model/effects.ts";
 import { AGENT_POOL } from "../../model/kinds/agent-pool.ts";
 import { aksCollections, kindOf } from "../../model/kinds/kinds.ts";
@@ -142,6 +143,7 @@ async function sweep(pass: Pass): Promise<ListedResource[]> {
   for (const [key, { tombstone, goneAtMs }] of Object.entries(pass.facts.ledger.removals)) {
     if (tombstone && goneAtMs !== undefined) pass.hints.add(key);
   }
+  for (const key of cordonedPools(pass.facts)) pass.hints.add(key);
   if (await apply(pass, [reopenRemovals(pass.facts, listed)])) await advanceClaims(pass);
   if (problems.length === 0) {
     const { records, empty } = watchRetiredScopes(pass.facts, listed);

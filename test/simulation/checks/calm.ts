@@ -17,7 +17,17 @@ const OUR_TAINTS: string[] = [TAINT.disrupted.key, TAINT.unregistered.key, TAINT
 
 type Complaint = [rule: string, message: string];
 
-function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
+/** The Nodes of agent pools that have drifted, and that their pool's budget of 0 keeps. */
+function keptByBudget({ cluster }: Stage, isCause = (_claim) => true): Set<string> {
+  const isClosed = (claim) => cluster.api.get("NodePool", poolNameOf(claim))?.spec.disruption.budgets[0]?.nodes === "0";
+  const claims = cluster.claims().filter((claim) => isTrue(claim, "Drifted") && isClosed(claim) && isCause(claim));
+  const poolOf = (node) => node?.metadata.labels?.[LABEL.agentPool];
+  const pools = claims.map((claim) => poolOf(cluster.api.get("Node", claim.status?.nodeName ?? ""))).filter(Boolean);
+  return new Set(cluster.nodes().flatMap((node) => (pools.includes(poolOf(node)) ? node.metadata.name : [])));
+}
+
+function* leftovers(stage: Stage): Generator<Complaint> {
+  const { world, cluster } = stage;
   const rule = "nothing left over";
   for (const resource of world.azure.unownedResources()) if (isOurs(resource)) yield [rule, resource.id];
   for (const { metadata } of cluster.list("Secret")) yield [rule, `token ${metadata.name}`];
@@ -36,10 +46,15 @@ function* leftovers({ world, cluster }: Stage): Generator<Complaint> {
     if (!isTrue(claim, "Initialized") || !running.has(nodeName) || !cluster.api.get("Node", nodeName))
       yield [rule, `claim ${claim.metadata.name}, which has no working node`];
   }
+  // AKS's cordon and surge node go only with their agent pool.
+  const failed = cluster.events("UpgradeFailed").map(({ involvedObject }) => involvedObject.name);
+  const leftByAks = keptByBudget(stage, (claim) => failed.includes(claim.metadata.name));
   for (const { metadata, spec } of cluster.nodes()) {
-    if (spec.providerID?.startsWith("azure:") && !running.has(metadata.name)) yield [rule, `Node ${metadata.name}`];
+    const isLeft = leftByAks.has(metadata.name);
+    if (spec.providerID?.startsWith("azure:") && !running.has(metadata.name) && !isLeft)
+      yield [rule, `Node ${metadata.name}`];
     if (spec.taints?.some(({ key }) => OUR_TAINTS.includes(key))) yield [rule, `a taint on ${metadata.name}`];
-    if (spec.unschedulable) yield [rule, `a cordon on ${metadata.name}`];
+    if (spec.unschedulable && !isLeft) yield [rule, `a cordon on ${metadata.name}`];
     if (metadata.labels?.[LABEL.excludeFromLoadBalancers]) yield [rule, `a drain's label on ${metadata.name}`];
   }
 }
@@ -64,7 +79,12 @@ function* unfinished(stage: Stage): Generator<Complaint> {
   const { cluster } = stage;
   if (sparePods(stage) > 0 && roomFor(stage) < sparePods(stage)) yield ["pools settle", "the buffer lacks room"];
   for (const { metadata } of openRequests(stage)) yield ["pods run", `request ${metadata.name} is still open`];
+  const crowded = keptByBudget(stage);
+  const nodeNameFor = ({ spec }) =>
+    spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms[0].matchFields?.[0]
+      .values[0];
   for (const pod of cluster.list("Pod")) {
+    if (isDaemon(pod) && !pod.spec.nodeName && crowded.has(nodeNameFor(pod))) continue;
     if (!hasFinished(pod) && (pod.status?.phase !== "Running" || isGoing(pod)) && !isTiedToFullNode(stage, pod))
       yield ["pods run", `pod ${pod.metadata.name} does not`];
   }
