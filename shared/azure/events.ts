@@ -1,5 +1,6 @@
 import { isSystemEvent, type EventGridEvent } from "@azure/eventgrid";
 import { get, parseJson } from "../api/conversion/json.ts";
+import { poolNameIn } from "../model/kinds/agent-pool.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 
 interface MachineEvent {
@@ -58,11 +59,15 @@ export function machineEventsFrom(payload: unknown): MachineEvent[] {
     const [machineId, change] = event.eventType.startsWith(HEALTH) ? fromHealth(event) : fromResource(event);
     const atMs = Date.parse(textAt(raw, "eventTime") || textAt(raw, "time"));
     const end = (change === "deleted" || change === "preempted") && atMs > 0 && { endedAtMs: atMs };
-    if (change && machineId.length <= LONGEST_ID && kindOf(machineId))
+    if (change && machineId.length <= LONGEST_ID && isOfInterest(machineId, change))
       found.set(`${change} ${machineId.toLowerCase()}`, { machineId, change, ...end });
   }
   return [...found.values()];
 }
+
+/** An agent pool has no event for the loss of its VM. All else that befalls that VM may be part of AKS's upgrade. */
+const isOfInterest = (id: string, change: Change): boolean =>
+  kindOf(id) !== undefined || (change === "preempted" && poolNameIn(id) !== undefined);
 
 function fromResource(event: Event): [string, Change?] {
   const id = textAt(event.data, "resourceUri") || event.subject;

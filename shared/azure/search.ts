@@ -14,6 +14,7 @@ interface Row {
   type: string;
   tags?: Tags | null;
   power?: string | null;
+  created?: string | null;
   nicOwner?: string | null;
   managedBy?: string | null;
 }
@@ -31,14 +32,16 @@ function queryFor(scopes: Scope[], tags: Tags): string {
     ...Object.entries(tags).map(([name, value]) => `where tostring(tags[${quoted(name)}]) == ${quoted(value)}`),
     "extend power = tostring(properties.extended.instanceView.powerState.code)",
     "extend nicOwner = tostring(properties.virtualMachine.id)",
-    "project id, type, tags, power, nicOwner, managedBy",
+    "extend created = tostring(properties.timeCreated)",
+    "project id, type, tags, power, created, nicOwner, managedBy",
     "order by id asc",
   ].join(" | ");
 }
 
-function listedFrom({ id, type, tags, power, nicOwner, managedBy }: Row): ListedResource {
+function listedFrom({ id, type, tags, power, created, nicOwner, managedBy }: Row): ListedResource {
+  const createdAtMs = Date.parse(created ?? "") || undefined;
   return type.toLowerCase() === VM.resourceType
-    ? { id, kind: "machine", tags: tags ?? {}, idle: isStopped(power ?? "") }
+    ? { id, kind: "machine", tags: tags ?? {}, idle: isStopped(power ?? ""), createdAtMs }
     : { id, kind: "part", tags: tags ?? {}, idle: !nicOwner && !managedBy };
 }
 

@@ -81,7 +81,7 @@ function followClaim(facts: Facts, claim: NodeClaim): Effect[][] {
 /** Deleted, deallocated or preempted from outside. Its pods are dead already, so there is nothing to drain. */
 function ifMachineLost(facts: Facts, claim: NodeClaim, attempt: Attempt): Effect[] | undefined {
   const read = facts.machines.get(keyOf(attempt.machineId));
-  const state = read?.state === "found" ? read.value.state : read?.state;
+  const state = read?.state !== "found" ? read?.state : read.value.hasLostVm ? "stopped" : read.value.state;
   const reason = { absent: "MachineGone", deleting: "MachineGone", stopped: "MachineStopped" }[state as string];
   return reason ? removeMachineOf(facts, claim, attempt, reason, !!openLaunchOf(facts, claim)?.current) : undefined;
 }

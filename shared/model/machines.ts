@@ -49,7 +49,7 @@ export interface Machine {
   /** `stopped` covers deallocated. `failed` describes only the last operation, so the machine may yet boot. */
   state: "creating" | "running" | "stopped" | "failed" | "deleting";
   failure?: AzureError;
-  /** An agent pool or an AKS machine outlives its evicted VM, and costs nothing then. */
+  /** An agent pool or an AKS machine outlives its evicted VM, and costs nothing then. It may count as failed. */
   hasLostVm?: boolean;
   /** AKS is upgrading it in place. */
   isUpgrading?: boolean;
@@ -83,6 +83,7 @@ export interface ListedResource {
   tags: Tags;
   /** A VM that is stopped or deallocated, or a part that is attached to nothing. */
   idle: boolean;
+  createdAtMs?: number;
   /** Why AKS says that this machine should be made anew. */
   driftReason?: string;
 }

@@ -1,5 +1,6 @@
 import type { Cluster } from "../api/cluster.ts";
-import { nameIn } from "../api/resource-id.ts";
+import { nameIn, parseResourceId, sameId } from "../api/resource-id.ts";
+import { AGENT_POOL, poolNameIn } from "../model/kinds/agent-pool.ts";
 import { AKS_MACHINE } from "../model/kinds/aks-machine.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
@@ -8,15 +9,21 @@ import { MINUTE } from "../util/time.ts";
 import type { Ports } from "./ports.ts";
 import { clusterNames, readCluster } from "./store/registry.ts";
 
+const subscriptionOf = (id = "") => parseResourceId(id)?.subscriptionID;
+
 /** The clusters that a machine may belong to, judged by its ID alone. Most other people's VMs cost no call at all. */
 export async function clustersOf(ports: Ports, machineId: string): Promise<Cluster[]> {
-  const [kind, name] = [kindOf(machineId), nameIn(keyOf(machineId))];
+  // The VM of an agent pool names its pool, but not its cluster.
+  const pool = poolNameIn(keyOf(machineId));
+  const [kind, name] = pool ? [AGENT_POOL, pool] : [kindOf(machineId), nameIn(keyOf(machineId))];
   const named = kind?.clustersNamedBy(name);
-  if (!kind || named === "none") return [];
+  if (!kind || named === "none" || (pool && !kind.isOurName(pool, ports.installation, ""))) return [];
 
-  const mayOwn = (cluster: Cluster | undefined): cluster is Cluster =>
-    cluster?.mode === "manage" &&
-    (kind.mayReach(cluster, machineId) || AKS_MACHINE.idFromVm(machineId, cluster) !== undefined);
+  const mayHold = (cluster: Cluster) =>
+    pool
+      ? sameId(subscriptionOf(machineId), subscriptionOf(cluster.aksID))
+      : kind.mayReach(cluster, machineId) || AKS_MACHINE.idFromVm(machineId, cluster) !== undefined;
+  const mayOwn = (cluster: Cluster | undefined): cluster is Cluster => cluster?.mode === "manage" && mayHold(cluster);
   const names =
     named === "one"
       ? (await clusterNames(ports.blobs)).filter((each) => kind.isOurName(name, ports.installation, each))

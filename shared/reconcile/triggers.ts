@@ -108,7 +108,7 @@ export async function onMachineEvents(
   for (const { machineId, change, endedAtMs } of events) {
     for (const cluster of await clustersOf(ports, machineId)) {
       const { changes } = cached(concerned, cluster.name, () => ({ cluster, changes: [] }));
-      // An event about an AKS machine's VM is about the machine.
+      // An event about the VM of an AKS machine or an agent pool is about that machine.
       const id = machineWithProviderID(providerIdOf(machineId), cluster)?.id ?? machineId;
       if (change === "written" && kindOf(id)?.isProvedByNode) continue;
       if (change === "moved") await leaveHint(ports.blobs, cluster.name, movedHint(id));

@@ -211,6 +211,27 @@ export const GUARDS = [
     "[...releasedPods(facts), ...firsts]",
     "firsts",
   ),
+  guard(
+    "a leak is metered",
+    "spend is the bill",
+    "report/spend/lives.ts",
+    "!found || !ownedBy(facts, found.tags)",
+    "!found || !lives.has(key)",
+  ),
+  guard(
+    "a machine's past is metered once",
+    "spend is the bill",
+    "report/spend/meter.ts",
+    "known?.list === 0 && known.net === 0",
+    "known?.createdAtMs !== life.createdAtMs",
+  ),
+  guard(
+    "a spot machine is metered at spot's price",
+    "spend is the bill",
+    "report/spend/priced.ts",
+    "size?.prices[life.capacityType]",
+    'size?.prices["on-demand"]',
+  ),
 ];
 
 /** The product's source with a guard cut out. It throws if the guard's text has changed. */

@@ -81,7 +81,7 @@ function printSummary(): void {
     user: "What users did",
     path: "Paths taken",
     limit: "Documented limits that were met",
-    spend: "Runs whose spend was",
+    spend: "Machines whose metered time had to be",
     total: "In all",
   };
   const counts = [...totals.counts].sort(([a], [b]) => (a < b ? -1 : 1));

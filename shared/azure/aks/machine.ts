@@ -57,10 +57,16 @@ export const aksMachineAdapter = (
 });
 
 /** An evicted spot VM leaves its machine behind, still `Succeeded`. */
-function stateOf({ provisioningState, status }: WireMachine["properties"]): Machine["state"] {
+const hasLostVm = ({ status }: WireMachine["properties"]): boolean => /^Deleted$/i.test(status?.vmState ?? "");
+
+const createdAtMsOf = ({ status }: WireMachine["properties"]): number | undefined =>
+  Date.parse(status?.creationTimestamp ?? "") || undefined;
+
+function stateOf(properties: WireMachine["properties"]): Machine["state"] {
+  const { provisioningState } = properties;
   const isSettled = /^(Succeeded|Updating)$/i.test(provisioningState ?? "");
   if (!isSettled) return unsettledState(provisioningState) ?? "creating";
-  return /^Deleted$/i.test(status?.vmState ?? "") ? "stopped" : "running";
+  return hasLostVm(properties) ? "stopped" : "running";
 }
 
 const driftReasonOf = ({ status: { driftAction, driftReason } = {} }: WireMachine["properties"]): string | undefined =>
@@ -81,9 +87,9 @@ async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promis
     id,
     tags: unmarked(properties.tags),
     state,
-    ...(state === "stopped" && { hasLostVm: true }),
+    ...((state === "stopped" || state === "failed") && hasLostVm(properties) && { hasLostVm: true }),
     failure: state === "failed" ? azureErrorFrom(properties.status?.provisioningError) : undefined,
-    createdAtMs: Date.parse(properties.status?.creationTimestamp ?? "") || undefined,
+    createdAtMs: createdAtMsOf(properties),
     providerID: properties.resourceId ? providerIdOf(properties.resourceId) : undefined,
     location: location.value,
     size: properties.hardware.vmSize,
@@ -124,6 +130,7 @@ async function listMachines(
       kind: "machine" as const,
       tags: unmarked(properties.tags),
       idle: stateOf(properties) === "stopped",
+      createdAtMs: createdAtMsOf(properties),
       driftReason: driftReasonOf(properties),
     }));
   let left = pages;

@@ -25,6 +25,10 @@ const NO_PINNED_IMAGE =
 
 const idOf = ({ aksID = "" }: Cluster, name: string): string => `${aksID}/agentPools/${name}`;
 
+/** AKS names a pool's scale set after it. */
+export const poolNameIn = (vmId: string): string | undefined =>
+  /\/virtualMachineScaleSets\/aks-([a-z0-9]+)-\d+-vmss\/virtualMachines\/[^/]+$/i.exec(vmId)?.[1];
+
 export const AGENT_POOL: MachineKind = {
   name: "agentPool",
   noun: "agent pool",
@@ -44,7 +48,7 @@ export const AGENT_POOL: MachineKind = {
   clustersNamedBy: () => "any",
   providerID: () => undefined,
   idFromVm(vmId, cluster) {
-    const name = /\/virtualMachineScaleSets\/aks-([a-z0-9]+)-\d+-vmss\/virtualMachines\/[^/]+$/i.exec(vmId)?.[1];
+    const name = poolNameIn(vmId);
     return name && idOf(cluster, name);
   },
   idFromNode(node, vmId, cluster) {

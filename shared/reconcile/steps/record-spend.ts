@@ -2,7 +2,7 @@
 import { attemptOf, isRegistered } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { Evidence, Sighting } from "../../report/spend/evidence.ts";
+import type { Evidence } from "../../report/spend/evidence.ts";
 import { unaccountedFor } from "../../report/spend/lives.ts";
 import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
 import { DAY } from "../../report/spend/periods.ts";
@@ -15,6 +15,7 @@ import { update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Cloud } from "../ports.ts";
 import { isTooOldToAct } from "../read/overrun.ts";
 import { endedPods } from "../read/pod-index.ts";
+import { sighting } from "../read/sightings.ts";
 import { filePeriods, readEnds, readMeter, writeMeter } from "../store/spend.ts";
 
 /** A large cluster changes with every pass. Changes carry their own times, so waiting loses none. */
@@ -33,22 +34,15 @@ interface Memory {
 /** Has the pass note each machine that it reads, and gives the step that records spend. */
 export function meterSpend(pass: Pass): () => Promise<void> {
   const { ports, cluster, facts: opened } = pass;
-  const { cloud, blobs } = ports;
+  const { blobs } = ports;
+  const { cloud, seen } = sighting(ports);
   const memory = cached(ports.cache, `spend:${cluster.name}`, () => ({
     sinceMs: opened.nowMs,
     rates: new Rates(),
   })) as Memory;
   const news: PodNews = { atMs: opened.nowMs, byNode: opened.podsByNode, ...endedPods(ports, cluster) };
-  const sightings = new Map<string, Sighting>();
+  const { sightings } = seen;
   const hinted = new Set(pass.hints);
-
-  const machine: Cloud["machine"] = async (id) => {
-    const read = await cloud.machine(id);
-    const { found } = sightings.get(keyOf(id)) ?? {};
-    if (read.state === "found") sightings.set(keyOf(id), { found: read.value });
-    if (read.state === "absent") sightings.set(keyOf(id), { found, absentAtMs: ports.nowMs() });
-    return read;
-  };
 
   /** Says whether the meter is now up to date. */
   async function tryToRecord(): Promise<boolean> {
@@ -58,10 +52,10 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     const isFresh =
       copy && Math.abs(ports.nowMs() - copy.checkedAtMs) < TRUSTED_FOR_MS && unread(copy.meter).length === 0;
     const { meter } = (memory.copy = isFresh ? copy : await readCopy(pass, opened));
-    if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), machine);
+    if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), (id) => cloud.machine(id));
     if (isTooOldToAct(pass)) return true;
 
-    const evidence: Evidence = { facts: update(pass), opened, sightings, ends: new Map() };
+    const evidence: Evidence = { facts: update(pass), opened, ...seen, ends: new Map() };
     let next = advanced(meter, evidence, news, memory.rates);
     const hasEnded = (key: string) => next.lives[key]?.toMs !== undefined;
     // An event comes with a hint, but the pass that took the hint may have crashed.
@@ -82,6 +76,8 @@ export function meterSpend(pass: Pass): () => Promise<void> {
       () => undefined,
       (error: unknown) => {
         hasFailed = true;
+        // The hints that this pass took are gone, so the next looks at everything.
+        memory.copy = undefined;
         warnAndContinue(pass, "Could not record spend", error);
       },
     ));
@@ -94,7 +90,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
       await inTurn(async () => hasFailed || memory.copy?.meter.lives[key] || record());
     return cloud.delete(id);
   };
-  pass.ports = { ...ports, cloud: { ...cloud, machine, delete: remove } };
+  pass.ports = { ...ports, cloud: { ...cloud, delete: remove } };
 
   return () =>
     inTurn(async () => {

@@ -18,16 +18,16 @@ const LATEST_WEIGHT = 0.25;
 /** Only Azure's events say when it happened. Of a preemption and the deletion that follows, the first counts. */
 export function withEnd(meter: Meter, evidence: Evidence, key: string, life: Life, node: Node | undefined): Life {
   const { facts, sightings } = evidence;
-  // The later event, of its own deletion, says nothing of its VM.
   if (life.toMs === undefined && sightings.get(key)?.found?.hasLostVm) {
     const silentAtMs = silentSinceMs(evidence.opened.nodesByMachine.get(key)?.[0]) ?? facts.nowMs;
-    return withEnd(meter, evidence, key, { ...life, toMs: silentAtMs, isEndTold: true }, node);
+    return withEnd(meter, evidence, key, { ...life, toMs: silentAtMs, lostVmByMs: facts.nowMs }, node);
   }
   const foundMs =
     life.toMs ?? (life.isOthers ? (node ? undefined : facts.nowMs) : estimatedEndMs(meter, evidence, key, life));
   if (foundMs === undefined)
     return sightings.get(key)?.found?.state === "deleting" ? { ...life, seenDeletingAtMs: facts.nowMs } : life;
-  const told = evidence.ends.get(key)?.filter((atMs) => atMs >= life.fromMs) ?? [];
+  const told =
+    evidence.ends.get(key)?.filter((atMs) => atMs >= life.fromMs && atMs <= (life.lostVmByMs ?? Infinity)) ?? [];
   if (told.length === 0) return { ...life, toMs: Math.max(foundMs, life.fromMs) };
   return { ...life, toMs: Math.min(...told, life.isEndTold ? foundMs : Infinity), isEndTold: true };
 }

@@ -3,7 +3,7 @@ import type { NodeClaim } from "../../api/node-claim.ts";
 import { attemptOf, openLaunchOf, ourClaims } from "../../model/claims.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import type { Machine } from "../../model/machines.ts";
+import type { Machine, MachineSpec } from "../../model/machines.ts";
 
 /** What direct reads have shown of a machine in this pass. */
 export interface Sighting {
@@ -11,12 +11,19 @@ export interface Sighting {
   absentAtMs?: number;
 }
 
-export interface Evidence {
+/** What Azure has told this pass, by machine key. */
+export interface Seen {
+  sightings: Map<string, Sighting>;
+  /** Those that it accepted. The machine began between the two times. */
+  creates: Map<string, { spec: MachineSpec; sentAtMs: number; acceptedAtMs: number }>;
+  /** The times of creation that listings give. */
+  listedStarts: Map<string, number>;
+}
+
+export interface Evidence extends Seen {
   facts: Facts;
   /** As the pass began: with what one that crashed had launched, and the Nodes that this one has deleted. */
   opened: Facts;
-  /** By machine key. */
-  sightings: Map<string, Sighting>;
   /** By machine key: when Azure's events say that it was deleted or preempted. */
   ends: Map<string, number[]>;
 }

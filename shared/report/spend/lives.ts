@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Node } from "../../api/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { looksOurs } from "../../lifecycle/restore-attempt.ts";
-import { isRegistered, openLaunchOf } from "../../model/claims.ts";
+import { isRegistered, openLaunchOf, poolNameOf } from "../../model/claims.ts";
 import { sizeIn } from "../../model/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
 import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
@@ -23,14 +23,23 @@ const NO_POOL = "(no pool)";
 export const NOT_OURS = "(not Joinery's)";
 const ENDED_KEPT_MS = HOUR;
 
-const acceptedAttempts = ({ ledger }: Facts): Attempt[] =>
-  Object.values(ledger.launches).flatMap(({ current }) =>
-    current && current.state !== "recorded" ? current.attempt : [],
-  );
+/** A restore can bring back the claim and the Node of a machine which was paid for and forgotten long ago. */
+const isNews = (meter: Meter, { recordedAtMs }: Attempt): boolean =>
+  meter.atMs === meter.sinceMs || recordedAtMs > meter.atMs - ENDED_KEPT_MS / 2;
 
-/** A claim may be a copy. And a restore can bring back that of a machine which was paid for and forgotten long ago. */
+/** Where Azure's answer was lost, a Node shows it too. */
+const acceptedAttempts = (meter: Meter, { ledger, nodesByMachine }: Facts): Attempt[] =>
+  Object.values(ledger.launches).flatMap(({ current }) => {
+    if (!current) return [];
+    const { attempt, state } = current;
+    return state !== "recorded" || (nodesByMachine.has(keyOf(attempt.machineId)) && isNews(meter, attempt))
+      ? attempt
+      : [];
+  });
+
+/** A claim may be a copy. */
 const isBelieved = (meter: Meter, { claim, attempt }: Claimed): boolean =>
-  isRegistered(claim) && (meter.atMs === meter.sinceMs || attempt.recordedAtMs > meter.atMs - ENDED_KEPT_MS / 2);
+  isRegistered(claim) && isNews(meter, attempt);
 
 /** The machines that only a direct read can account for, and that nothing else is going to read. */
 export function unaccountedFor(meter: Meter, { facts, sightings }: Pick<Evidence, "facts" | "sightings">): string[] {
@@ -58,6 +67,11 @@ const newLife = (fromMs: number, { size, location, capacityType }: Offer, pool =
   net: list,
 });
 
+const startingAt = ({ sinceMs }: Meter, { isStartUnknown, ...life }: Life, atMs: number): Life => ({
+  ...life,
+  fromMs: Math.min(Math.max(atMs, sinceMs), life.toMs ?? Infinity),
+});
+
 /** The lives as they are being brought up to date. */
 interface Book {
   meter: Meter;
@@ -65,16 +79,38 @@ interface Book {
   begin: (key: string, life: Life) => void;
 }
 
-function beginLaunched({ meter, lives, begin }: Book, { facts, opened }: Evidence): void {
+function beginLaunched({ meter, lives, begin }: Book, { facts, opened, creates }: Evidence): void {
   const believed = [...claimed(facts).values()].flatMap((each) => (isBelieved(meter, each) ? each.attempt : []));
-  for (const attempt of [...acceptedAttempts(opened), ...acceptedAttempts(facts), ...believed]) {
+  for (const attempt of [...acceptedAttempts(meter, opened), ...acceptedAttempts(meter, facts), ...believed]) {
     const key = keyOf(attempt.machineId);
     const life = lives.get(key);
-    if (life && attempt.recordedAtMs <= (life.toMs ?? Infinity)) continue;
+    const isKnown = life && attempt.recordedAtMs <= (life.toMs ?? Infinity);
+    if (isKnown && !life.isStartUnknown) continue;
     // An instance's clock may be slow, and no machine is older than its claim.
     const claim = facts.claims.get(attempt.claim);
-    const fromMs = Math.max(attempt.recordedAtMs, claim && !isRegistered(claim) ? createdAtMs(claim, 0) : 0);
-    begin(key, newLife(fromMs, attempt, undefined, attempt.pricePerHour));
+    const sentAtMs = creates.get(key)?.sentAtMs ?? attempt.recordedAtMs;
+    const fromMs = Math.max(sentAtMs, claim && !isRegistered(claim) ? createdAtMs(claim, 0) : 0);
+    if (isKnown) lives.set(key, startingAt(meter, life, Math.min(fromMs, life.fromMs)));
+    else begin(key, newLife(fromMs, attempt, claim && poolNameOf(claim), attempt.pricePerHour));
+  }
+}
+
+/** A pass that has stalled may get its machine after another has given the attempt up. */
+function beginUnwanted({ lives, begin }: Book, { creates }: Evidence): void {
+  for (const [key, { spec, sentAtMs, acceptedAtMs }] of creates) {
+    const life = lives.get(key);
+    if (life && sentAtMs <= (life.toMs ?? Infinity)) continue;
+    const { size, capacityType, tags } = spec;
+    begin(key, newLife(acceptedAtMs, { ...spec, size: size.name }, tags[TAG.nodePool], size.prices[capacityType]));
+  }
+}
+
+/** A listing may still show an earlier machine of that name, so its word is not the last. */
+function correctStarts({ meter, lives }: Book, { listedStarts }: Evidence): void {
+  for (const [key, atMs] of listedStarts) {
+    const life = lives.get(key);
+    if (life && !life.isOthers && !life.createdAtMs && atMs <= (life.toMs ?? Infinity))
+      lives.set(key, startingAt(meter, life, atMs));
   }
 }
 
@@ -91,15 +127,15 @@ function beginFound({ meter, lives, begin }: Book, { facts, sightings }: Evidenc
     const { createdAtMs: madeAtMs, size, location, capacityType } = found;
     const life = lives.get(key);
     const isAnother = life && madeAtMs && madeAtMs > (life.createdAtMs ?? life.toMs ?? Infinity);
-    if (!life || isAnother)
-      begin(
-        key,
-        newLife(madeAtMs ?? facts.nowMs, found, tagNamed(found.tags, TAG.nodePool), priceOfLike(lives, found)),
-      );
+    if (!life || isAnother) {
+      const [node] = facts.nodesByMachine.get(key) ?? [];
+      const seenAtMs = madeAtMs ?? (node ? createdAtMs(node, facts.nowMs) : facts.nowMs);
+      const seen = newLife(seenAtMs, found, tagNamed(found.tags, TAG.nodePool), priceOfLike(lives, found));
+      begin(key, { ...seen, isStartUnknown: true });
+    }
     const known = lives.get(key)!;
     if (!madeAtMs || known.createdAtMs) continue;
-    const fromMs = Math.min(Math.max(madeAtMs, meter.sinceMs), known.toMs ?? Infinity);
-    lives.set(key, { ...known, size, location, capacityType, fromMs, createdAtMs: madeAtMs });
+    lives.set(key, { ...startingAt(meter, known, madeAtMs), size, location, capacityType, createdAtMs: madeAtMs });
   }
 }
 
@@ -134,7 +170,9 @@ export function livesAfter(meter: Meter, evidence: Evidence): { lives: Lives; re
 
   const book = { meter, lives, begin };
   beginLaunched(book, evidence);
+  beginUnwanted(book, evidence);
   beginFound(book, evidence);
+  correctStarts(book, evidence);
   const nodes = nodesByKey(facts, lives);
   beginOthers(book, facts, nodes);
 

@@ -12,6 +12,10 @@ const lifeSchema = z.object({
   toMs: z.number().optional(),
   /** By Azure's own word. Another time means another machine of the same name. */
   createdAtMs: z.number().optional(),
+  /** Whether `fromMs` is only when it was first seen. */
+  isStartUnknown: z.boolean().optional(),
+  /** When it was found to have lost its VM. A later event is of its own deletion. */
+  lostVmByMs: z.number().optional(),
   /** Whether `toMs` is from an event. */
   isEndTold: z.boolean().optional(),
   /** When a read last found Azure still deleting it. */

@@ -45,11 +45,12 @@ export async function play(stage: Stage, story: () => Promise<void>, wantsStory:
   const witness = new Witness(stage);
   for (const check of CHECKS) check(witness);
   checkScopes(stage);
+  const checkBill = checkSpend(stage);
 
   let violation: Outcome["violation"];
   try {
     await story();
-    await checkSpend(stage);
+    await checkBill();
   } catch (error) {
     const isViolation = error instanceof Violation;
     violation = { rule: isViolation ? error.rule : "no errors", message: isViolation ? error.message : error.stack };

@@ -41,6 +41,13 @@ test("an agent pool is a machine too", () => {
   expect(machineEventsFrom(resource("WriteSuccess", "write", POOL))).toEqual([{ machineId: POOL, change: "written" }]);
 });
 
+test("of an agent pool's VM, only its eviction counts", () => {
+  const targetResourceId = `${GROUP}/Microsoft.Compute/virtualMachineScaleSets/aks-jy0123456789-12-vmss/virtualMachines/0`;
+  const changesOn = (annotationName) =>
+    machineEventsFrom(health("ResourceAnnotated", { annotationName, targetResourceId })).map(({ change }) => change);
+  expect(["VirtualMachinePreempted", "VirtualMachineStoppedInternally"].map(changesOn)).toEqual([["preempted"], []]);
+});
+
 test.each([
   ["a VM's extension", resource("WriteSuccess", "write", `${VM}/extensions/monitor`)],
   ["a disk", resource("DeleteSuccess", "delete", `${GROUP}/Microsoft.Compute/disks/one`)],
