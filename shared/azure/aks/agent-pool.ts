@@ -89,7 +89,7 @@ async function readAgentPool(ask: Ask, id: string, locationOf: LocationOf): Prom
     state,
     failure: state === "failed" ? azureErrorFrom(properties.status?.provisioningError) : undefined,
     ...(isUpgrading && { isUpgrading }),
-    ...((state === "stopped" || state === "failed") && properties.count === 0 && { hasLostVm: true }),
+    ...(["stopped", "failed"].includes(state) && properties.count === 0 && { hasLostVm: true }),
     createdAtMs: Date.parse(systemData?.createdAt ?? "") || undefined,
     providerID: vmId ? providerIdOf(vmId) : undefined,
     location: location.value,

@@ -87,7 +87,7 @@ async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promis
     id,
     tags: unmarked(properties.tags),
     state,
-    ...((state === "stopped" || state === "failed") && hasLostVm(properties) && { hasLostVm: true }),
+    ...(["stopped", "failed"].includes(state) && hasLostVm(properties) && { hasLostVm: true }),
     failure: state === "failed" ? azureErrorFrom(properties.status?.provisioningError) : undefined,
     createdAtMs: createdAtMsOf(properties),
     providerID: properties.resourceId ? providerIdOf(properties.resourceId) : undefined,

@@ -5,7 +5,8 @@ import type { Seen } from "../../report/spend/evidence.ts";
 import type { Cloud, Ports } from "../ports.ts";
 
 /** The same port, and what it has seen so far. */
-export function sighting({ cloud, nowMs }: Ports): { cloud: Cloud; seen: Seen } {
+export function sighting(ports: Ports): { cloud: Cloud; seen: Seen } {
+  const { cloud } = ports;
   const seen: Seen = { sightings: new Map(), creates: new Map(), listedStarts: new Map() };
   const { sightings, creates, listedStarts } = seen;
   const noteRows = (rows: ListedResource[]) => {
@@ -16,13 +17,13 @@ export function sighting({ cloud, nowMs }: Ports): { cloud: Cloud; seen: Seen } 
       const read = await cloud.machine(id);
       const { found } = sightings.get(keyOf(id)) ?? {};
       if (read.state === "found") sightings.set(keyOf(id), { found: read.value });
-      if (read.state === "absent") sightings.set(keyOf(id), { found, absentAtMs: nowMs() });
+      if (read.state === "absent") sightings.set(keyOf(id), { found, absentAtMs: ports.nowMs() });
       return read;
     },
     async create(spec) {
-      const sentAtMs = nowMs();
+      const sentAtMs = ports.nowMs();
       const result = await cloud.create(spec);
-      if (result.state === "accepted") creates.set(keyOf(spec.id), { spec, sentAtMs, acceptedAtMs: nowMs() });
+      if (result.state === "accepted") creates.set(keyOf(spec.id), { spec, sentAtMs, acceptedAtMs: ports.nowMs() });
       return result;
     },
     async search(...query) {

@@ -18,7 +18,7 @@ const OUR_TAINTS: string[] = [TAINT.disrupted.key, TAINT.unregistered.key, TAINT
 type Complaint = [rule: string, message: string];
 
 /** The Nodes of agent pools that have drifted, and that their pool's budget of 0 keeps. */
-function keptByBudget({ cluster }: Stage, isCause = (_claim) => true): Set<string> {
+function keptByBudget({ cluster }: Stage, isCause: (claim) => boolean = () => true): Set<string> {
   const isClosed = (claim) => cluster.api.get("NodePool", poolNameOf(claim))?.spec.disruption.budgets[0]?.nodes === "0";
   const claims = cluster.claims().filter((claim) => isTrue(claim, "Drifted") && isClosed(claim) && isCause(claim));
   const poolOf = (node) => node?.metadata.labels?.[LABEL.agentPool];
