@@ -77,8 +77,7 @@ async function idleTick(timed) {
 async function samples(timed, count, prepare = () => undefined) {
   const waits = [];
   while (waits.length < count) {
-    // Longer than a machine takes to join.
-    await timed.calm(waits.length === 0 ? MINUTE : 5 * SECOND);
+    await timed.calm();
     await prepare();
     waits.push(await timed.probe());
   }

@@ -9,8 +9,16 @@ import { SECOND } from "../../../shared/util/time.ts";
 import { inSandbox, liftQuota, result, seconds, until } from "../sandbox.ts";
 import { DAEMONS, isProbeVm, modelPods, poolOf, PROBE_POOL, TIGHT } from "./large-cluster.ts";
 import { fill } from "./large-fill.ts";
-import { calm, coldSamples, deathToPut, idleTick, isVmPut, peakMegabytes, podToPut } from "./probes.ts";
-import { stopBetweenPasses } from "./probes.ts";
+import {
+  calm,
+  coldSamples,
+  deathToPut,
+  idleTick,
+  isVmPut,
+  peakMegabytes,
+  podToPut,
+  stopBetweenPasses,
+} from "./probes.ts";
 import { showCold, showWarm, showWorst } from "./waits.ts";
 
 /** ARM's bucket of writes for one principal in one subscription. */

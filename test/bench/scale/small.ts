@@ -1,14 +1,14 @@
 // A small cluster on the real control plane: how soon a pod's VM is asked for, and what idling costs.
 import { join } from "node:path";
+import { azureClass, onDemandPool } from "../../../sandbox/simulate/builders.ts";
 import { ROOT } from "../../../scripts/paths.js";
 import { inSandbox, median, result } from "../sandbox.ts";
 import { monthlyCost } from "./idle-cost.ts";
-import { PROBE_POOL } from "./large-cluster.ts";
 import { calm, coldSamples, idleTick, loadMs, warmSamples } from "./probes.ts";
 
 export async function run() {
   await inSandbox({ bootMs: 2000 }, async (world) => {
-    await world.apply(...PROBE_POOL);
+    await world.apply(azureClass(), onDemandPool({ name: "probe" }));
     const warm = await warmSamples(world, 9);
     result(
       "Pod to PUT, warm",
