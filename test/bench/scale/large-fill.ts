@@ -3,7 +3,6 @@
 import { hash } from "node:crypto";
 import { manifest } from "../../../sandbox/simulate/builders.ts";
 import { Random } from "../../../sandbox/simulate/random.ts";
-import { LABEL } from "../../../shared/api/names.ts";
 import { HOUR } from "../../../shared/util/time.ts";
 import { until } from "../sandbox.ts";
 import { copyOf, workloadsOn } from "./large-cluster.ts";
@@ -69,7 +68,7 @@ async function objectsOf(kube, claim) {
 function objectsFor({ deployment, budget, nodeNames }, namespace, like, random) {
   const { name } = deployment.metadata;
   const { replicas, selector, template } = deployment.spec;
-  const { [LABEL.templateHash]: _, ...labels } = template.metadata.labels;
+  const labels = selector.matchLabels;
   const { creationTimestamp } = like.metadata;
   const metadataOf = (own) => ({ namespace, uid: random.uuid(), creationTimestamp, ...own });
 
