@@ -6,9 +6,11 @@ import {
   disruptionBudget,
   nodeClaim,
   onDemandPool,
+  provisioningRequest,
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import { isTrue } from "../../shared/api/conditions.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
 import { TAG } from "../../shared/model/machines.ts";
 import { refOf } from "../../shared/api/kinds.ts";
@@ -270,4 +272,14 @@ test("a spot agent pool that AKS's failed upgrade has left cordoned drifts", asy
 
   expect(world.cluster.nodes().map(({ spec }) => !spec.unschedulable)).toEqual([true]);
   expect(world.cluster.running("web")).toBe(1);
+});
+
+test("a request is not promised the room on a Node that has lost its claim", async () => {
+  const world = await serving(1);
+  const [{ metadata }] = world.cluster.nodes();
+  world.cluster.forceDelete(...world.cluster.claims());
+  world.cluster.add(...provisioningRequest("tune", 1, { cpu: "100m", memory: "1Mi" }));
+  await world.runUntil(() => isTrue(world.cluster.list("ProvisioningRequest")[0], "Provisioned"));
+
+  expect(world.cluster.claims().map(({ status }) => status.nodeName !== metadata.name)).toEqual([true]);
 });

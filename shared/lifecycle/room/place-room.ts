@@ -1,6 +1,6 @@
 // Places virtual pods in what the real pods leave, and buys nodes for the rest.
 import type { Pod } from "../../api/kubernetes.ts";
-import { TAINT } from "../../api/names.ts";
+import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { poolOf } from "../../model/claims.ts";
 import { record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
@@ -57,7 +57,7 @@ export function placeRoom(
   const { yields } = facts.ledger;
   const nodes = occupiedNodes(facts, workloads, context.input.nodes, isFixed).map((node) => ({
     ...node,
-    closed: node.closed || Object.hasOwn(yields, node.name),
+    closed: node.closed || Object.hasOwn(yields, node.name) || (!!request && hasLostItsClaim(facts, node)),
     plannedPods: pinned.get(node.name) ?? [],
     order: orderOf(facts, node, pinned.has(node.name)),
   }));
@@ -110,6 +110,10 @@ export function placeRoom(
   const retries = reasons.size > 0 ? [requeueAt(context.retryAtMs)] : [];
   return { buys: created.length > 0, decisions: [records, ...purchases, retries] };
 }
+
+/** It is about to be collected, so its room cannot be promised. */
+const hasLostItsClaim = ({ claims, nodes }: Facts, { name }: PlanNode): boolean =>
+  !claims.has(name) && nodes.get(name)?.metadata.annotations?.[ANNOTATION.attempt] !== undefined;
 
 function affordable(facts: Facts, source: RoomSource, input: PlanInput): PlanInput {
   if (!source.mostForOwnNodes) return input;
