@@ -18,7 +18,8 @@ export interface SourceFile {
 /** A string can hold little more. */
 export const MAX_FILE_MIB = 500;
 const MAX_LIST_MIB = 3072;
-const PIECE_BYTES = 4 * 2 ** 20;
+/** Larger pieces would outlive the garbage collector's quick rounds. */
+const PIECE_BYTES = 128 * 1024;
 const MANIFEST_NAME = /\.(ya?ml|json)$|^Kustomization$/i;
 const REASONS: Record<string, string> = {
   ENOENT: "there is no such file or folder",

@@ -56,14 +56,16 @@ const spread = object(
 const effect = z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]);
 const operator = z.enum(["Exists", "Equal", "Gt", "Lt"]);
 const tolerations = z.array(object({}, { key: text, operator, value: text, effect: z.enum([...effect.options, ""]) }));
-const container = object({}, { resources, ports: z.array(object({ containerPort: count }, { hostPort: count })) });
+const ports = z.array(object({ containerPort: count }, { hostPort: count }));
+/** A dump has many pods, whose probes and environments would fill the memory, so other fields are dropped. */
+const podContainer = z.object(optionally({ name: z.unknown(), restartPolicy: z.unknown(), resources, ports }));
 
 const podClaim = only({ name: text, resourceClaimName: text, resourceClaimTemplateName: text }).refine(
   (each) => !each.resourceClaimName !== !each.resourceClaimTemplateName,
   "needs either resourceClaimName or resourceClaimTemplateName",
 );
 
-const podSpec = object(
+const specWith = (container: z.ZodType) => object(
   { containers: z.array(container).min(1, "needs at least one container") },
   {
     initContainers: z.array(container),
@@ -84,7 +86,7 @@ const ownerReferences = z.array(object({ kind: text, name: text }));
 const metadata = object({ name: text }, { namespace: text, labels, ownerReferences });
 const kindWith = (required: z.ZodRawShape, optional?: z.ZodRawShape) => object({ metadata, ...required }, optional);
 const claim = kindWith({ spec: object({}, { volumeName: text, storageClassName: text }) });
-const template = object({ spec: podSpec }, { metadata: object({}, { labels }) });
+const template = object({ spec: specWith(object({}, { resources, ports })) }, { metadata: object({}, { labels }) });
 const workload = (optional?: z.ZodRawShape) => kindWith({ spec: object({ template }, optional) });
 
 const taints = z.array(object({ key: text, effect }, { value: text }));
@@ -136,7 +138,7 @@ const device = object(
 const devicePool = object({ name: text, generation: count.default(0), resourceSliceCount: count });
 
 export const BUILT_IN_SCHEMAS = {
-  Pod: kindWith({ spec: podSpec }),
+  Pod: kindWith({ spec: specWith(podContainer) }),
   Deployment: workload({ replicas: count }),
   ReplicaSet: workload({ replicas: count }),
   StatefulSet: workload({ replicas: count, volumeClaimTemplates: z.array(claim).max(64) }),

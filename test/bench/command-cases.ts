@@ -159,7 +159,7 @@ export const CASES = {
   "--help": () => ({ args: ["--help"] }),
   "plan --help": () => ({ args: ["plan", "--help"] }),
   "plan: 4,000 pods": (scale) => planning([GENERAL, ...services(400 * scale)]),
-  "plan: the same, as JSON": (scale) => planning([GENERAL, ...services(400 * scale)], ["-o", "json"]),
+  "plan: 4,000 pods, as JSON": (scale) => planning([GENERAL, ...services(400 * scale)], ["-o", "json"]),
   "plan: 500 workloads with rules": (scale) => planning([GENERAL, ...services(500 * scale, make.mixedRules)]),
   "plan: 500 workloads, default spread": (scale) =>
     planning([GENERAL, ...services(500 * scale)], ["--default-spread", `${LABEL.hostname}=3,${LABEL.zone}=5`]),
@@ -168,7 +168,7 @@ export const CASES = {
   "plan: 4,000 pods with rules, a limit for half": (scale) =>
     planning([limitedTo(1600 * scale), ...services(400 * scale, make.mixedRules)]),
   "plan: 30 pools": (scale) => planning([...teamPools(30 * scale), ...services(300 * scale, inTeam(30 * scale))]),
-  "plan: the same, and a workload for all": (scale) =>
+  "plan: 30 pools, and a workload for all": (scale) =>
     planning([
       ...teamPools(30 * scale),
       ...services(300 * scale, (app, index) =>
@@ -194,7 +194,7 @@ export const CASES = {
     files: { dump: asJson(dumpOf(100 * scale)) },
   }),
   "repack: 100 nodes": (scale) => repacking(asJson(dumpOf(100 * scale))),
-  "repack: the same in YAML": (scale) => repacking(asYaml(dumpOf(100 * scale))),
+  "repack: 100 nodes in YAML": (scale) => repacking(asYaml(dumpOf(100 * scale))),
   "repack: 100 nodes of a NodePool": (scale) => repacking(asJson(inNodePool(dumpOf(100 * scale)))),
   "replay: 200 pods for an hour, with a chart": replaying,
   "import: 10 pools, 500 workloads": importing,
