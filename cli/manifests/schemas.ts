@@ -65,22 +65,23 @@ const podClaim = only({ name: text, resourceClaimName: text, resourceClaimTempla
   "needs either resourceClaimName or resourceClaimTemplateName",
 );
 
-const specWith = (container: z.ZodType) => object(
-  { containers: z.array(container).min(1, "needs at least one container") },
-  {
-    initContainers: z.array(container),
-    resources,
-    overhead: resourceList,
-    nodeName: text,
-    nodeSelector: labels,
-    affinity: only({ nodeAffinity, podAffinity, podAntiAffinity: podAffinity }),
-    tolerations,
-    priority: z.int(),
-    resourceClaims: z.array(podClaim),
-    topologySpreadConstraints: z.array(spread),
-    volumes: z.array(object({ name: text }, { persistentVolumeClaim: object({ claimName: text }) })),
-  },
-);
+const specWith = (container: z.ZodType) =>
+  object(
+    { containers: z.array(container).min(1, "needs at least one container") },
+    {
+      initContainers: z.array(container),
+      resources,
+      overhead: resourceList,
+      nodeName: text,
+      nodeSelector: labels,
+      affinity: only({ nodeAffinity, podAffinity, podAntiAffinity: podAffinity }),
+      tolerations,
+      priority: z.int(),
+      resourceClaims: z.array(podClaim),
+      topologySpreadConstraints: z.array(spread),
+      volumes: z.array(object({ name: text }, { persistentVolumeClaim: object({ claimName: text }) })),
+    },
+  );
 
 const ownerReferences = z.array(object({ kind: text, name: text }));
 const metadata = object({ name: text }, { namespace: text, labels, ownerReferences });
