@@ -100,7 +100,7 @@ function passesOver({ pass: model, facts, workloads }) {
   const kube = { list: async (kind) => ({ items: kind === "PodDisruptionBudget" ? workloads.budgets : [] }) };
   const freshNodes = new Map([...facts.nodes.keys()].map((name) => [name, 0]));
   // After an hour of steady load small savings pay, so that each node needs a plan.
-  const ledger = { ...facts.ledger, loads: steadyLoads(facts) };
+  const ledger = { ...facts.ledger, loads: steadyLoads(facts), searches: {}, verdicts: {} };
   const pass = { ...model, cluster, kube, workloads: async () => workloads, facts: { ...facts, ledger, freshNodes } };
   const run = async (afterMs, changes = {}) => {
     const nowMs = pass.facts.nowMs + afterMs;

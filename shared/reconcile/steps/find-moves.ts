@@ -29,11 +29,13 @@ export const hasPlanned = (pass: Pass): boolean => plannedNodes.has(pass);
 
 /** New pods wait for the pass in progress, so one in a large cluster plans only so often. The next pass goes on. */
 function mayPlan(pass: Pass): boolean {
-  if (!isLarge(pass.facts)) return true;
-  const planned = plannedNodes.get(pass) ?? 0;
-  plannedNodes.set(pass, planned + pass.facts.nodes.size);
-  if (planned >= MOST_PLANNED_NODES) wakeBy(pass, pass.ports.nowMs() + SECOND);
-  return planned < MOST_PLANNED_NODES;
+  if ((plannedNodes.get(pass) ?? 0) < MOST_PLANNED_NODES) return true;
+  wakeBy(pass, pass.ports.nowMs() + SECOND);
+  return false;
+}
+
+function countPlan(pass: Pass): void {
+  if (isLarge(pass.facts)) plannedNodes.set(pass, (plannedNodes.get(pass) ?? 0) + pass.facts.nodes.size);
 }
 
 export async function actOnProposals(pass: Pass): Promise<void> {
@@ -41,6 +43,7 @@ export async function actOnProposals(pass: Pass): Promise<void> {
     const due = nextProposals(pass.facts);
     const mayBuy = due.some(([, proposal]) => isMove(proposal));
     if (due.length === 0 || (mayBuy && !mayPlan(pass))) break;
+    if (mayBuy) countPlan(pass);
     const names = due.flatMap(([, { claims }]) => nodeNamesOf(disruptableAmong(pass.facts, claims)));
     const [workloads] = await Promise.all([workloadsToMove(pass), refreshPods(pass, names), mayBuy && readQuota(pass)]);
     await readLocalVolumes(pass);
@@ -58,6 +61,7 @@ export async function actOnProposals(pass: Pass): Promise<void> {
 }
 
 async function searchFor(pass: Pass, method: Method): Promise<Search | undefined> {
+  if (!mayPlan(pass)) return undefined;
   const candidates = candidatesFor(pass.facts, method).filter(
     (each) => !method.validation?.mustWait?.(pass.facts, each),
   );
@@ -82,7 +86,7 @@ export async function startCommands(pass: Pass, method: Method): Promise<void> {
       await refreshPods(pass, nodeNamesOf(batch));
       continue;
     }
-    if (!mayPlan(pass)) return;
+    countPlan(pass);
     const id = pass.ports.randomText(8);
     const decide = (facts: Facts) => {
       const outcome = method.findCommand!(facts, workloads, search, id);
@@ -102,7 +106,8 @@ export async function startCommands(pass: Pass, method: Method): Promise<void> {
 
 export async function searchAndPropose(pass: Pass, method: Method): Promise<void> {
   const search = await searchFor(pass, method);
-  if (!search || !mayPlan(pass)) return;
+  if (!search) return;
+  countPlan(pass);
   const workloads = await workloadsToMove(pass);
   const { proposals } = pass.facts.ledger;
   await apply(pass, [proposeMove(pass.facts, workloads, search)]);

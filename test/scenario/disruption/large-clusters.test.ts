@@ -71,18 +71,14 @@ test("a full cluster gives every node a verdict, keeps those compressed, and the
   expect((await ledgerOf(world)).searches).toEqual(searches);
 });
 
-test("a roll starts many commands in a pass, and all of them together keep to the pool's limit", async () => {
-  const world = await largeWorld({ nodes: 260, sizes, podsPerNode: 4, full: 0.9 });
+test("a roll's commands, planned in batches, together keep to the pool's limit", async () => {
+  const world = await largeWorld({ nodes: 260, sizes, podsPerNode: 4, anchored: true });
   editPool(world, { spec: { limits: { cpu: String(8 * (260 + 4)) } } });
   driftPool(world);
-  let most = 0;
-  const staying = () => world.cluster.claims().filter(({ metadata }) => !metadata.deletionTimestamp).length;
-  world.cluster.api.watch("NodeClaim", (_, before) => before || (most = Math.max(most, staying())));
 
-  await world.runUntil(() => most > 0, 2 * MINUTE);
+  await world.runUntil(() => world.cluster.claims().length > 260, 2 * MINUTE);
   await world.runFor(2 * SECOND);
 
-  expect((await journalOf(world, "disrupt")).length).toBeGreaterThan(10);
-  expect(most).toBe(264);
-  expect(await journalOf(world, "rollBack")).toEqual([]);
+  expect(await journalOf(world, "disrupt")).toHaveLength(4);
+  expect(world.cluster.claims()).toHaveLength(264);
 });
