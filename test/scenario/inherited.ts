@@ -1,12 +1,9 @@
 // A cluster that another controller ran, and the operator's commands in it.
 import { aksClass, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
-import { INSTALLATION } from "../../sandbox/simulate/host.ts";
-import { blobsPort, cloudPort, kubePort } from "../../sandbox/simulate/ports.ts";
-import { refOf } from "../../shared/api/kinds.ts";
 import { adopt, survey } from "../../shared/reconcile/operator/adopt.ts";
-import { readCluster } from "../../shared/reconcile/store/registry.ts";
-import { karpenterVm, provisionerPool, sharedToken } from "./rival.ts";
+import { asOperator, isOperators } from "./as-operator.ts";
+import { karpenterVm, leaveNodes, provisionerPool } from "./rival.ts";
 import { scene, web } from "./support.ts";
 
 export const KAITO = "ws3fa91c07b";
@@ -20,34 +17,11 @@ export async function inherited(makers = [vm("general-a"), vm("general-b"), gpuP
     nodeClasses: [aksClass()],
     settings,
   });
-  const { cluster } = world;
-  const token = sharedToken();
-  cluster.add(token);
-  const made = makers.map((make) => make(world));
-  await world.runUntil(() => cluster.nodes().length === made.length);
-  for (const { claim, readyStatus, nodePatch } of made) {
-    cluster.add(claim);
-    cluster.api.patch(refOf(claim), { status: readyStatus }, "status");
-    cluster.patch(cluster.get("Node", readyStatus.nodeName), nodePatch);
-  }
-  cluster.delete(token);
+  const made = await leaveNodes(world, makers);
   await world.runFor(MINUTE);
-  cluster.add(web(made.filter(({ machine }) => machine.kind === "vm").length));
+  world.cluster.add(web(made.filter(({ machine }) => machine.kind === "vm").length));
   await world.runFor(MINUTE);
   return world;
-}
-
-/** Starts a command. Its calls are those of invocation 0. */
-export function asOperator(world, command) {
-  const caller = { calls: world.calls, invocation: { id: 0, trigger: "operator", startedAtMs: world.nowMs } };
-  const [blobs, nowMs] = [blobsPort(caller, world.blobs), () => world.nowMs];
-  const ports = {
-    ...{ installation: INSTALLATION, blobs, nowMs, cache: new Map(), telemetry: { log() {}, metric() {} } },
-    cloud: cloudPort(caller, world.azure, blobs, nowMs),
-    kube: async () => kubePort(caller, world.cluster),
-  };
-  world.calls.awake = true;
-  return readCluster(blobs, "main").then((cluster) => command(ports, cluster));
 }
 
 export const start = (world, skipped = []) =>
@@ -62,7 +36,7 @@ export async function runAdopt(world, skipped?) {
   return result;
 }
 
-export const isWrite = (call) => call.invocation.id === 0 && call.sideEffect && !call.name.startsWith("blob.");
+export const isWrite = (call) => isOperators(call) && call.sideEffect && !call.name.startsWith("blob.");
 export const warningsOf = ({ adoptions }) =>
   Object.fromEntries(adoptions.map((each) => [each.claim.metadata.name, each.warnings.join()]));
 export const identities = ({ cluster }) => [...cluster.nodes(), ...cluster.pods()].map(({ metadata }) => metadata.uid);

@@ -1,20 +1,16 @@
-import { aksClass, manifest, pendingPod } from "../../sandbox/simulate/builders.ts";
+import { aksClass, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
 import { isOurs } from "../../shared/model/claims.ts";
 import { release, surveyRelease } from "../../shared/reconcile/operator/release.ts";
-import { asOperator, gpuPool, identities, inherited, isWrite, KAITO, runAdopt, vm } from "./inherited.ts";
-import { karpenterMachine } from "./rival.ts";
+import { asOperator } from "./as-operator.ts";
+import { gpuPool, identities, inherited, isWrite, KAITO, runAdopt, vm } from "./inherited.ts";
+import { karpenterLease, karpenterMachine } from "./rival.ts";
 import { deletedBy, expectInStep } from "./support.ts";
 
 const HASH = "karpenter.azure.com/aksnodeclass-hash";
 
 function startKarpenter(world) {
-  const spec = {
-    holderIdentity: "karpenter-0",
-    leaseDurationSeconds: 99_999,
-    renewTime: new Date(world.nowMs).toISOString(),
-  };
-  const lease = manifest("Lease", "karpenter-leader-election", { spec }, { namespace: "kube-system" });
+  const lease = karpenterLease(world.nowMs, 99_999);
   world.cluster.add(lease);
   return lease;
 }
@@ -118,6 +114,22 @@ describe.each([0, 1, 2, 3, 4])("cut off after write %i", (skip) => {
     await world.runFor(10 * MINUTE);
     expectInStep(world, 0);
   });
+});
+
+test("a claim that a restore makes Joinery's again can be adopted again, and then deleted", async () => {
+  const world = await adopted();
+  const backup = world.cluster.backup();
+  startKarpenter(world);
+  await runRelease(world);
+  world.cluster.restore(backup);
+  world.cluster.scale("web", 0);
+  await world.runFor(5 * MINUTE);
+  expect(deletedBy(world)).toEqual([]);
+
+  expect(await runAdopt(world)).toMatchObject({ adoptions: [{}], failures: [] });
+  world.cluster.delete(...world.cluster.claims());
+  await world.runFor(10 * MINUTE);
+  expectInStep(world, 0);
 });
 
 test("a claim that is deleted meanwhile stays Joinery's to remove", async () => {

@@ -1,5 +1,6 @@
 // Plays Karpenter and gpu-provisioner: what they make in Azure, and what they write in the cluster.
 import { manifest, oneOf } from "../../sandbox/simulate/builders.ts";
+import { refOf } from "../../shared/api/kinds.ts";
 import { FINALIZER, LABEL } from "../../shared/api/names.ts";
 import { OPERATIONS, targetOf } from "../../shared/azure/arm.ts";
 import { UNHELD_SSH_KEY } from "../../shared/azure/vm.ts";
@@ -25,6 +26,27 @@ export function sharedToken() {
   const claim = { apiVersion: "v1", kind: "None", metadata: { name: "none" } };
   const secret = tokenSecret({ id: "abcdef", secret: "0123456789abcdef", claim, expiresAtMs: Date.parse("2100") });
   return { ...secret, metadata: { ...secret.metadata, ownerReferences: undefined } };
+}
+
+export function karpenterLease(nowMs: number, leaseDurationSeconds: number) {
+  const spec = { holderIdentity: "karpenter-0", leaseDurationSeconds, renewTime: new Date(nowMs).toISOString() };
+  return manifest("Lease", "karpenter-leader-election", { spec }, { namespace: "kube-system" });
+}
+
+/** Makes a machine with each of the makers, and leaves them with Nodes and claims that are Ready. */
+export async function leaveNodes(world, makers) {
+  const { cluster } = world;
+  const token = sharedToken();
+  cluster.add(token);
+  const made = makers.map((make) => make(world));
+  await world.runUntil(() => made.every(({ machine }) => cluster.api.get("Node", machine.name)));
+  for (const { claim, readyStatus, nodePatch } of made) {
+    cluster.add(claim);
+    cluster.api.patch(refOf(claim), { status: readyStatus }, "status");
+    cluster.patch(cluster.get("Node", readyStatus.nodeName), nodePatch);
+  }
+  cluster.delete(token);
+  return made;
 }
 
 /** A NIC of its own, then the VM. Gives the claim, which has yet to be told of them. */

@@ -2,6 +2,7 @@
 import { matches, type Call, type CallMatch, type Fault } from "../../sandbox/simulate/calls.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import type { Backup } from "../../sandbox/simulate/cluster.ts";
+import { nameIn } from "../../shared/api/resource-id.ts";
 import { clusterPath } from "../../shared/reconcile/store/registry.ts";
 import { isOurs } from "./checks/witness.ts";
 import { AWAY, HOME, SIZES, type Stage } from "./stage.ts";
@@ -135,6 +136,14 @@ export function takeBackup(stage: Stage): void {
 }
 
 const newImage = ({ nowMs }: Stage["world"]) => `202603.01.${Math.floor(nowMs / SECOND)}`;
+
+/** The gallery's image with no version, so that its latest is used. */
+export const LATEST_IMAGE = HOME.imageID.replace(/\/versions\/.*/, "");
+
+export function publishImage({ world }: Stage): void {
+  const version = `1.${Math.floor((world.nowMs - world.startMs) / SECOND) + 1}.0`;
+  world.azure.control({ kind: "image", name: nameIn(LATEST_IMAGE), version });
+}
 
 const brief = (stage: Stage) => minutes(stage, 0.25, 4);
 const anHour = () => HOUR;
@@ -303,7 +312,7 @@ export const FAULTS: Record<string, [weight: number, Happening]> = {
       failCreates(stage, { kind: "refuseCreate", code });
     },
   ],
-  "machines never join": [4, (stage) => failCreates(stage, { kind: "neverJoin" })],
+  "some machines never join": [4, (stage) => failCreates(stage, { kind: "neverJoin" })],
   "the list of sizes is partial": [
     1,
     (stage) => {
@@ -325,6 +334,17 @@ export const FAULTS: Record<string, [weight: number, Happening]> = {
     4,
     ({ world }) => world.azure.control({ kind: "aksNodeImage", version: newImage(world) }),
   ],
+  "AKS upgrades the control plane": [
+    2,
+    ({ world }) => world.azure.control({ kind: "aksKubernetesVersion", version: "1.34.10" }),
+  ],
+  "AKS marks its machines as drifted": [
+    3,
+    (stage) =>
+      running(stage).some(({ kind }) => kind === "aksMachine") &&
+      stage.world.azure.control({ kind: "aksMachineDrift" }),
+  ],
+  "the gallery gets a newer image": [3, publishImage],
   "AKS upgrades its agent pools": [
     15,
     (stage) => {

@@ -59,7 +59,7 @@ async function live(stage: Stage, forMs: number): Promise<void> {
 async function breakage(name: string, stage: Stage, random: Random): Promise<void> {
   const { world, cluster } = stage;
   const symptom = SYMPTOMS[name];
-  const place = random.pick(symptom.places)!;
+  const place = symptom.places.find((each) => stage.has(each)) ?? random.pick(symptom.places)!;
   const where: Where = PLACES[place](random);
   addPools(
     stage,
@@ -68,11 +68,10 @@ async function breakage(name: string, stage: Stage, random: Random): Promise<voi
     name.includes("start-up") || random.chance(0.2) ? { startupTaints: [AGENT_TAINT] } : {},
   );
   runAgent(stage);
-  cluster.add(...drawWorkloads(random));
+  cluster.add(...drawWorkloads(stage, random));
   if (random.chance(0.5)) await world.runFor(3 * MINUTE);
 
   stage.stir(`fault: ${name} ${place}, for good ${JSON.stringify(where)}`);
-  stage.count(`lasting: ${name}`);
   symptom.begin(stage, where);
   const showsAfterMs = symptom.showsAfterMs(stage);
   stage.breakage = { showsAfterMs, blocks: (pod) => isHopeless(pod) || isConfinedTo(where, pod) };
@@ -90,7 +89,6 @@ async function breakage(name: string, stage: Stage, random: Random): Promise<voi
 /** One pod may never be evicted, and its node is asked to go. */
 const stuckDrain: Story = async (stage, random) => {
   const { world, cluster } = stage;
-  stage.count("lasting: a pod's budget never allows");
   const expires = random.chance(0.5);
   addPools(stage, random, {}, { expireAfter: expires ? "20m" : "Never" });
   const tolerates = random.chance(0.3) ? [{ operator: "Exists" as const }] : tolerations;
@@ -99,7 +97,7 @@ const stuckDrain: Story = async (stage, random) => {
   stage.stir("user: asks for the stuck pod's node to go");
   if (random.chance(0.5)) cluster.delete(...cluster.claims());
   else cluster.patch(cluster.list("NodePool")[0], { spec: { template: { metadata: { labels: { edition: "2" } } } } });
-  cluster.add(...drawWorkloads(random));
+  cluster.add(...drawWorkloads(stage, random));
   stage.breakage = { showsAfterMs: 0, blocks: isHopeless };
   await live(stage, 30 * MINUTE);
   stage.stir("user: ends all work but the stuck pod");
@@ -110,7 +108,6 @@ const stuckDrain: Story = async (stage, random) => {
 /** Nodes that were bought together have a short life, or none. */
 const shortLives: Story = async (stage, random) => {
   const expireAfter = random.pick(["0s", "20s", "3m", "5m", "10m"])!;
-  stage.count("lasting: expireAfter is minutes or less");
   stage.stir(`user: sets expireAfter to ${expireAfter}`);
   addPools(stage, random, {}, { expireAfter, disruption: {} });
   const annotations = { [READY_SECONDS]: String(random.pick([0, 10, 20])) };
@@ -121,16 +118,16 @@ const shortLives: Story = async (stage, random) => {
   stopChecking();
 };
 
-const STORIES: Story[] = [
-  ...Object.keys(SYMPTOMS).map((name) => breakage.bind(undefined, name)),
-  stuckDrain,
-  shortLives,
-];
+export const LASTING: Record<string, Story> = {
+  ...Object.fromEntries(Object.keys(SYMPTOMS).map((name) => [name, breakage.bind(undefined, name)])),
+  "a pod's budget never allows": stuckDrain,
+  "expireAfter is minutes or less": shortLives,
+};
 
-/** The stories take turns, so that a few seeds cover them all. */
-export async function playLasting(turn: number, stage: Stage, random: Random): Promise<void> {
+export async function playLasting(name: string, stage: Stage, random: Random): Promise<void> {
   const { world, cluster } = stage;
-  await STORIES[turn % STORIES.length](stage, random);
+  stage.count(`lasting: ${name}`);
+  await LASTING[name](stage, random);
   stage.stir("user: ends all work");
   for (const undo of stage.atCalm.splice(0)) undo();
   for (const { metadata } of cluster.deployments.all()) cluster.scale(metadata.name, 0);

@@ -16,6 +16,7 @@ const program = new Command("npm run sim --")
   .description("Runs Joinery in simulated worlds full of faults, and checks its guarantees at every step.")
   .option("--seeds <n>", "how many random stories to play; a single one is printed (default: 200)", atLeast(1))
   .option("--from <seed>", "the first seed", atLeast(0), 1)
+  .option("--focus <names...>", "parts that each seed is to have, as guards.ts names them")
   .option("--stories", "print every seed's story")
   .option("--crashes [story]", "crash at every side effect of each short story, or of those that start so")
   .option("--skip-bookkeeping", "with --crashes: not between leases, wake-ups, reports and the journal")
@@ -29,10 +30,10 @@ const program = new Command("npm run sim --")
 const options = program.parse().opts();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(130));
 
-function* seeds(count: number): Generator<Job> {
+function* seeds(count: number, focus: string[] | undefined = options.focus): Generator<Job> {
   if (options.month) return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days };
   for (let index = 0; index < count; index++)
-    yield { seed: options.from + index, tell: count === 1 || options.stories };
+    yield { seed: options.from + index, focus, tell: count === 1 || options.stories };
 }
 
 const nameOf = (job) =>

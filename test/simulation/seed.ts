@@ -14,15 +14,15 @@ import type { Stored } from "../../sandbox/simulate/kube/server.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import type { Node } from "../../shared/api/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
-import { groupId } from "../../shared/api/resource-id.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";
 import { pauseForAWhile } from "./checks/pauses.ts";
 import { askForNodes, sellOut } from "./checks/requests.ts";
-import { spareRoom } from "./checks/room.ts";
-import { dieHoldingNode, FAULTS, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
-import { playLasting } from "./lasting.ts";
-import { AWAY, HOME, SIZES, Stage } from "./stage.ts";
+import { askForHeadroom, spareRoom } from "./checks/room.ts";
+import { dieHoldingNode, FAULTS, LATEST_IMAGE, takeBackup, trap, TRAPS, type Happening } from "./faults.ts";
+import { LASTING, playLasting } from "./lasting.ts";
+import { adoptNodes, adoptTheRest, goBack, inheritNodes, isLaunchTest } from "./operator.ts";
+import { AWAY, focusOn, HOME, reservationGroupId, SIZES, Stage, type Focus } from "./stage.ts";
 import { USER_TRAPS, USERS } from "./users.ts";
 import { drawWorkloads, endAwkwardWork, runKaito, withClaims } from "./workloads.ts";
 
@@ -39,8 +39,11 @@ const REQUESTS_EVERY = 17;
 /** The classes of these name a capacity reservation group. */
 const RESERVED_EVERY = 8;
 
-function drawPools(random: Random, spec: object): Stored[] {
-  const usesAks = random.chance(0.3);
+/** These begin with Karpenter's nodes, which are adopted, handed back and adopted again. */
+const INHERITED_EVERY = 9;
+
+function drawPools({ has, hasInherited }: Stage, random: Random, spec: object): Stored[] {
+  const usesAks = has("AKS", random.chance(0.3)) || hasInherited;
   const options = (more: PoolOptions): PoolOptions => ({
     classKind: usesAks ? "AKSNodeClass" : "AzureNodeClass",
     capacityTypes: random.chance(0.4) ? ["spot", "on-demand"] : ["on-demand"],
@@ -53,8 +56,9 @@ function drawPools(random: Random, spec: object): Stored[] {
     },
     ...more,
   });
-  const limits = random.chance(0.25) ? { cpu: String(random.between(4, 10)) } : undefined;
-  const objects: Stored[] = [azureClass("default", spec), onDemandPool(options({ limits }))];
+  const limits = has("a limit", random.chance(0.25)) ? { cpu: String(random.between(4, 10)) } : undefined;
+  const imageID = random.chance(0.5) ? LATEST_IMAGE : HOME.imageID;
+  const objects: Stored[] = [azureClass("default", { ...spec, imageID }), onDemandPool(options({ limits }))];
   if (usesAks) objects.push(aksClass("default", spec));
   if (random.chance(0.15)) {
     const requirements = [oneOf(LABEL.instanceType, random.pick(SIZES)!)];
@@ -70,7 +74,7 @@ function drawPools(random: Random, spec: object): Stored[] {
     });
     objects.push(classIn("away", AWAY), onDemandPool(away));
   }
-  if (random.chance(0.2)) {
+  if (has("a static pool", random.chance(0.2))) {
     const disruption = { budgets: [{ nodes: "1" }] };
     objects.push(onDemandPool(options({ name: "static", replicas: random.between(1, 2), disruption })));
   }
@@ -103,12 +107,13 @@ function reserveCapacity(stage: Stage, random: Random) {
     if (azure.machinesEverMade().some(({ reservationGroupID }) => reservationGroupID))
       stage.count("path: a machine joins a capacity reservation group");
   });
-  const id = `${groupId(HOME)}/providers/Microsoft.Compute/capacityReservationGroups/${place.group}`;
-  return { capacityReservationGroupID: id };
+  return { capacityReservationGroupID: reservationGroupId(place.group) };
 }
 
-const drawCaps = (random: Random) =>
-  random.chance(0.6) ? { nodes: random.between(2, 4) } : { pricePerHour: random.between(2, 5) / 10 };
+function drawCaps(random: Random, has: Focus) {
+  if (has("a cap on nodes", random.chance(0.15))) return { nodes: random.between(2, 4) };
+  return has("a cap on the price", random.chance(0.12)) ? { pricePerHour: random.between(2, 5) / 10 } : {};
+}
 
 /** A Node that is not Joinery's, and takes no pods. */
 const SYSTEM_NODE: Node = manifest("Node", "system", {
@@ -119,8 +124,11 @@ const SYSTEM_NODE: Node = manifest("Node", "system", {
 type Table = [name: string, [weight: number, Happening]][];
 
 /** Each seed has a few favourites, so that rare things come together and come again. */
-const withFavourites = (random: Random, table: Record<string, [number, Happening]>): Table =>
-  Object.entries(table).map(([name, [weight, act]]) => [name, [weight * (random.chance(0.15) ? 10 : 1), act]]);
+const withFavourites = (random: Random, has: Focus, table: Record<string, [number, Happening]>): Table =>
+  Object.entries(table).map(([name, [weight, act]]) => [
+    name,
+    [has(name) ? 500 : weight * (random.chance(0.15) ? 10 : 1), act],
+  ]);
 
 function happen(stage: Stage, kind: string, entries: Table): void {
   let left = stage.world.random.fraction() * entries.reduce((sum, [, [weight]]) => sum + weight, 0);
@@ -140,11 +148,6 @@ function nowOrMidPass(stage: Stage, act: () => void): void {
   });
 }
 
-const askForHeadroom = ({ cluster }: Stage, pool: Stored, waits: string | null, budget: string | null) =>
-  cluster.patch(pool, {
-    metadata: { annotations: { [ANNOTATION.headroomWaits]: waits, [ANNOTATION.headroomBudget]: budget } },
-  });
-
 /** Users apply again what a restore lost, and take away what would rightly keep pods waiting or nodes turning over for ever. */
 function makePeace(stage: Stage, pools: Stored[]): void {
   const { cluster, world } = stage;
@@ -158,6 +161,7 @@ function makePeace(stage: Stage, pools: Stored[]): void {
   }
   // Such a claim waits for its user, as the machine that it names is not Joinery's to delete.
   for (const claim of cluster.claims()) if (claim.metadata.name.startsWith("copy-")) cluster.forceDelete(claim);
+  cluster.delete(...cluster.claims().filter(isLaunchTest));
   if (Object.keys(stage.caps).length > 0) world.configure({ caps: (stage.caps = {}) });
 }
 
@@ -169,36 +173,52 @@ const FOLLOWED_EVERY = 7;
 const aksSettingsOf = (seed: number) =>
   ([{}, { aksNodes: "machines" }, { aksNodes: "machines", aksBatches: "on" }] as const)[seed % 3];
 
-export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
+/** `focus` names parts that the story is to have, or to have often: users' edits, faults, workloads and features. */
+export function playSeed(seed: number, wantsStory: boolean, focus: string[] = []): Promise<Outcome> {
   const draws = new Random(-seed - 2);
-  if (seed % LASTING_EVERY === 0) {
-    const stage = new Stage(seed, aksSettingsOf(seed));
-    return play(stage, () => playLasting(seed / LASTING_EVERY, stage, draws), wantsStory);
+  const has = focusOn(focus);
+  // The lasting stories take turns, so that a few seeds cover them all.
+  const turn =
+    seed % LASTING_EVERY === 0 && focus.length === 0 ? (seed / LASTING_EVERY) % Object.keys(LASTING).length : -1;
+  const lasting = Object.keys(LASTING).find((name, index) => has(name, index === turn));
+  if (lasting) {
+    const stage = new Stage(seed, aksSettingsOf(seed), has);
+    return play(stage, () => playLasting(lasting, stage, draws), wantsStory);
   }
-  const stage = new Stage(seed, { ...aksSettingsOf(seed), caps: draws.chance(0.25) ? drawCaps(draws) : {} });
+  // Adoption takes no heed of caps.
+  const inherits = has("adoption", seed % INHERITED_EVERY === 4 && focus.length === 0);
+  const stage = new Stage(seed, { ...aksSettingsOf(seed), caps: inherits ? {} : drawCaps(draws, has) }, has);
   const { world, cluster } = stage;
   const { random } = world;
   if (seed % FOLLOWED_EVERY < 3) cluster.api.cheapListSize = 0;
-  const [users, faults] = [withFavourites(draws, USERS), withFavourites(draws, FAULTS)];
+  const [users, faults] = [withFavourites(draws, has, USERS), withFavourites(draws, has, FAULTS)];
 
   return play(
     stage,
     async () => {
-      const pools = drawPools(draws, seed % RESERVED_EVERY === 1 ? reserveCapacity(stage, new Random(seed)) : {});
-      cluster.add(...pools, ...drawWorkloads(draws));
+      if (inherits) await inheritNodes(stage, ["general-a", "general-b"].slice(draws.between(0, 1)));
+      const reserved =
+        has("a capacity reservation", seed % RESERVED_EVERY === 1) && reserveCapacity(stage, new Random(seed));
+      const pools = drawPools(stage, draws, reserved || {});
+      cluster.add(...pools, ...drawWorkloads(stage, draws));
+      if (inherits) {
+        const [waitMs, forMs, releaseAfterMs] = [2, 3, 1].map((most) => draws.between(0, most * MINUTE));
+        const changeMind = () => stage.spell(waitMs, () => goBack(stage, MINUTE + forMs, releaseAfterMs));
+        stage.spell(draws.between(0, MINUTE), () => adoptNodes(stage, changeMind));
+      }
       if (seed % CLAIMS_EVERY === 5) {
         const { stored, workload } = withClaims(new Random(seed));
         pools.push(...stored);
         cluster.add(...stored, workload);
         stage.count("user: claims devices");
       }
-      if (seed % REQUESTS_EVERY === 2) {
+      if (has("requests", seed % REQUESTS_EVERY === 2)) {
         askForNodes(stage, "train", 3 + (seed % 3), seed % 2 === 0 ? "run" : "give up");
         askForNodes(stage, "tune", 1, seed % 4 === 0 ? "never run" : "run");
         if (seed % 2 === 1) stage.atCalm.push(sellOut(stage, 1));
         stage.count("user: asks for nodes together");
       }
-      if (seed % ROOM_EVERY === 3) {
+      if (has("spare room", seed % ROOM_EVERY === 3)) {
         const room = spareRoom(1 + (seed % 4));
         pools.push(...room);
         cluster.add(...room);
@@ -207,13 +227,14 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
       }
       cluster.kubelets.start(SYSTEM_NODE);
       if (seed % COMMITTED_EVERY === 0) world.applyCommitments(drawCommitments(new Random(seed), world.nowMs));
-      if (seed % PAUSED_EVERY === 2) pauseForAWhile(stage, new Random(seed));
+      if (has("a pause", seed % PAUSED_EVERY === 2)) pauseForAWhile(stage, new Random(seed));
       if (draws.chance(0.08)) runKaito(stage);
-      if (draws.chance(0.1)) dieHoldingNode(stage);
+      if (has("the app dies holding a Node", draws.chance(0.1))) dieHoldingNode(stage);
       takeBackup(stage);
       if (random.chance(0.6)) await world.runFor(random.between(30, 70) * SECOND);
       for (let acts = random.between(4, 7); acts > 0; acts--) {
-        if (random.chance(0.9)) random.pick([...TRAPS, ...TRAPS, ...USER_TRAPS])!(stage);
+        if (random.chance(0.9))
+          random.pick(has("a late pod") ? USER_TRAPS : [...TRAPS, ...TRAPS, ...USER_TRAPS])!(stage);
         await world.runFor(random.between(0, random.pick([2, 20, 60, 120])! * SECOND));
         if (random.chance(0.7)) nowOrMidPass(stage, () => happen(stage, "user", users));
         nowOrMidPass(stage, () => takeBackup(stage));
@@ -227,6 +248,7 @@ export function playSeed(seed: number, wantsStory: boolean): Promise<Outcome> {
       } while (world.nowMs < stage.faultsUntilMs || stage.atCalm.length > 0);
       stage.stir("faults stop");
       makePeace(stage, pools);
+      if (inherits) await adoptTheRest(stage);
       await checkCalm(stage, QUIET_MS);
     },
     wantsStory,

@@ -5,6 +5,7 @@ import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
 import type { ClusterSettings, SimulatedCluster } from "../../sandbox/simulate/cluster.ts";
 import { simulate, type World } from "../../sandbox/simulate/world.ts";
 import type { Pod } from "../../shared/api/kubernetes.ts";
+import { groupId } from "../../shared/api/resource-id.ts";
 
 /** The cluster may use two subscriptions. The app's identity can reach a third, which the registry does not allow. */
 export const [HOME, FORBIDDEN, AWAY] = DEFAULT_SCOPES;
@@ -28,6 +29,9 @@ export function priceOf({ size, spot }: AzureMachine): number {
   return prices.find(isItsRow)!.retailPrice;
 }
 
+export const reservationGroupId = (name: string) =>
+  `${groupId(HOME)}/providers/Microsoft.Compute/capacityReservationGroups/${name}`;
+
 export const scopeOf = ({ subscriptionID, resourceGroup }) => ({ subscriptionID, resourceGroup });
 
 /** Where AKS puts its machines' VMs. `cluster add` makes it a scope. */
@@ -41,6 +45,14 @@ export class Violation extends Error {
     this.rule = rule;
   }
 }
+
+/** Whether a story has the named part: by chance, or because it was asked for. */
+export type Focus = (name: string, byChance?: boolean) => boolean;
+
+export const focusOn =
+  (names: string[]): Focus =>
+  (name, byChance = false) =>
+    byChance || names.includes(name);
 
 /** One simulated world, and what the story has done to it that the checks must allow for. */
 export class Stage {
@@ -71,11 +83,16 @@ export class Stage {
   isOutOfReach: (machine: AzureMachine) => boolean = () => false;
   /** The Nodes whose start-up taint nothing lifts. */
   readonly agentFailsOn = new Set<string>();
+  /** Whether Karpenter made some of the machines. */
+  hasInherited = false;
   caps: NonNullable<ClusterSettings["caps"]>;
   /** What undoes the traps that were set and the holds that users keep, when faults stop. */
   readonly atCalm: (() => void)[] = [];
 
-  constructor(seed: number, settings: ClusterSettings = {}) {
+  readonly has: Focus;
+
+  constructor(seed: number, settings: ClusterSettings = {}, has = focusOn([])) {
+    this.has = has;
     const allowed = [HOME, AWAY];
     this.caps = settings.caps ?? {};
     this.world = simulate({
@@ -90,6 +107,13 @@ export class Stage {
         ...settings,
       },
     });
+    // A command dies alone, with no instance around it.
+    const { calls } = this.world;
+    const crashInstance = calls.onCrash;
+    calls.onCrash = (invocation) => {
+      invocation.crashedAtMs = this.world.nowMs;
+      crashInstance(invocation);
+    };
     this.world.azure.control({ kind: "role", actions: [...APP_ROLES.group], ...AKS_GROUP });
     this.cluster = this.world.cluster;
     this.stirredAtMs = this.world.nowMs;

@@ -9,6 +9,7 @@ import { vmNamePrefix } from "../../shared/model/kinds/vm.ts";
 import { TAG } from "../../shared/model/machines.ts";
 import { isGoing, isOurs, stampOf } from "./checks/witness.ts";
 import type { Happening } from "./faults.ts";
+import { runKarpenter, runLaunchTest } from "./operator.ts";
 import { AKS_GROUP, FORBIDDEN, HOME, scopeOf, SIZES, type Stage } from "./stage.ts";
 import { keepDataOnNode } from "./workloads.ts";
 
@@ -22,6 +23,9 @@ const on =
   };
 
 const token = ({ world }: Stage) => world.random.text(4);
+
+export const stripAttempt = (cluster, claim) =>
+  cluster.patch(claim, { metadata: { annotations: { [ANNOTATION.attempt]: null } } });
 
 /** Deletes a pool, and applies its manifest again a little later. */
 function reapply(stage: Stage, pool: NodePool): void {
@@ -86,9 +90,26 @@ export const USERS: Record<string, [weight: number, Happening]> = {
   "strips a Node's finalizer and deletes it": [2, on("Node", ({ cluster }, node) => cluster.forceDelete(node))],
   "strips a claim of its machine's annotation": [
     4,
-    on("NodeClaim", ({ cluster }, claim) =>
-      cluster.patch(claim, { metadata: { annotations: { [ANNOTATION.attempt]: null } } }),
-    ),
+    on("NodeClaim", ({ cluster }, claim) => stripAttempt(cluster, claim)),
+  ],
+  "strips the finalizers of a claim and its Node, and deletes both": [
+    2,
+    on("NodeClaim", ({ cluster }, claim) => {
+      const node = cluster.api.get("Node", claim.status?.nodeName ?? "");
+      if (!node) return false;
+      for (const object of [claim, node]) cluster.forceDelete(object);
+    }),
+  ],
+  "deletes a machine and its Node, and strips its claim": [
+    2,
+    on("NodeClaim", ({ cluster, world }, claim) => {
+      const node = cluster.api.get("Node", claim.status?.nodeName ?? "");
+      const machine = world.azure.machines().find(({ name }) => name === node?.metadata.name);
+      if (machine?.state !== "running") return false;
+      world.azure.control({ kind: "deleteMachine", machine: machine.id });
+      cluster.forceDelete(node);
+      stripAttempt(cluster, claim);
+    }),
   ],
   "edits a pool's template": [
     8,
@@ -120,6 +141,8 @@ export const USERS: Record<string, [weight: number, Happening]> = {
     1,
     ({ cluster }) => cluster.list("Secret").map((secret) => cluster.api.delete(refOf(secret))).length > 0,
   ],
+  "runs a launch test": [2, (stage) => runLaunchTest(stage)],
+  "starts Karpenter by mistake": [2, (stage) => runKarpenter(stage, stage.world.random.between(MINUTE, 3 * MINUTE))],
   "makes a claim by hand": [
     2,
     (stage) => stage.cluster.add(nodeClaim({ name: `by-hand-${token(stage)}`, sizes: SIZES.slice(0, 2) })),

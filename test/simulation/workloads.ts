@@ -85,25 +85,36 @@ function report(random: Random): Manifest[] {
 }
 
 /** Each with the share of seeds that have it. */
-const WORKLOADS: [share: number, (random: Random) => Manifest[]][] = [
-  [1, web],
-  [0.5, (random) => [deployment("api", random.between(0, 3), { tolerations, cpu: "1500m" })]],
-  [0.25, (random) => [deployment("batch", 1, { tolerations, annotations: protection(random), cpu: "250m" })]],
-  [0.2, zonal],
-  [0.2, () => withDisks("db", 1, "500m")],
+const WORKLOADS: Record<string, [share: number, (random: Random) => Manifest[]]> = {
+  web: [1, web],
+  api: [0.5, (random) => [deployment("api", random.between(0, 3), { tolerations, cpu: "1500m" })]],
+  "a protected pod": [
+    0.25,
+    (random) => [deployment("batch", 1, { tolerations, annotations: protection(random), cpu: "250m" })],
+  ],
+  "a spread over zones": [0.2, zonal],
+  "a disk": [0.2, () => withDisks("db", 1, "500m")],
   // The smallest size takes four disks.
-  [0.08, (random) => [...withDisks("store", random.pick([3, 5])!, "100m"), ...withDisks("index", 3, "100m")]],
-  [0.2, () => [daemonSet("logs", { tolerations })]],
-  [0.1, tolerant],
-  [0.08, cheap],
-  [0.1, report],
-  [0.08, () => [pendingPod("bare", { tolerations, cpu: "200m" })]],
-  [0.04, (random) => [pendingPod("huge", random.pick([{ cpu: "1e1002" }, { cpu: "9e15" }, { memory: "8Ei" }]))]],
-  [0.4, lone],
-];
+  "many disks": [
+    0.08,
+    (random) => [...withDisks("store", random.pick([3, 5])!, "100m"), ...withDisks("index", 3, "100m")],
+  ],
+  "a DaemonSet": [0.2, () => [daemonSet("logs", { tolerations })]],
+  "pods that tolerate every taint": [0.1, tolerant],
+  "a pod of low priority": [0.08, cheap],
+  "a Job": [0.1, report],
+  "a bare pod": [0.08, () => [pendingPod("bare", { tolerations, cpu: "200m" })]],
+  "a huge pod": [
+    0.04,
+    (random) => [pendingPod("huge", random.pick([{ cpu: "1e1002" }, { cpu: "9e15" }, { memory: "8Ei" }]))],
+  ],
+  "a lone replica": [0.4, lone],
+};
 
-export const drawWorkloads = (random: Random): Manifest[] =>
-  WORKLOADS.flatMap(([share, draw]) => (random.chance(share) ? draw(random) : []));
+export const drawWorkloads = (stage: Stage, random: Random): Manifest[] =>
+  Object.entries(WORKLOADS).flatMap(([name, [share, draw]]) =>
+    stage.has(name, random.chance(share)) ? draw(random) : [],
+  );
 
 /** A pool of GPU nodes, and pods that claim their devices. */
 export function withClaims(random: Random) {

@@ -51,7 +51,10 @@ export async function survey(ports: Ports, cluster: Cluster, skipped: string[] =
   const { items: leases } = await pass.kube.list("Lease", { fieldSelector: `metadata.name=${KARPENTER_LEASE}` });
   const refusals: AdoptionProblem[] = signsOfLife(facts, leases).map((message) => ({ message }));
 
-  const machines = adoptable(facts).map((claim) => ({ claim, ...machineOf(facts, claim) }));
+  const machines = [...adoptable(facts), ...(await untagged(pass))].map((claim) => ({
+    claim,
+    ...machineOf(facts, claim),
+  }));
   const ids = machines.flatMap((each) => ("id" in each ? keyOf(each.id) : []));
   const regions = new Map<string, Promise<RegionFacts>>();
   const plans = await mapConcurrent(
@@ -77,6 +80,17 @@ export async function survey(ports: Ports, cluster: Cluster, skipped: string[] =
     leftovers: await findLeftovers(pass, new Set(ids)),
     agentPools: await countAgentPools(pass, adoptions),
   };
+}
+
+/** Adopted claims whose machines lack our tags, as when a restore undoes half of a release. No pass can delete those. */
+async function untagged({ ports, facts }: Pass): Promise<NodeClaim[]> {
+  const adopted = [...facts.claims.values()].filter((claim) => annotatedAttempt(claim)?.imageKey === "adopted");
+  const found = await mapConcurrent(adopted, async (claim) => {
+    const named = machineOf(facts, claim);
+    const read = "id" in named ? await ports.cloud.machine(named.id) : undefined;
+    return read?.state === "found" && !hasJoineryTags(read.value.tags) ? [claim] : [];
+  });
+  return found.flat();
 }
 
 async function countAgentPools({ ports, facts, cluster }: Pass, adoptions: Adoption[]): Promise<Survey["agentPools"]> {

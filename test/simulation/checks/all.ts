@@ -6,6 +6,7 @@ import { checkLimits, checkRegistration, checkStrays } from "./launches.ts";
 import { checkOpenings } from "./openings.ts";
 import { checkPauses } from "./pauses.ts";
 import { checkRequests } from "./requests.ts";
+import { checkStandingBy } from "./rivals.ts";
 import { checkScopes } from "./scopes.ts";
 import { checkSpend } from "./spend.ts";
 import { checkSurges } from "./surges.ts";
@@ -31,6 +32,7 @@ const CHECKS = [
   checkRequests,
   checkSurges,
   checkPauses,
+  checkStandingBy,
 ];
 
 export interface Outcome {
@@ -50,7 +52,8 @@ export async function play(stage: Stage, story: () => Promise<void>, wantsStory:
   let violation: Outcome["violation"];
   try {
     await story();
-    await checkBill();
+    // An adopted machine's spend is Joinery's for only part of its bill.
+    if (!stage.hasInherited) await checkBill();
   } catch (error) {
     const isViolation = error instanceof Violation;
     violation = { rule: isViolation ? error.rule : "no errors", message: isViolation ? error.message : error.stack };

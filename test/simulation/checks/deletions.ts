@@ -7,8 +7,9 @@ import type { Pod } from "../../../shared/api/kubernetes.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
 import { sameId } from "../../../shared/api/resource-id.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
+import { isOperators } from "../../scenario/as-operator.ts";
 import { checkLostPods } from "./harm.ts";
-import { isGoing, isOurs, isProtected, type Witness } from "./witness.ts";
+import { isGoing, isOurs, isProtected, stampOf, type Witness } from "./witness.ts";
 
 const ORPHAN_GRACE_MS = 5 * MINUTE;
 const BREAKER_TRIPS_AT = 3;
@@ -22,8 +23,11 @@ export function checkDeletions(witness: Witness): void {
   /** Nodes whose machines were deleted as drained. */
   const drained = new Set<string | undefined>();
 
-  world.calls.observe(({ name, target, sent, sideEffect, invocation }) => {
+  world.calls.observe((call) => {
+    const { name, target, sent, sideEffect, invocation } = call;
     if (!sideEffect || !name.startsWith("azure.")) return;
+    // Adoption is what makes a machine ours.
+    if (isOperators(call) && name.startsWith("azure.tag")) return;
     if (name === "azure.deleteVm" && /-vm$/.test(target)) stage.violate("only ours", `${target} is AKS's to delete`);
     const targets = sent.body?.machineNames?.map((each) => target.replace(/deleteMachines$/, `machines/${each}`));
     for (const each of targets ?? [target]) checkWrite(name, each, invocation.startedAtMs);
@@ -66,7 +70,7 @@ export function checkDeletions(witness: Witness): void {
     const machine = witness.machineBehind(name);
     const isAksDeleting =
       isGoing(before!) && (machine?.isUpgrading || witness.drainedByAks.has(before!.spec.providerID!));
-    if (!machine || !isOurs(machine)) stage.violate("only ours", `Node ${name} was changed`);
+    if (!machine || !seemsOurs(witness, machine)) stage.violate("only ours", `Node ${name} was changed`);
     else if ((!after || (isGoing(after) && !isGoing(before!))) && !isAksDeleting && machine.state === "running")
       stage.violate("only unwanted", `Node ${name} was deleted while its machine runs`);
   });
@@ -76,6 +80,12 @@ export function checkDeletions(witness: Witness): void {
     if (witness.machine(before!.status?.providerID))
       stage.violate("no leak", `Claim ${before!.metadata.name} was let go before its machine had gone`);
   });
+}
+
+/** A restore can bring back the marks on a claim that was released. Its Node is then served, but its machine is safe. */
+function seemsOurs({ stage }: Witness, machine: AzureMachine): boolean {
+  const isClaimed = () => stage.cluster.claims().some((claim) => sameId(stampOf(claim)?.machineId, machine.id));
+  return isOurs(machine) || (stage.hasInherited && stage.restoredAtMs > 0 && isClaimed());
 }
 
 function checkMachine(witness: Witness, machine: AzureMachine, passStartedAtMs: number): void {
@@ -155,7 +165,8 @@ function checkPod(witness: Witness, pod: Pod): void {
   if (stage.restoredAtMs >= call.invocation.startedAtMs) return stage.count(OVERTAKEN);
   const nodeName = pod.spec.nodeName ?? "";
   const machine = witness.machineBehind(nodeName);
-  if (!machine || !isOurs(machine)) return stage.violate("only ours", `Pod ${name} was taken from Node ${nodeName}`);
+  if (!machine || !seemsOurs(witness, machine))
+    return stage.violate("only ours", `Pod ${name} was taken from Node ${nodeName}`);
   if (machine.state !== "running" || isGoing(pod)) return;
   // A surge ends before its claim is deleted, so that the node can still be kept. "no gap" judges its eviction,
   // and "only unwanted" its release.

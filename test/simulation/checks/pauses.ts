@@ -8,22 +8,23 @@ import { isDaemon, isGoing, notReadySinceMs, type Witness } from "./witness.ts";
 
 const isTainted = (node) => node?.spec.taints?.some(({ key }) => key === TAINT.disrupted.key);
 
+export function setPaused(stage: Stage, paused: boolean): void {
+  stage.stir(`user: ${paused ? "pauses" : "resumes"} disruption`);
+  stage.pausedAtMs = paused ? stage.world.nowMs : Infinity;
+  stage.world.setPaused(paused);
+}
+
 /** The pool drifts, so that there is something to stop. The pause comes with that, or in the middle of a move. */
 export function pauseForAWhile(stage: Stage, random: Random): void {
-  const { world, cluster } = stage;
-  const set = (paused: boolean) => {
-    stage.stir(`user: ${paused ? "pauses" : "resumes"} disruption`);
-    stage.pausedAtMs = paused ? world.nowMs : Infinity;
-    world.setPaused(paused);
-  };
+  const { cluster } = stage;
   stage.spell(random.between(2 * MINUTE, 4 * MINUTE), () => {
     const pool = cluster.api.get("NodePool", "general");
     stage.stir("user: edits a pool's template");
     if (pool) cluster.patch(pool, { spec: { template: { metadata: { labels: { paused: "soon" } } } } });
     stage.spell(random.pick([0, random.between(0, MINUTE)])!, () => {
       stage.count("user: pauses disruption");
-      set(true);
-      stage.spell(random.between(MINUTE, 6 * MINUTE), () => set(false));
+      setPaused(stage, true);
+      stage.spell(random.between(MINUTE, 6 * MINUTE), () => setPaused(stage, false));
     });
   });
 }

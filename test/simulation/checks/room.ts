@@ -2,6 +2,7 @@
 import { buffer } from "../../../sandbox/simulate/builders.ts";
 import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
+import { ANNOTATION } from "../../../shared/api/names.ts";
 import { parseQuantity } from "../../../shared/api/quantity.ts";
 import { podRequests } from "../../../shared/scheduling/pods/requests.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
@@ -10,6 +11,11 @@ import type { Stage } from "../stage.ts";
 const CPU = 1000;
 
 export const spareRoom = (replicas: number) => buffer("spare", replicas, { cpu: `${CPU}m`, memory: "1Mi" });
+
+export const askForHeadroom = ({ cluster }: Stage, pool, waits: string | null, budget: string | null) =>
+  cluster.patch(pool, {
+    metadata: { annotations: { [ANNOTATION.headroomWaits]: waits, [ANNOTATION.headroomBudget]: budget } },
+  });
 
 export const sparePods = ({ cluster }: Stage): number => cluster.api.get("CapacityBuffer", "spare")?.spec.replicas ?? 0;
 

@@ -12,6 +12,7 @@ import { sameId } from "../../../shared/api/resource-id.ts";
 import { TAG } from "../../../shared/model/machines.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
 import { cached } from "../../../shared/util/memo.ts";
+import { isOperators } from "../../scenario/as-operator.ts";
 import type { Stage } from "../stage.ts";
 
 const AUDIT_MS = 10 * SECOND;
@@ -112,7 +113,8 @@ export class Witness {
 
   /** Whether the change that a watcher is being told of is the app's doing. */
   isApp(): boolean {
-    return this.stage.world.calls.performing !== undefined;
+    const { performing } = this.stage.world.calls;
+    return performing !== undefined && !isOperators(performing);
   }
 
   /** By its ID, its provider ID or its Node's name. Deleted machines are not found. */
