@@ -66,6 +66,25 @@ test("free units go before cheaper sizes, and keep their nodes", async () => {
   expect(world.azure.machinesEverMade()).toHaveLength(4);
 });
 
+test.each(["no crash", "azure.createVm", "kube.evict.Pod"])(
+  "two clusters that overfill a group at once keep just its units, and then rest (%s)",
+  async (crashAfter) => {
+    const world = reserved({ quantity: 2 }, CONSOLIDATING);
+    const other = world.addCluster({ name: "other", nodeClasses: [azureClass("default", spec)], ...CONSOLIDATING });
+    await world.runFor(2 * MINUTE);
+    world.host.crashOnce({ after: crashAfter });
+
+    for (const cluster of world.clusters) cluster.add(web(2));
+    await world.runUntil(() => inGroup(world).length === 4, MINUTE);
+    await world.runUntilQuiet(45 * MINUTE);
+
+    expect(placesIn(world)).toEqual(["2 vCPUs", "2 vCPUs", `reserved ${MEDIUM}`, `reserved ${MEDIUM}`]);
+    expect([world.cluster.running("web"), other.running("web")]).toEqual([2, 2]);
+    expect([world.azure.machinesEverMade().length, world.host.crashCount()]).toEqual([6, crashAfter === "no crash" ? 0 : 1]);
+    expectInStep(world, 4);
+  },
+);
+
 test("a static pool takes the free units before it spreads over zones", async () => {
   const world = reserved({ quantity: 2 }, { nodePools: [onDemandPool({ replicas: 4, sizes: [MEDIUM] })] });
   await world.runUntilQuiet();

@@ -96,16 +96,25 @@ function printSummary(): void {
   if (seed !== undefined && !options.month) console.log(`To read a story: npm run sim -- --seeds 1 --from ${seed}`);
 }
 
-/** Only the rule that the guard is there for counts as catching it. */
-function isCaught(guard: Guard): Promise<boolean> {
+/** Only the rule that the guard is there for counts, and only in a run that breaks none while the guard is in. */
+function isCaught(guard: Guard, runWhole: Run): Promise<boolean> {
   return withWorkers(options.jobs, guard, async (run) => {
-    let verdict: string | undefined;
-    await run(seeds(options.seeds ?? 2000), ({ violation }, job) => {
-      if (violation?.rule === guard.rule) verdict ??= `${nameOf(job)} breaks "${violation.rule}": ${violation.message}`;
-      return verdict !== undefined;
+    let caught: { job: Job; message: string } | undefined;
+    const jobs = guard.story ? [{ story: guard.story }] : seeds(options.seeds ?? 100, guard.focus);
+    await run(jobs, ({ violation, cpuMs }, job) => {
+      totals.cpuMs += cpuMs;
+      if (violation?.rule === guard.rule) caught ??= { job, message: violation.message };
+      else if (violation && process.env.WHY) console.log(nameOf(job), violation.rule, violation.message.slice(0, 90));
+      return caught !== undefined;
     });
-    console.log(`${verdict ? "Caught" : "MISSED"}: ${guard.name}\n  ${verdict ?? `No seed breaks "${guard.rule}".`}`);
-    return verdict !== undefined;
+    let doubt = caught ? undefined : `No run breaks "${guard.rule}".`;
+    await runWhole(caught && !options.month ? [caught.job] : [], ({ violation, cpuMs }, job) => {
+      totals.cpuMs += cpuMs;
+      if (violation) doubt = `${nameOf(job)} breaks "${violation.rule}" with the guard in: ${violation.message}`;
+    });
+    const verdict = doubt ?? `${nameOf(caught!.job)} breaks "${guard.rule}": ${caught!.message}`;
+    console.log(`${doubt ? "MISSED" : "Caught"}: ${guard.name}\n  ${verdict}`);
+    return !doubt;
   });
 }
 
@@ -115,8 +124,10 @@ if (options.guards) {
   const guards = (options.month ? MONTH_GUARDS : GUARDS).filter(({ name }) => name.includes(textOf(options.guards)));
   if (guards.length === 0) program.error(`No guard has ${options.guards} in its name. Leave it out to try them all.`);
   let caught = 0;
-  for (const guard of guards) caught += Number(await isCaught(guard));
-  console.log(`\n${caught} of ${guards.length} missing guards were caught`);
+  await withWorkers(1, undefined, async (runWhole) => {
+    for (const guard of guards) caught += Number(await isCaught(guard, runWhole));
+  });
+  console.log(`\n${caught} of ${guards.length} missing guards were caught, in ${Math.round(totals.cpuMs / 1000)} s of CPU`);
   process.exitCode = caught === guards.length ? 0 : 1;
 } else {
   await withWorkers(options.jobs, undefined, async (run) => {

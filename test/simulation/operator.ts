@@ -1,5 +1,6 @@
 // The operator's commands that act on machines. Faults strike their calls too, and the operator then tries again.
-import { SECOND, MINUTE } from "../../sandbox/simulate/clock.ts";
+import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import { isReady } from "../../sandbox/simulate/kube/conditions.ts";
 import { TAINT } from "../../shared/api/names.ts";
 import { adopt, survey } from "../../shared/reconcile/operator/adopt.ts";
 import { planLaunchTest } from "../../shared/reconcile/operator/launch-test/plan.ts";
@@ -63,15 +64,16 @@ export function runKarpenter(stage: Stage, forMs: number, then?: () => void): vo
 }
 
 /** The cluster gets nodes that Karpenter made before it stopped. */
-export function inheritNodes(stage: Stage, names: string[], asAksMachines = false) {
+export async function inheritNodes(stage: Stage, names: string[], asAksMachines = false): Promise<void> {
   const { world, cluster } = stage;
   stage.hasInherited = true;
   const make = (name: string) =>
     asAksMachines ? karpenterMachine(world.azure, name) : karpenterVm(world.azure, cluster.server, name);
-  return leaveNodes(
+  await leaveNodes(
     world,
     names.map((name) => () => make(name)),
   );
+  await world.runUntil(() => cluster.nodes().every(isReady));
 }
 
 export const adoptNodes = (stage: Stage, then = () => {}) => keepTrying(stage, adoptAll, 4, then);

@@ -13,10 +13,12 @@ import type { ClusterSettings, Manifest } from "../../sandbox/simulate/cluster.t
 import { READY_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
+import { checkAvailability } from "./checks/harm.ts";
 import { setPaused } from "./checks/pauses.ts";
 import { askForNodes, sellOut } from "./checks/requests.ts";
 import { askForHeadroom, spareRoom } from "./checks/room.ts";
-import { isOurs, stampOf } from "./checks/witness.ts";
+import { checkOneTryAtATime } from "./checks/waste.ts";
+import { isGoing, isOurs, stampOf } from "./checks/witness.ts";
 import { LATEST_IMAGE, publishImage } from "./faults.ts";
 import { adoptNodes, goBack, inheritNodes, runKarpenter } from "./operator.ts";
 import { GPU_SIZE, HOME, reservationGroupId, type Stage } from "./stage.ts";
@@ -71,6 +73,15 @@ const around =
 const sends = (pattern: RegExp) => (effect: CallRecord) =>
   effect.name.startsWith("kube.") && pattern.test(JSON.stringify(effect.sent));
 const whilePodsMove = around(({ name }) => name.endsWith(".Pod"), 6 * SECOND);
+const atFirst =
+  (ms: number) =>
+  (effects: CallRecord[]) =>
+  ({ atMs }: CallRecord) =>
+    atMs < effects[0].atMs + ms;
+const inFirstPassToSay = (reason: RegExp) => (effects: CallRecord[]) => {
+  const event = effects.find(({ name, sent }) => name === "kube.create.Event" && reason.test(sent.reason))!;
+  return ({ invocation }: CallRecord) => invocation === event.invocation;
+};
 const whileBuying = around(({ name }) => name.startsWith("azure.create"));
 const untilItBuys = (effects: CallRecord[]) => {
   const purchase = effects.find(({ name }) => /^azure\.(create|put)/.test(name))!;
@@ -101,6 +112,7 @@ const isAdopted = ({ world, cluster }: Stage) =>
   world.azure.machines().every(isOurs) && cluster.claims().every(stampOf);
 const slowWeb = (replicas: number) =>
   deployment("web", replicas, { cpu: "200m", annotations: { [READY_SECONDS]: "10" } });
+const ONE_OFFERING = { sizes: ["Standard_D2as_v5"], requirements: [oneOf(LABEL.zone, `${HOME.location}-1`)] };
 const GROUP = { group: "steady", size: "Standard_D4as_v5", zone: "2", quantity: 1 };
 
 export const STORIES: Record<string, Story> = {
@@ -141,7 +153,7 @@ export const STORIES: Record<string, Story> = {
     path: "CapacityBookingConsumed",
   },
   shortfall: {
-    pool: { sizes: ["Standard_D2as_v5"], requirements: [oneOf(LABEL.zone, `${HOME.location}-1`)] },
+    pool: ONE_OFFERING,
     isServing: true,
     act(stage) {
       sellOut(stage, 1);
@@ -197,7 +209,16 @@ export const STORIES: Record<string, Story> = {
     path: "SurgeFailed",
     focus: whilePodsMove,
   },
-  turns: { web: [slowWeb(2)], isServing: true, act: drift, path: "kube.evict.Pod", focus: whilePodsMove },
+  turns: {
+    web: [slowWeb(2)],
+    isServing: true,
+    act(stage) {
+      checkAvailability(stage, "web", 2);
+      drift(stage);
+    },
+    path: "kube.evict.Pod",
+    focus: whilePodsMove,
+  },
   "pause before a drain": {
     isServing: true,
     act: pausedAt("taint"),
@@ -246,17 +267,22 @@ export const STORIES: Record<string, Story> = {
     path: "register",
     focus: untilItBuys,
   },
-  "back-off": {
+  refusal: {
     isServing: false,
-    act: ({ world }) =>
-      world.azure.control({
-        kind: "refuseCreate",
-        count: 1e9,
-        code: "RequestDisallowedByPolicy",
-        size: "Standard_D2as_v5",
-      }),
+    act: ({ world }) => world.azure.control({ kind: "refuseCreate", count: 2, code: "RequestDisallowedByPolicy" }),
     path: "PolicyDenied",
-    focus: whileBuying,
+    focus: atFirst(SECOND),
+  },
+  "back-off": {
+    pool: { ...ONE_OFFERING, annotations: { [ANNOTATION.registrationTtl]: "1m" } },
+    web: [deployment("web", 2, onePerNode("web"))],
+    isServing: false,
+    act(stage) {
+      stage.world.azure.control({ kind: "neverJoin", count: 4 });
+      checkOneTryAtATime(stage);
+    },
+    path: "backOff",
+    focus: inFirstPassToSay(/Back/),
   },
   batch: {
     kinds: ["aks-machine"],
@@ -283,8 +309,12 @@ export const STORIES: Record<string, Story> = {
     kinds: ["agent-pool"],
     isServing: true,
     act(stage) {
+      const { world, cluster } = stage;
+      cluster.api.watch("NodeClaim", (claim) => {
+        if (claim && isGoing(claim)) stage.violate("only unwanted", "A claim was deleted for AKS's upgrade");
+      });
       stage.spell(4 * MINUTE);
-      stage.world.azure.control({ kind: "aksUpgradePools" });
+      world.azure.control({ kind: "aksUpgradePools" });
     },
     path: "Upgrading",
   },
@@ -308,7 +338,7 @@ export const STORIES: Record<string, Story> = {
       drift(stage);
     },
     path: "RivalAutoscaler",
-    focus: around(({ name, sent }) => name === "kube.create.Event" && sent.reason === "RivalAutoscaler"),
+    focus: inFirstPassToSay(/RivalAutoscaler/),
   },
   adoption: {
     kinds: ["vm", "aks-machine"],
@@ -328,9 +358,6 @@ export const STORIES: Record<string, Story> = {
     act: (stage) => goBack(stage, MINUTE, SECOND),
     until: (stage) => stage.counts["user: adopts machines"] > 1 && isAdopted(stage),
     path: "RivalAutoscaler",
-    focus:
-      (effects) =>
-      ({ atMs }) =>
-        atMs < effects[0].atMs + MINUTE,
+    focus: atFirst(MINUTE),
   },
 };

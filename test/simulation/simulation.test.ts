@@ -72,6 +72,6 @@ test("a seed replays exactly, whatever was played before it", () => {
 
 test("the simulation notices a guard that is taken out", () => {
   const { status, stdout } = sim("--guards", "evicted");
-  expect(stdout).toMatch(/Caught: pods are evicted, not deleted\n {2}Seed \d+ breaks "pod budgets"/);
+  expect(stdout).toMatch(/Caught: pods are evicted, not deleted\n {2}termination.* breaks "pod budgets"/);
   expect(status).toBe(0);
 });

@@ -4,7 +4,9 @@ import { CRASH_STORIES, playCrash, type CrashPoint } from "./crashes.ts";
 import { playMonth } from "./month.ts";
 import { playSeed } from "./seed.ts";
 
-export type Job = ({ seed: number; days?: number; focus?: string[] } | { story: string; point?: CrashPoint } | { list: true }) & {
+export type Job = (
+  { seed: number; days?: number; focus?: string[] } | { story: string; point?: CrashPoint } | { list: true }
+) & {
   tell?: boolean;
 };
 export type Result = Outcome & { points?: CrashPoint[]; stories?: string[]; cpuMs: number };
@@ -12,7 +14,9 @@ export type Result = Outcome & { points?: CrashPoint[]; stories?: string[]; cpuM
 function run(job: Job) {
   if ("list" in job) return { counts: {}, stories: CRASH_STORIES };
   if ("days" in job) return playMonth(job.days, job.seed);
-  return "seed" in job ? playSeed(job.seed, Boolean(job.tell), job.focus) : playCrash(job.story, job.point, Boolean(job.tell));
+  return "seed" in job
+    ? playSeed(job.seed, Boolean(job.tell), job.focus)
+    : playCrash(job.story, job.point, Boolean(job.tell));
 }
 
 let spentMs = 0;

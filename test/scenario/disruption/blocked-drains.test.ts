@@ -100,3 +100,25 @@ test("a drain that has been blocked for ten minutes holds back no consolidation"
   const tookMs = await world.runUntil(() => !sizesIn(world).includes(LARGE), HOUR);
   expect(Math.abs(tookMs - 11 * MINUTE)).toBeLessThan(3 * MINUTE);
 });
+
+test("a blocked drain that moves again counts against the budget in that very pass", async () => {
+  const budget = disruptionBudget("web", { minAvailable: 1 });
+  const disruption = { consolidateAfter: "0s", budgets: [{ nodes: "1" }] };
+  const world = await serving(1, { nodePools: [onDemandPool({ disruption })], objects: [budget] });
+  const { cluster, host } = world;
+  cluster.add(deployment("burst", 1, { cpu: "6" }));
+  await world.runUntil(() => cluster.running("burst") === 1);
+  const [blocked, other] = cluster.pods().toSorted((a) => (a.metadata.labels.app === "web" ? -1 : 1));
+  const claimOf = ({ spec }) => cluster.claims().find(({ status }) => status.nodeName === spec.nodeName);
+  cluster.delete(claimOf(blocked));
+  await world.runFor(5 * MINUTE);
+
+  // One pass finds both that the pod may go and that the other node is empty.
+  host.switches.relay = false;
+  cluster.delete(budget);
+  cluster.scale("burst", 0);
+  cluster.api.delete({ kind: "Pod", ...other.metadata }, 0);
+  await world.runUntil(() => evictionsIn(world).length > 0 && !host.isBusy());
+
+  console.log(world.story(40));
+});

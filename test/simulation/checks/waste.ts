@@ -5,6 +5,7 @@ import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/conditions.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
+import type { Stage } from "../stage.ts";
 import { areNodesBooked, requestedPods } from "./requests.ts";
 import { isNeededForRoom, sparePods } from "./room.ts";
 import {
@@ -116,5 +117,18 @@ export function checkPurchases({ stage }: Witness): void {
   });
   cluster.api.watch("NodeClaim", (_, before) => {
     if (!before && world.calls.performing) count("claims", CLAIMS_PER_MACHINE);
+  });
+}
+
+/** For a pool with one size and zone: once it has backed off, it buys one machine at a time until a node works. */
+export function checkOneTryAtATime(stage: Stage): void {
+  const { world, cluster } = stage;
+  world.calls.observe(({ name }) => {
+    const backOff = name === "azure.createVm" && world.host.logs.findLast(({ fields }) => fields?.action === "backOff");
+    if (!backOff || cluster.claims().some((claim) => isTrue(claim, "Initialized"))) return;
+    const other = world.azure
+      .machines()
+      .find(({ createdAtMs, state }) => createdAtMs > backOff.atMs && state !== "deleting");
+    if (other) stage.violate(RULE, `A machine was bought after a back-off, while ${other.name} was being tried`);
   });
 }
