@@ -78,7 +78,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    "pause before a drain/vm",
+    ["a pause"],
     guard("a pause keeps nodes from every method", "pause", "disruption/candidates/blockers.ts", "isPaused(facts)"),
   ),
   ...shownBy(
@@ -86,7 +86,7 @@ export const GUARDS = [
     guard("a pause halts a drain", "pause", "lifecycle/remove/drain.ts", "haltedNodes(facts).has(node)"),
   ),
   ...shownBy(
-    "request/vm",
+    ["requests"],
     guard(
       "a request is provisioned only once its nodes work",
       "all or nothing",
@@ -96,7 +96,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    "shortfall/vm",
+    ["requests"],
     guard("a request's nodes are given back", "all or nothing", "reconcile/pass.ts", "    tendBookedNodes,\n", ""),
   ),
   ...shownBy(
@@ -114,7 +114,7 @@ export const GUARDS = [
     guard("a claim outlives AKS's upgrade", "only unwanted", "lifecycle/upgrades.ts", "kindOf(id)?.upgradesInPlace"),
   ),
   ...shownBy(
-    "stand-by/vm",
+    ["starts Karpenter by mistake"],
     guard(
       "the app stands by while Karpenter holds its Lease",
       "stands by",

@@ -104,7 +104,6 @@ function isCaught(guard: Guard, runWhole: Run): Promise<boolean> {
     await run(jobs, ({ violation, cpuMs }, job) => {
       totals.cpuMs += cpuMs;
       if (violation?.rule === guard.rule) caught ??= { job, message: violation.message };
-      else if (violation && process.env.WHY) console.log(nameOf(job), violation.rule, violation.message.slice(0, 90));
       return caught !== undefined;
     });
     let doubt = caught ? undefined : `No run breaks "${guard.rule}".`;

@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { GUARDS, sourceWithout } from "./guards.ts";
 
 const LONG_MS = 600_000;
 
@@ -30,6 +31,9 @@ test(
       "collect (Orphaned)",
       "rollBack",
       "pauses disruption",
+      "adopts machines",
+      "hands machines back",
+      "hold (RivalAutoscaler)",
       "surge (Evicted)",
       "a stray attempt",
       "plan (StaticReplicas)",
@@ -57,7 +61,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping", "--every", "3");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d* points/g)).toHaveLength(25);
+    expect(stdout.match(/crashed at [1-9]\d* points/g)).toHaveLength(44);
     expect(stdout).not.toContain("further off");
   },
   LONG_MS,
@@ -74,4 +78,8 @@ test("the simulation notices a guard that is taken out", () => {
   const { status, stdout } = sim("--guards", "evicted");
   expect(stdout).toMatch(/Caught: pods are evicted, not deleted\n {2}termination.* breaks "pod budgets"/);
   expect(status).toBe(0);
+});
+
+test("each guard is in the source", () => {
+  for (const guard of GUARDS) expect(() => sourceWithout(guard)).not.toThrow();
 });

@@ -101,24 +101,24 @@ test("a drain that has been blocked for ten minutes holds back no consolidation"
   expect(Math.abs(tookMs - 11 * MINUTE)).toBeLessThan(3 * MINUTE);
 });
 
-test("a blocked drain that moves again counts against the budget in that very pass", async () => {
+test("a long-blocked drain counts against the budget again in the very pass in which it moves", async () => {
   const budget = disruptionBudget("web", { minAvailable: 1 });
-  const disruption = { consolidateAfter: "0s", budgets: [{ nodes: "1" }] };
+  const disruption = { consolidateAfter: "Never", budgets: [{ nodes: "1" }] };
   const world = await serving(1, { nodePools: [onDemandPool({ disruption })], objects: [budget] });
   const { cluster, host } = world;
-  cluster.add(deployment("burst", 1, { cpu: "6" }));
-  await world.runUntil(() => cluster.running("burst") === 1);
-  const [blocked, other] = cluster.pods().toSorted((a) => (a.metadata.labels.app === "web" ? -1 : 1));
-  const claimOf = ({ spec }) => cluster.claims().find(({ status }) => status.nodeName === spec.nodeName);
-  cluster.delete(claimOf(blocked));
-  await world.runFor(5 * MINUTE);
+  const [blocked] = cluster.claims();
+  cluster.add(deployment("other", 1, { cpu: "6" }));
+  await world.runUntil(() => cluster.running("other") === 1);
+  cluster.delete(blocked);
+  await world.runFor(HOUR + MINUTE);
+  const driftMoves = () => host.logs.filter(({ fields }) => fields?.action === "disrupt" && fields.reason === "Drifted");
 
-  // One pass finds both that the pod may go and that the other node is empty.
+  // So that one pass finds both changes.
   host.switches.relay = false;
   cluster.delete(budget);
-  cluster.scale("burst", 0);
-  cluster.api.delete({ kind: "Pod", ...other.metadata }, 0);
-  await world.runUntil(() => evictionsIn(world).length > 0 && !host.isBusy());
+  driftPool(world);
+  await world.runUntil(() => !cluster.api.current(blocked) || driftMoves().length > 0);
 
-  console.log(world.story(40));
+  expect(world.azure.machinesEverMade()[0].state).toMatch(/^delet/);
+  await world.runUntil(() => driftMoves().length > 0, 10 * MINUTE);
 });

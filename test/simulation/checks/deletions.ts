@@ -27,7 +27,7 @@ export function checkDeletions(witness: Witness): void {
     const { name, target, sent, sideEffect, invocation } = call;
     if (!sideEffect || !name.startsWith("azure.")) return;
     // Adoption is what makes a machine ours.
-    if (isOperators(call) && name.startsWith("azure.tag")) return;
+    if (isOperators(call) && !name.startsWith("azure.delete")) return;
     if (name === "azure.deleteVm" && /-vm$/.test(target)) stage.violate("only ours", `${target} is AKS's to delete`);
     const targets = sent.body?.machineNames?.map((each) => target.replace(/deleteMachines$/, `machines/${each}`));
     for (const each of targets ?? [target]) checkWrite(name, each, invocation.startedAtMs);
