@@ -80,7 +80,10 @@ test.each(["no crash", "azure.createVm", "kube.evict.Pod"])(
 
     expect(placesIn(world)).toEqual(["2 vCPUs", "2 vCPUs", `reserved ${MEDIUM}`, `reserved ${MEDIUM}`]);
     expect([world.cluster.running("web"), other.running("web")]).toEqual([2, 2]);
-    expect([world.azure.machinesEverMade().length, world.host.crashCount()]).toEqual([6, crashAfter === "no crash" ? 0 : 1]);
+    expect([world.azure.machinesEverMade().length, world.host.crashCount()]).toEqual([
+      6,
+      crashAfter === "no crash" ? 0 : 1,
+    ]);
     expectInStep(world, 4);
   },
 );

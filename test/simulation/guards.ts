@@ -226,7 +226,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    ["creates fail late"],
+    "late failure/vm",
     guard(
       "a machine that is not its claim's attempt is removed at once",
       "strays go",
@@ -316,7 +316,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    ["keeps data on a node's own disk", "edits a pool's template"],
+    "local volume/vm",
     guard(
       "a local volume holds its node",
       "no harm",
@@ -374,12 +374,15 @@ export const GUARDS = [
       'return { state: "open" };',
     ),
   ),
-  guard(
-    "a leak is metered",
-    "spend is the bill",
-    "report/spend/lives.ts",
-    "!found || !ownedBy(facts, found.tags)",
-    "!found || !lives.has(key)",
+  ...shownBy(
+    ["leaves a VM with our tags and no claim"],
+    guard(
+      "a leak is metered",
+      "spend is the bill",
+      "report/spend/lives.ts",
+      "!found || !ownedBy(facts, found.tags)",
+      "!found || !lives.has(key)",
+    ),
   ),
   guard(
     "a machine's past is metered once",

@@ -126,7 +126,9 @@ if (options.guards) {
   await withWorkers(1, undefined, async (runWhole) => {
     for (const guard of guards) caught += Number(await isCaught(guard, runWhole));
   });
-  console.log(`\n${caught} of ${guards.length} missing guards were caught, in ${Math.round(totals.cpuMs / 1000)} s of CPU`);
+  console.log(
+    `\n${caught} of ${guards.length} missing guards were caught, in ${Math.round(totals.cpuMs / 1000)} s of CPU`,
+  );
   process.exitCode = caught === guards.length ? 0 : 1;
 } else {
   await withWorkers(options.jobs, undefined, async (run) => {

@@ -23,7 +23,7 @@ import { LATEST_IMAGE, publishImage } from "./faults.ts";
 import { adoptNodes, goBack, inheritNodes, runKarpenter } from "./operator.ts";
 import { GPU_SIZE, HOME, reservationGroupId, type Stage } from "./stage.ts";
 import { stripAttempt } from "./users.ts";
-import { withClaims } from "./workloads.ts";
+import { endAwkwardWork, keepDataOnNode, withClaims } from "./workloads.ts";
 
 type Kind = "vm" | "agent-pool" | "aks-machine";
 const EVERY_KIND: Kind[] = ["vm", "agent-pool", "aks-machine"];
@@ -283,6 +283,27 @@ export const STORIES: Record<string, Story> = {
     },
     path: "backOff",
     focus: inFirstPassToSay(/Back/),
+  },
+  "late failure": {
+    isServing: false,
+    act({ world }) {
+      // So that only the ledger knows of the machine that failed.
+      world.host.switches.eventGrid = false;
+      world.azure.control({ kind: "graph", omitShare: 1 });
+      world.azure.control({ kind: "failCreate" });
+    },
+    path: "launchFailed",
+    focus: around(({ name }) => name === "azure.deleteVm"),
+  },
+  "local volume": {
+    isServing: true,
+    act(stage) {
+      stage.spell(10 * SECOND, () => keepDataOnNode(stage));
+      stage.spell(20 * SECOND, () => drift(stage));
+      stage.spell(2 * MINUTE, () => endAwkwardWork(stage));
+    },
+    path: "Drifted",
+    focus: inFirstPassToSay(/DisruptionBlocked/),
   },
   batch: {
     kinds: ["aks-machine"],

@@ -111,7 +111,8 @@ test("a long-blocked drain counts against the budget again in the very pass in w
   await world.runUntil(() => cluster.running("other") === 1);
   cluster.delete(blocked);
   await world.runFor(HOUR + MINUTE);
-  const driftMoves = () => host.logs.filter(({ fields }) => fields?.action === "disrupt" && fields.reason === "Drifted");
+  const driftMoves = () =>
+    host.logs.filter(({ fields }) => fields?.action === "disrupt" && fields.reason === "Drifted");
 
   // So that one pass finds both changes.
   host.switches.relay = false;
