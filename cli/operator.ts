@@ -1,7 +1,7 @@
 // For commands that act as the operator, in Azure and in a cluster.
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline/promises";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Cluster } from "../shared/api/cluster.ts";
 import { kubeOver } from "../shared/kube/kube.ts";
 import type { Ports } from "../shared/reconcile/ports.ts";
@@ -33,6 +33,7 @@ export async function asOperator(
       queue: { send: () => Promise.reject(new Error("Only the app queues passes.")) },
       telemetry: { log: () => undefined, metric: () => undefined },
       sleep,
+      giveWay: () => setImmediate(),
       selectorCompiler: loadSelectorCompiler,
       randomText: (length) => randomUUID().replaceAll("-", "").slice(0, length),
       cache: new Map(),

@@ -1,6 +1,6 @@
 // Builds the ports from the app's settings, over the real Azure and Kubernetes.
 import { randomInt } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { InvocationContext } from "@azure/functions";
 import { managedIdentity } from "../shared/azure/credential.ts";
 import { readSecret } from "../shared/azure/key-vault.ts";
@@ -54,6 +54,7 @@ const instancePorts: Omit<Ports, "telemetry"> = {
   queue: createQueue(settings.AzureWebJobsStorage__queueServiceUri, credential),
   nowMs,
   sleep: (ms) => sleep(ms, undefined, { ref: false }),
+  giveWay: () => setImmediate(),
   selectorCompiler: loadSelectorCompiler,
   randomText: (length) => Array.from({ length }, () => ALPHABET[randomInt(ALPHABET.length)]).join(""),
   cache: new RecentMap(nowMs),

@@ -245,6 +245,7 @@ export class Host {
       },
       nowMs,
       sleep: (ms) => world.calls.pace?.sleep(invocation, ms) ?? world.calls.sleep(ms),
+      giveWay: () => Promise.resolve(),
       // Loading a module takes real time, which the virtual clock would not wait for.
       selectorCompiler: () => Promise.resolve(compileSelector),
       randomText: (length) => world.random.text(length),

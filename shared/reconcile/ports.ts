@@ -35,6 +35,8 @@ export interface Ports {
   nowMs(): number;
   /** Only to bound a wait for something else. */
   sleep(ms: number): Promise<void>;
+  /** Lets the instance attend to whatever else is ready, and waits for nothing. */
+  giveWay(): Promise<void>;
   /** Unguessable lower-case letters and digits. */
   randomText(length: number): string;
   /** Loads the CEL library. */

@@ -19,25 +19,6 @@ export async function mapConcurrent<T, R>(
   });
 }
 
-const TURN_MS = 50;
-/** Enough for a string of calls, such as a pass makes. */
-const LONGEST_REST_MS = 300;
-
-/** Runs long work to its end, with rests in which the rest of the process goes on. */
-export async function takingTurns<T>(
-  clock: { nowMs(): number; sleep(ms: number): Promise<void> },
-  steps: Generator<void, T>,
-): Promise<T> {
-  for (let sinceMs = clock.nowMs(); ;) {
-    const { done, value } = steps.next();
-    if (done) return value;
-    const busyMs = clock.nowMs() - sinceMs;
-    if (busyMs < TURN_MS) continue;
-    await clock.sleep(Math.min(busyMs, LONGEST_REST_MS));
-    sinceMs = clock.nowMs();
-  }
-}
-
 /** Calls with one key share the work that is under way for it. */
 export function sharedInFlight<Result>() {
   const running = new Map<string, Promise<Result>>();

@@ -8,6 +8,7 @@ import { filePeriods, writeMeter } from "../../shared/reconcile/store/spend.ts";
 import { advanced, newMeter } from "../../shared/report/spend/meter.ts";
 import { DAY } from "../../shared/report/spend/periods.ts";
 import { savingsIn } from "../../shared/report/savings/savings.ts";
+import { finish } from "../../shared/util/steps.ts";
 import { Rates } from "../../shared/report/spend/shares.ts";
 import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
 import { HOUR, MINUTE } from "../../shared/util/time.ts";
@@ -119,7 +120,9 @@ async function saving() {
       : pod;
   const podsByNode = new Map([...facts.podsByNode].map(([name, pods]) => [name, pods.map(protect)]));
   let savings;
-  const ms = await cpuMs(() => (savings = savingsIn({ ...facts, podsByNode, nowMs: facts.nowMs + HOUR }, workloads)));
+  const ms = await cpuMs(
+    () => (savings = finish(savingsIn({ ...facts, podsByNode, nowMs: facts.nowMs + HOUR }, workloads))),
+  );
   result("Savings of 1,000 half-empty nodes, all held", `${ms} ms, for ${savings.length} obstacles`);
 }
 

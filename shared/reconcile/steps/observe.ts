@@ -9,17 +9,17 @@ import { note, type Note } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { asIfManaged } from "../../report/observe/as-if-managed.ts";
 import { estimateCost } from "../../report/observe/estimate.ts";
-import { repackInSteps } from "../../report/observe/repack.ts";
+import { repackInSteps, type Repacking } from "../../report/observe/repack.ts";
 import { isSettled, spareNodeNotes } from "../../report/observe/spare-nodes.ts";
 import { inputFor, launchNote, planPending, withoutRivalClaims } from "../../report/observe/what-if.ts";
 import { nodeRows } from "../../report/status/node-rows.ts";
 import { estimateSchema } from "../../report/status/stored.ts";
-import { takingTurns } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
-import { HOUR } from "../../util/time.ts";
+import { advance, type Steps } from "../../util/steps.ts";
+import { HOUR, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
-import { update, type Pass } from "../pass-state.ts";
+import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { workloadsToMove } from "../read/deployments.ts";
 import { readQuota } from "../read/quota.ts";
 import { readRoomSources } from "../read/room-sources.ts";
@@ -27,8 +27,19 @@ import { defineDocument, readDocument, writeDocument } from "../store/documents.
 import { clusterPath } from "../store/registry.ts";
 import { report } from "./report.ts";
 
-/** An estimate moves many pods, so the more there are, the rarer it is: each hour at 30,000. */
+/** An estimate moves many pods, so the more there are, the rarer it is: each hour from 30,000. */
 const ESTIMATE_REST = { beyondPods: 200, perPodMs: 120 };
+/** A large cluster's takes several passes. */
+const ESTIMATE_IN_A_PASS_MS = 5 * SECOND;
+
+/** Kept in memory, with the facts that it began on. An instance that lacks it starts its own. */
+interface Estimating {
+  basis: string;
+  /** The time of the estimate that it is to replace. */
+  replacesMs: number | undefined;
+  facts: Facts;
+  steps: Steps<Repacking>;
+}
 
 const observedSchema = z.object({
   /** What the journal has been told of already: pending pods by UID, and nodes by name. */
@@ -96,17 +107,34 @@ async function removalsAndCost(pass: Pass, last: Observed, notes: Note[]): Promi
   const { facts } = pass;
   if (facts.nodes.size === 0) return { nodes: [], estimate: undefined, basis: undefined };
   const pods = sumOf([...facts.podsByNode.values()], ({ length }) => length);
-  const restMs = (pods - ESTIMATE_REST.beyondPods) * ESTIMATE_REST.perPodMs;
+  const restMs = Math.min(HOUR, (pods - ESTIMATE_REST.beyondPods) * ESTIMATE_REST.perPodMs);
   const ageMs = Math.abs(facts.nowMs - (last.estimate?.atMs ?? Infinity));
+  const begun = pass.ports.cache.get(estimatingKey(pass)) as Estimating | undefined;
+  if (begun && begun.replacesMs !== last.estimate?.atMs) pass.ports.cache.delete(estimatingKey(pass));
+  else if (begun && !pass.wake.inline) return estimateFurther(pass, begun);
   if (ageMs < restMs || (restMs > 0 && pass.wake.inline)) return {};
   const basis = basisOf(facts, (await pass.kube.list("PodDisruptionBudget")).items);
   if (basis === last.basis && ageMs < HOUR) return {};
 
   const workloads = await workloadsToMove(pass);
-  const told = last.nodes.filter((name) => facts.nodes.has(name));
-  const fresh = spareNodeNotes(pass.facts, workloads).filter(({ node = "" }) => !told.includes(node));
+  const told = new Set(last.nodes.filter((name) => facts.nodes.has(name)));
+  const fresh = spareNodeNotes(pass.facts, workloads).filter(({ node = "" }) => !told.has(node));
   notes.push(...fresh);
   await readRoomSources(pass);
-  const estimate = estimateCost(pass.facts, await takingTurns(pass.ports, repackInSteps(pass.facts, workloads)));
-  return { basis, estimate, nodes: [...told, ...fresh.flatMap(({ node }) => node ?? [])] };
+  const steps = repackInSteps(pass.facts, workloads);
+  const estimated = await estimateFurther(pass, { basis, replacesMs: last.estimate?.atMs, facts: pass.facts, steps });
+  return { ...estimated, nodes: [...told, ...fresh.flatMap(({ node }) => node ?? [])] };
+}
+
+const estimatingKey = ({ cluster }: Pass) => clusterPath(cluster.name, "estimating");
+
+async function estimateFurther(pass: Pass, estimating: Estimating): Promise<Partial<Observed>> {
+  const { ports } = pass;
+  // Steps that have thrown cannot go on.
+  ports.cache.delete(estimatingKey(pass));
+  const repacking = await advance(ports, estimating.steps, ports.nowMs() + ESTIMATE_IN_A_PASS_MS);
+  if (repacking) return { basis: estimating.basis, estimate: estimateCost(estimating.facts, repacking) };
+  ports.cache.set(estimatingKey(pass), estimating);
+  wakeBy(pass, ports.nowMs());
+  return {};
 }

@@ -1,5 +1,6 @@
 // Observe mode: the nodes that could go with nothing in their place. Replacements show only in the estimate.
 import { isRefusal } from "../../disruption/commands/moves.ts";
+import { sampleFor } from "../../disruption/commands/sample.ts";
 import { relocate, without } from "../../disruption/commands/trial-cluster.ts";
 import { consolidationOf } from "../../disruption/consolidation/options.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
@@ -23,9 +24,19 @@ const blockerOn = ({ row, blocker }: ObservedNode, nowMs: number): string | unde
 
 const fullness = ({ row }: ObservedNode) => Math.max(percentUsed(row, "cpu"), percentUsed(row, "memory"));
 
-/** Emptiest first, each on top of those before it, so that all of them could go together. */
-export function spareNodeNotes(facts: Facts, workloads: Workloads): Note[] {
-  const { managed, nodes } = observeNodes(facts, workloads);
+export const spareNodeNotes = (facts: Facts, workloads: Workloads): Note[] =>
+  spareAmong(facts, workloads, observeNodes(facts, workloads));
+
+/**
+ * Emptiest first, each on top of those before it, so that all of them could go together. One that is `asked`
+ * about, and too full to get a turn, is tried alone.
+ */
+function spareAmong(
+  facts: Facts,
+  workloads: Workloads,
+  { managed, nodes }: ReturnType<typeof observeNodes>,
+  asked?: ObservedNode,
+): Note[] {
   const free = nodes.filter((node) => !blockerOn(node, facts.nowMs)) as Required<ObservedNode>[];
   const empty = free.filter(({ candidate }) => candidate.isEmpty);
   const occupied = free.filter(({ candidate }) => !candidate.isEmpty).sort((a, b) => fullness(a) - fullness(b));
@@ -35,7 +46,9 @@ export function spareNodeNotes(facts: Facts, workloads: Workloads): Note[] {
   trial.context.input.pools = [];
   trial.nodes = without(trial.nodes, candidatesOf(empty));
   const isRefused = (some: typeof free) => some.length > 0 && isRefusal(consolidationOf(trial, candidatesOf(some)));
-  const tried = occupied.slice(0, MOST_TRIALS);
+  const alone = occupied.slice(MOST_TRIALS).filter((node) => node === asked);
+  const tried = alone.length > 0 ? alone : occupied.slice(0, MOST_TRIALS);
+  if (tried.length > 0) trial.nodes = sampleFor(trial, candidatesOf(tried));
   let spare = tried;
   if (isRefused(tried)) {
     // A rehearsal is costly, so the nodes are picked by the plan alone, and then cut back until they pass one.
@@ -60,9 +73,10 @@ export function spareNodeNotes(facts: Facts, workloads: Workloads): Note[] {
 }
 
 export function whetherSpare(facts: Facts, workloads: Workloads, row: NodeRow): string {
-  const observed = observeNodes(facts, workloads).nodes.find((node) => node.row.name === row.name);
+  const all = observeNodes(facts, workloads);
+  const observed = all.nodes.find((node) => node.row.name === row.name);
   const blocker = blockerOn(observed!, facts.nowMs);
   if (blocker) return `It would be kept. ${blocker}`;
-  const spare = spareNodeNotes(facts, workloads).find(({ node }) => node === row.name);
+  const spare = spareAmong(facts, workloads, all, observed).find(({ node }) => node === row.name);
   return spare?.message ?? "No room was found for its pods on other nodes, so it would stay or be replaced";
 }

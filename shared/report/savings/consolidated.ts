@@ -7,6 +7,7 @@ import { mostWastefulFirst } from "../../disruption/consolidation/ranking.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";
+import type { Steps } from "../../util/steps.ts";
 import type { Saving } from "../answers.ts";
 
 /** The answer must come in seconds, so a large cluster's savings are those of its most wasteful nodes. */
@@ -17,11 +18,12 @@ export interface Found extends Omit<Saving, "dollarsPerMonth"> {
 }
 
 /** What consolidation itself would do with these nodes: each move planned, priced and rehearsed on top of the last. */
-export function consolidated(
+export function* consolidated(
   facts: Facts,
   workloads: Workloads,
   held: DisruptableNode[],
-): { nodes: number; perHour: number } {
+): Steps<{ nodes: number; perHour: number; isCutShort: boolean }> {
+  yield;
   const empty = held.filter(({ isEmpty }) => isEmpty);
   const all: Move = { candidates: [...empty], replacements: [], placements: [] };
   const trial = consolidationTrial(facts, workloads);
@@ -31,6 +33,7 @@ export function consolidated(
     held.filter(({ isEmpty }) => !isEmpty),
   );
   for (let size = MOST.nodesInMove; left.length > 0 && trial.work < MOST.work;) {
+    yield;
     const some = left.slice(0, size);
     const move = consolidationOf(trial, some);
     if (isRefusal(move)) {
@@ -49,5 +52,5 @@ export function consolidated(
     left = left.slice(some.length).filter(({ name }) => !Object.hasOwn(filled, name));
   }
   // As one, since the moves may count on the same commitment.
-  return { nodes: all.candidates.length, perHour: invoiceSavingOf(facts, all) };
+  return { nodes: all.candidates.length, perHour: invoiceSavingOf(facts, all), isCutShort: left.length > 0 };
 }

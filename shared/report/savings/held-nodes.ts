@@ -9,6 +9,7 @@ import { protectionOf } from "../../model/node-protection.ts";
 import { fullName } from "../../model/objects.ts";
 import { budgetRefusal, budgetsOver, isNeverEvictable, protectedUntil } from "../../model/pods.ts";
 import { counted, sumOf } from "../../util/figures.ts";
+import type { Steps } from "../../util/steps.ts";
 import type { Saving } from "../answers.ts";
 import { methodToRemove, opensThisWeek } from "../observe/fixed-nodes.ts";
 import { someOf } from "../words.ts";
@@ -54,26 +55,28 @@ export function obstaclesOn(facts: Facts, { budgets }: Workloads, candidate: Dis
   );
 }
 
-export function heldNodes(
+export function* heldNodes(
   facts: Facts,
   workloads: Workloads,
   held: { candidate: DisruptableNode; obstacles: Obstacle[] }[],
-): Found[] {
+): Steps<Found[]> {
   // Lifting one of a node's two obstacles saves nothing, so nodes are grouped by all of theirs.
   const groups = [...Map.groupBy(held, ({ obstacles }) => obstacles.map(({ words }) => words).join()).values()]
     .map((group) => ({ obstacles: group[0]!.obstacles, nodes: group.map(({ candidate }) => candidate) }))
     .sort((a, b) => sumOf(b.nodes, (node) => wasteOn(facts, node)) - sumOf(a.nodes, (node) => wasteOn(facts, node)));
-  return groups.slice(0, MOST.obstacles).map(({ obstacles, nodes: candidates }) => {
-    const { nodes, perHour } = consolidated(facts, workloads, candidates);
+  const found: Found[] = [];
+  for (const { obstacles, nodes: candidates } of groups.slice(0, MOST.obstacles)) {
+    const { nodes, perHour, isCutShort } = yield* consolidated(facts, workloads, candidates);
     const words =
       obstacles.length === 2
         ? obstacles.map(({ words }) => words).join(" and ")
         : someOf(obstacles.map(({ words }) => words));
-    return {
+    found.push({
       kind: obstacles[0]!.kind,
       nodes,
       perHour,
-      obstacle: `${counted(nodes, "node")} ${nodes === 1 ? "is" : "are"} held by ${words}`,
-    };
-  });
+      obstacle: `${isCutShort ? "at least " : ""}${counted(nodes, "node")} ${nodes === 1 ? "is" : "are"} held by ${words}`,
+    });
+  }
+  return found;
 }

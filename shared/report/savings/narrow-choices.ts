@@ -11,6 +11,7 @@ import { tolerates } from "../../scheduling/matching/taints.ts";
 import type { PlanInput, PlanPool } from "../../scheduling/types.ts";
 import { counted, sumOf } from "../../util/figures.ts";
 import { memoized } from "../../util/memo.ts";
+import type { Steps } from "../../util/steps.ts";
 import { ORDINARY_FAMILIES } from "../observe/assumed-pools.ts";
 import { planAfresh } from "../observe/what-if.ts";
 import { someOf } from "../words.ts";
@@ -70,38 +71,42 @@ function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
  * Of what a fresh plan has `saved` with the obstacle lifted, the part that it would not save anyway. It is held to what
  * consolidation would then do, which also weighs evictions.
  */
-function gain(
+function* gain(
   { facts, workloads, input }: Scene,
   nodes: DisruptableNode[],
   saved: number,
   lift: () => Partial<Facts>,
-): number {
+): Steps<number> {
+  yield;
   const least = LEAST_SHARE * priceOfAll(facts, nodes);
   const gained = saved > least ? saved - Math.max(0, savedAfresh(facts, input, nodes)) : 0;
   if (gained <= least) return 0;
   const lifted = { ...facts, ...lift() };
   const names = new Set(nodes.map(({ name }) => name));
   const same = disruptableNodes(lifted).filter(({ name }) => names.has(name));
-  return Math.min(gained, consolidated(lifted, workloads, same).perHour);
+  return Math.min(gained, (yield* consolidated(lifted, workloads, same)).perHour);
 }
 
-export function poolRequirements(scene: Scene, free: DisruptableNode[]): Found[] {
+export function* poolRequirements(scene: Scene, free: DisruptableNode[]): Steps<Found[]> {
   const { facts, input } = scene;
   const byPool = [...Map.groupBy(free, ({ pool }) => pool.metadata.name)].sort(
     ([, a], [, b]) => priceOfAll(facts, b) - priceOfAll(facts, a),
   );
-  return byPool.slice(0, MOST.pools).flatMap(([name, all]) => {
+  const found: Found[] = [];
+  for (const [name, all] of byPool.slice(0, MOST.pools)) {
+    yield;
     const given = input.pools.find(({ pool }) => pool.metadata.name === name);
     const keys = [...new Set(given?.pool.spec.template.spec.requirements.map(({ key }) => key).filter(isSizeKey))];
-    if (!given || keys.length === 0) return [];
+    if (!given || keys.length === 0) continue;
     const nodes = withinPodLimit(all);
     const opened = withAnySize(given, nodes);
     const pools = input.pools.map((each) => (each === given ? opened : each));
     const lift = () => ({ pools: new Map(facts.pools).set(name, opened.pool) });
-    const perHour = gain(scene, nodes, savedAfresh(facts, { ...input, pools }, nodes), lift);
+    const perHour = yield* gain(scene, nodes, savedAfresh(facts, { ...input, pools }, nodes), lift);
     const obstacle = `pool ${name}'s requirements on ${someOf(keys)} keep the pods of ${counted(nodes.length, "node")} from cheaper sizes`;
-    return { kind: "poolRequirements" as const, nodes: nodes.length, perHour, obstacle };
-  });
+    found.push({ kind: "poolRequirements", nodes: nodes.length, perHour, obstacle });
+  }
+  return found;
 }
 
 /** AKS's own, and those that pools put on spot nodes. */
@@ -119,7 +124,7 @@ function spotTaints({ pools }: Input): Taint[] {
 }
 
 /** Only replicas that keep no data are taken to bear being preempted. */
-export function spotTolerations(scene: Scene, free: DisruptableNode[]): Found[] {
+export function* spotTolerations(scene: Scene, free: DisruptableNode[]): Steps<Found[]> {
   const { facts, input } = scene;
   const taints = spotTaints(input);
   const lacksToleration = (pod: Pod) =>
@@ -141,7 +146,7 @@ export function spotTolerations(scene: Scene, free: DisruptableNode[]): Found[] 
     const changes = nodes.map(({ node }) => [node.metadata.name, changed(podsOn(facts, node))] as const);
     return { podsByNode: new Map([...facts.podsByNode, ...changes]) };
   };
-  const perHour = gain(scene, nodes, savedAfresh(facts, input, nodes, changed(movablePodsOf(nodes))), lift);
+  const perHour = yield* gain(scene, nodes, savedAfresh(facts, input, nodes, changed(movablePodsOf(nodes))), lift);
 
   const lacking = Map.groupBy(movablePodsOf(nodes).filter(lacksToleration), workloadName);
   const names = [...lacking].sort(([, a], [, b]) => sumOf(b, sizeInCpus) - sumOf(a, sizeInCpus)).map(([name]) => name);

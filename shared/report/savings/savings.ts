@@ -3,6 +3,7 @@ import { reservedShareOf } from "../../commitments/commitment.ts";
 import { presentCover, sizeIn } from "../../model/commitments.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";
 import { dollars, figure, HOURS_PER_MONTH } from "../../util/figures.ts";
+import type { Steps } from "../../util/steps.ts";
 import type { Saving } from "../answers.ts";
 import { observeNodes } from "../observe/fixed-nodes.ts";
 import { inputFor } from "../observe/what-if.ts";
@@ -32,8 +33,9 @@ function unusedCommitments(facts: Facts): Found[] {
 }
 
 /** After commitments and overlays. */
-export function savingsIn(given: Facts, workloads: Workloads): Saving[] {
+export function* savingsIn(given: Facts, workloads: Workloads): Steps<Saving[]> {
   const { managed: facts, nodes } = observeNodes(given, workloads);
+  yield;
   const judged = nodes.flatMap(({ candidate }) => {
     const obstacles = candidate && obstaclesOn(facts, workloads, candidate);
     return obstacles ? { candidate, obstacles } : [];
@@ -41,15 +43,16 @@ export function savingsIn(given: Facts, workloads: Workloads): Saving[] {
   const free = judged.flatMap(({ candidate, obstacles }) =>
     obstacles.length === 0 && !candidate.isEmpty && candidate.room.length === 0 ? candidate : [],
   );
+  yield;
   const input: Input = { ...inputFor(given, workloads), effort: "quick" };
   const found = [
-    ...heldNodes(
+    ...(yield* heldNodes(
       facts,
       workloads,
       judged.filter(({ obstacles }) => obstacles.length > 0),
-    ),
-    ...poolRequirements({ facts, workloads, input }, free),
-    ...spotTolerations({ facts, workloads, input }, free),
+    )),
+    ...(yield* poolRequirements({ facts, workloads, input }, free)),
+    ...(yield* spotTolerations({ facts, workloads, input }, free)),
     ...unusedCommitments(given),
   ];
   return found

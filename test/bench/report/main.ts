@@ -97,7 +97,14 @@ async function timeFleet(count, saveIn) {
   }
   await timeRoutes(world, ["", "?nodes=true", "?cluster=main", "/metrics", "/spend?by=cluster"]);
   await serving(world, async (app) => {
-    await timeCommands(app, ["status", "spend --by cluster"], saveIn);
-    await timePage(app, { refreshing: (page) => answered(page, () => press(page, "Refresh")) }, saveIn);
+    await timeCommands(app, ["status"], saveIn);
+    await timePage(
+      app,
+      {
+        refreshing: (page) => answered(page, () => press(page, "Refresh")),
+        "finding a cluster": (page) => page.getByLabel("Filter clusters").pressSequentially("0777"),
+      },
+      saveIn,
+    );
   });
 }
