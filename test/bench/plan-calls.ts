@@ -95,13 +95,13 @@ function heapMB() {
   return process.memoryUsage().heapUsed / 1e6;
 }
 
-function measure(name, inputOf, validates) {
+function measure(name, inputOf) {
   const input = inputOf();
   const heapBefore = heapMB();
   let result;
   const firstMs = cpuMsOf(() => (result = plan(input)));
   const keptMB = heapMB() - heapBefore;
-  for (const problem of validates ? violations(input, result).slice(0, 10) : []) {
+  for (const problem of violations(input, result).slice(0, 10)) {
     console.error(`${name}: ${problem}`);
     process.exitCode = 1;
   }
@@ -120,12 +120,12 @@ function measure(name, inputOf, validates) {
 export async function run(args: string[]) {
   const text = { type: "string" };
   const options = { skus: text, prices: text, only: text, nodes: { ...text, default: "5000" } };
-  const { values: flags } = parseArgs({ args, options: { ...options, validate: { type: "boolean" } } });
+  const { values: flags } = parseArgs({ args, options });
   const rows = await catalogRows(flags);
   const base = generated("services-1k", rows);
   const cases = { ...largeClusterCases(base, Number(flags.nodes)), ...emptyClusterCases(base, rows) };
   const table = Object.entries(cases)
     .filter(([name]) => new RegExp(flags.only ?? "").test(name))
-    .map(([name, setUp]) => measure(name, setUp(), flags.validate));
+    .map(([name, setUp]) => measure(name, setUp()));
   console.log(framedTable(["Call", "Left", "Nodes", "$/hour", "First, CPU ms", "Warm", "Kept MB"], table, 1));
 }
