@@ -20,7 +20,12 @@ const program = new Command("npm run sim --")
   .option("--stories", "print every seed's story")
   .option("--crashes [story]", "crash at every side effect of each short story, or of those that start so")
   .option("--skip-bookkeeping", "with --crashes: not between leases, wake-ups, reports and the journal")
-  .option("--every <n>", "with --crashes: only at every nth side effect", atLeast(1), 1)
+  .option(
+    "--every <n>",
+    "with --crashes: only at every nth side effect; with --month: only every nth tick",
+    atLeast(1),
+    1,
+  )
   .option("--guards [name]", "take out each safety guard in turn, or those with this in their name")
   .option("--month", "play a month of churn on a fleet, and look for leaks and for state that grows")
   .option("--days <n>", "with --month: how many days", atLeast(1), 30)
@@ -31,7 +36,7 @@ const options = program.parse().opts();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(130));
 
 function* seeds(count: number, focus: string[] | undefined = options.focus): Generator<Job> {
-  if (options.month) return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days };
+  if (options.month) return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days, every: options.every };
   for (let index = 0; index < count; index++)
     yield { seed: options.from + index, focus, tell: count === 1 || options.stories };
 }

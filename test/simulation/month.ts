@@ -85,8 +85,19 @@ async function play(stage: Stage, hours: number, complain: Complain): Promise<vo
   retention.check(items);
 }
 
-export async function playMonth(days: number, seed: number) {
+/** Lets through only every nth tick, for a busy machine. The relay and events still start passes. */
+function thinTicks({ world }: Stage, every: number): void {
+  const { host, clock } = world;
+  const beforeTick = () => {
+    host.switches.timer = Math.ceil(clock.nowMs / MINUTE) % every === 0;
+    clock.after(MINUTE, beforeTick);
+  };
+  clock.after(MINUTE - 1, beforeTick);
+}
+
+export async function playMonth({ days, seed, every }: { days: number; seed: number; every: number }) {
   const stage = new Stage(seed, { aksID: undefined });
+  if (every > 1) thinTicks(stage, every);
   const violations = new Map<string, { rule: string; message: string }>();
   await play(stage, Math.round(days * 24), (rule, subject, message) => {
     if (violations.has(subject)) return;

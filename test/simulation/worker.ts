@@ -5,7 +5,7 @@ import { playMonth } from "./month.ts";
 import { playSeed } from "./seed.ts";
 
 export type Job = (
-  { seed: number; days?: number; focus?: string[] } | { story: string; point?: CrashPoint } | { list: true }
+  { seed: number; days?: number; every?: number; focus?: string[] } | { story: string; point?: CrashPoint } | { list: true }
 ) & {
   tell?: boolean;
 };
@@ -13,7 +13,7 @@ export type Result = Outcome & { points?: CrashPoint[]; stories?: string[]; cpuM
 
 function run(job: Job) {
   if ("list" in job) return { counts: {}, stories: CRASH_STORIES };
-  if ("days" in job) return playMonth(job.days, job.seed);
+  if ("days" in job) return playMonth(job);
   return "seed" in job
     ? playSeed(job.seed, Boolean(job.tell), job.focus)
     : playCrash(job.story, job.point, Boolean(job.tell));

@@ -44,7 +44,12 @@ function textIn(value: unknown, seen: Set<unknown>): string {
 export function takeCensus({ blobs, host, queue }: World): Item[] {
   const seen = new Set();
   const cached = [...host.instances].flatMap(([trigger, { cache }]) =>
-    [...cache].map(([where, value]) => ({ kind: `cache/${trigger}`, where, text: textIn(value, seen) })),
+    [...cache].map(([where, value]) => ({
+      kind: `cache/${trigger}`,
+      where,
+      // A copy of a blob is as large as the blob, which is judged by its own retention.
+      text: where.startsWith("blob:") ? "" : textIn(value, seen),
+    })),
   );
   const queued = [...queue.waiting].map(({ body }) => ({ kind: "queue", where: "queue", text: JSON.stringify(body) }));
   return [...blobs.list("").flatMap((path) => itemsInBlob(path, blobs.read(path)!.text)), ...cached, ...queued];

@@ -10,8 +10,9 @@ import type { Fleet } from "./fleet.ts";
 /** For how long a kind may name what has gone. One that is not listed, such as a new one, gets `USUAL_MS`. */
 const KEPT_MS: [kind: RegExp, ms: number][] = [
   [/^(spend\/days|removed)$/, 403 * DAY],
-  // Azure's lifecycle policy, which is not simulated, deletes the first two.
-  [/^(journal|corrupt|history|ledger\/(learnt|devices|times))$/, 31 * DAY],
+  // Azure's lifecycle policy, which is not simulated, deletes these.
+  [/^(journal|corrupt)$/, Infinity],
+  [/^(history|ledger\/(learnt|devices|times))$/, 31 * DAY],
   [/^(commitments|spend\/(hours|ends))$/, 9 * DAY],
   [
     /^(demand|arrivals|spend\/meter|cache\/.*|ledger\/(images|subnets|reservationGroups|failures|backoffs|machineDrift))$/,
@@ -106,8 +107,7 @@ export class Retention {
     const { nowMs, startMs } = this.stage.world;
     const beforeMs = nowMs - keptMs(kind);
     if (beforeMs < startMs) return;
-    // A copy of a blob is judged as that blob.
-    const words = (where.startsWith("blob:") ? where : `${where} ${text}`).match(/[a-z0-9-]+/g)!;
+    const words = `${where} ${text}`.match(/[a-z0-9-]+/g)!;
     for (const word of new Set(words)) {
       const goneAtMs = this.goneAtMs.get(word) ?? this.fleet.removedAtMs.get(word) ?? Infinity;
       if (goneAtMs >= beforeMs) continue;
