@@ -36,7 +36,8 @@ const options = program.parse().opts();
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(130));
 
 function* seeds(count: number, focus: string[] | undefined = options.focus): Generator<Job> {
-  if (options.month) return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days, every: options.every };
+  if (options.month)
+    return yield { seed: options.from, days: options.hours ? options.hours / 24 : options.days, every: options.every };
   for (let index = 0; index < count; index++)
     yield { seed: options.from + index, focus, tell: count === 1 || options.stories };
 }

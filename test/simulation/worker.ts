@@ -5,7 +5,9 @@ import { playMonth } from "./month.ts";
 import { playSeed } from "./seed.ts";
 
 export type Job = (
-  { seed: number; days?: number; every?: number; focus?: string[] } | { story: string; point?: CrashPoint } | { list: true }
+  | { seed: number; days?: number; every?: number; focus?: string[] }
+  | { story: string; point?: CrashPoint }
+  | { list: true }
 ) & {
   tell?: boolean;
 };
