@@ -110,24 +110,26 @@ function disruptable(facts: Facts, claim: NodeClaim): DisruptableNode | undefine
 }
 
 /** It stays the same object for as long as no node changes. */
-export const nodesByClaim = perParts(
-  ({ claims, nodesByMachine, podsByNode, pools, ledger, roomSources }: Facts) => [
-    claims,
-    nodesByMachine,
-    podsByNode,
-    pools,
-    ledger.launches,
-    ledger.room,
-    roomSources,
-  ],
-  (facts) => {
-    const candidates = new Map<string, DisruptableNode>();
-    for (const claim of ourClaims(facts)) {
-      const candidate = disruptable(facts, claim);
-      if (candidate) candidates.set(candidate.name, candidate);
-    }
-    return candidates;
-  },
+export const nodesByClaim = perFacts(
+  perParts(
+    ({ claims, nodesByMachine, podsByNode, pools, ledger, roomSources }: Facts) => [
+      claims,
+      nodesByMachine,
+      podsByNode,
+      pools,
+      ledger.launches,
+      ledger.room,
+      roomSources,
+    ],
+    (facts) => {
+      const candidates = new Map<string, DisruptableNode>();
+      for (const claim of ourClaims(facts)) {
+        const candidate = disruptable(facts, claim);
+        if (candidate) candidates.set(candidate.name, candidate);
+      }
+      return candidates;
+    },
+  ),
 );
 
 export const disruptableNodes = (facts: Facts): DisruptableNode[] => [...nodesByClaim(facts).values()];

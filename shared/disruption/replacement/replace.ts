@@ -32,8 +32,8 @@ import { renewalAtMs } from "./renewal-times.ts";
 /** A node that has been starting for longer may never take a pod. */
 const STARTING_FOR_MS = 10 * MINUTE;
 /** In a large cluster, one search replaces up to this share of the nodes. */
-const BATCH_SHARE = 0.008;
-const BATCH_WORK = 500_000;
+const BATCH_SHARE = 0.005;
+const BATCH_WORK = 400_000;
 const MOST_REFUSALS = 600;
 
 /** The search is repeated because it may be waiting for quota, which only Azure knows of. */

@@ -2,9 +2,9 @@
 import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { isUnschedulable } from "../../../sandbox/simulate/kube/conditions.ts";
 import { LABEL } from "../../../shared/api/names.ts";
-import { relocate, trialClusterFor } from "../../../shared/disruption/commands/trial-cluster.ts";
 import { disruptableNodes } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
 import { sampleFor } from "../../../shared/disruption/commands/sample.ts";
+import { relocate, trialClusterFor } from "../../../shared/disruption/commands/trial-cluster.ts";
 import { readLedger } from "../../../shared/reconcile/store/ledger.ts";
 import { largeWorld } from "../../bench/scale/large-world.ts";
 import { factsOf } from "./inspect.ts";
@@ -73,12 +73,12 @@ test("a full cluster gives every node a verdict, keeps those compressed, and the
 
 test("a roll's commands, planned in batches, together keep to the pool's limit", async () => {
   const world = await largeWorld({ nodes: 260, sizes, podsPerNode: 4, anchored: true });
-  editPool(world, { spec: { limits: { cpu: String(8 * (260 + 4)) } } });
+  editPool(world, { spec: { limits: { cpu: String(8 * (260 + 3)) } } });
   driftPool(world);
 
   await world.runUntil(() => world.cluster.claims().length > 260, 2 * MINUTE);
   await world.runFor(2 * SECOND);
 
-  expect(await journalOf(world, "disrupt")).toHaveLength(4);
-  expect(world.cluster.claims()).toHaveLength(264);
+  expect(await journalOf(world, "disrupt")).toHaveLength(3);
+  expect(world.cluster.claims()).toHaveLength(263);
 });
