@@ -24,7 +24,10 @@ const folders = (names) => ({
   message: "Imports point one way: see the order at the top of eslint.config.js.",
 });
 const sdks = { regex: "^@(azure|kubernetes)/", message: "Only the adapters import an SDK." };
-const inputOutput = { regex: "^node:(?!crypto$|util$)", message: "This code reaches the world only through ports." };
+const inputOutput = {
+  regex: "^node:(?!crypto$|util$|zlib$)",
+  message: "This code reaches the world only through ports.",
+};
 const deep = { regex: "/dist/", message: "Use the package's public entry point." };
 const forbid = (...patterns) => ({ "no-restricted-imports": ["error", { patterns: [...patterns, deep] }] });
 
