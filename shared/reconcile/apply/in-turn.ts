@@ -1,11 +1,14 @@
 import type { Effect } from "../../model/effects.ts";
 import { digest } from "../../util/digest.ts";
+import { sumOf } from "../../util/figures.ts";
 import { SECOND } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
 import { startTurn } from "../turns.ts";
-import { apply, isNewAction } from "./apply.ts";
+import { apply, AT_ONCE, isNewAction } from "./apply.ts";
 
-const CHUNK = 128;
+/** A write to Azure takes about as long as this many to the cluster. */
+const AZURE_WEIGHT = 4;
+const CHUNK = AT_ONCE * AZURE_WEIGHT;
 /** Long enough to finish the nodes that were begun. Then others come first, so that none waits behind one that is stuck. */
 const SAME_START_MS = 15 * SECOND;
 
@@ -15,16 +18,27 @@ const SAME_START_MS = 15 * SECOND;
  */
 export async function applyInTurn(pass: Pass, decisions: Effect[][], isOver = startTurn(pass)): Promise<boolean> {
   const acting = decisions.filter((effects) => effects.some((effect) => isNewAction(pass, effect)));
-  if (acting.length <= CHUNK) return apply(pass, decisions);
+  if (sumOf(acting, weightOf) <= CHUNK) return apply(pass, decisions);
 
   const start = parseInt(digest(6, Math.floor(pass.startedAtMs / SAME_START_MS)), 36) % acting.length;
-  const queue = [...acting.slice(start), ...acting.slice(0, start)];
-  const later = new Set(queue.slice(CHUNK));
+  const [, ...later] = inChunks([...acting.slice(start), ...acting.slice(0, start)]);
+  const waiting = new Set(later.flat());
   let hasChanged = await apply(
     pass,
-    decisions.filter((effects) => !later.has(effects)),
+    decisions.filter((effects) => !waiting.has(effects)),
   );
-  for (let at = CHUNK; at < queue.length && !isOver(); at += CHUNK)
-    hasChanged = (await apply(pass, queue.slice(at, at + CHUNK))) || hasChanged;
+  for (const chunk of later) {
+    if (isOver()) break;
+    hasChanged = (await apply(pass, chunk)) || hasChanged;
+  }
   return hasChanged;
+}
+
+const weightOf = (effects: Effect[]): number =>
+  effects.some(({ kind }) => kind === "deleteResource" || kind === "setTags") ? AZURE_WEIGHT : 1;
+
+function inChunks(decisions: Effect[][]): Effect[][][] {
+  let before = 0;
+  const chunkOf = (effects: Effect[]) => Math.ceil((before += weightOf(effects)) / CHUNK);
+  return [...Map.groupBy(decisions, chunkOf).values()];
 }

@@ -85,15 +85,14 @@ const listingKey = (cluster: Cluster) => `listing:${cluster.name}`;
 /** For this instance's next pass. */
 export async function listAhead(pass: Pass): Promise<void> {
   const { ports, cluster, facts } = pass;
-  if (cluster.mode !== "manage" || !isSweepDue(pass)) return;
+  if (cluster.mode !== "manage" || !isSweepDue(pass) || listingInHand(pass)) return;
   const listing = await listOwned(ports, cluster, facts.ledger.cursors);
   ports.cache.set(listingKey(cluster), { listing, untilMs: facts.nowMs + MINUTE });
 }
 
-function takeListing({ ports, cluster, facts }: Pass): Promise<Listing> | Listing {
+function listingInHand({ ports, cluster }: Pass): Listing | undefined {
   const ahead = ports.cache.get(listingKey(cluster)) as { listing: Listing; untilMs: number } | undefined;
-  ports.cache.delete(listingKey(cluster));
-  return ahead && ports.nowMs() < ahead.untilMs ? ahead.listing : listOwned(ports, cluster, facts.ledger.cursors);
+  return ahead && ports.nowMs() < ahead.untilMs ? ahead.listing : undefined;
 }
 
 /** Looks for leaks: everywhere at intervals, and in any pass at the unknown machines that events have named. */
@@ -131,7 +130,9 @@ const shuffled = (ids: string[], seed: number): string[] =>
 
 async function sweep(pass: Pass): Promise<ListedResource[]> {
   const { ports, cluster } = pass;
-  const { listed, problems, goOn, agentPools } = await takeListing(pass);
+  const { listed, problems, goOn, agentPools } =
+    listingInHand(pass) ?? (await listOwned(ports, cluster, pass.facts.ledger.cursors));
+  ports.cache.delete(listingKey(cluster));
   await apply(pass, [
     goOn,
     noticeMachineDrift(pass.facts, listed),
