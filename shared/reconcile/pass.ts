@@ -28,6 +28,7 @@ import { takeRequests, tendBookedNodes } from "./steps/requests.ts";
 import { launchUncontested, noticeRivals, standBy, tellOfRivals } from "./steps/rivals.ts";
 import { appendToJournal } from "./store/journal.ts";
 import { establish } from "./store/ledger.ts";
+import { hasUnplannedPods } from "./turns.ts";
 
 type Step = (pass: Pass) => Promise<unknown>;
 
@@ -36,7 +37,8 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     tellOfRivals,
     noticeDeletions,
     (pass) => apply(pass, classStatuses(pass.facts)),
-    advanceClaims,
+    // In a large cluster new pods go first, and the claims are advanced after their launch.
+    async (pass) => (isLarge(pass.facts.nodes.size) && hasUnplannedPods(pass.facts)) || advanceClaims(pass),
     countUnclaimed,
     takeRequests,
     provision,

@@ -33,7 +33,9 @@ function isPodWaiting(pass: Pass, nowMs: number): boolean {
   return !pass.plan && hasUnplannedPods(facts);
 }
 
-const hasUnplannedPods = perFacts((facts) => waitingPods(facts).some((pod) => !nominatedPods(facts).has(uidOf(pod))));
+export const hasUnplannedPods = perFacts((facts) =>
+  waitingPods(facts).some((pod) => !nominatedPods(facts).has(uidOf(pod))),
+);
 
 /** It runs beside the work. If it fails, the turn only lasts longer. */
 async function look({ newPods, kube, ports, facts }: Pass): Promise<void> {

@@ -37,9 +37,13 @@ interface Batch {
 
 /**
  * Carries out decisions: first all their records, in one write, and then each one's actions in order.
- * Says whether the facts have changed.
+ * Says whether the facts have changed. `isLeftOut` is asked just before each decision's actions.
  */
-export async function apply(pass: Pass, decisions: Effect[][]): Promise<boolean> {
+export async function apply(
+  pass: Pass,
+  decisions: Effect[][],
+  isLeftOut?: (effects: Effect[]) => boolean,
+): Promise<boolean> {
   const refused = decisions.filter((effects) => effects.some(problemWith));
   if (refused.length > 0) return applyAllBut(pass, decisions, refused);
   const acting = decisions.filter((effects) => effects.length > 0);
@@ -49,7 +53,7 @@ export async function apply(pass: Pass, decisions: Effect[][]): Promise<boolean>
   const recorded = await commit(pass, effects);
   const { refusedNodes, patchedPods } = pass.facts;
   const batch: Batch = { changes: new Map(), later: [], podPatches: [] };
-  await mapConcurrent(acting, (each) => carryOut(pass, each, batch), AT_ONCE);
+  await mapConcurrent(acting, async (each) => isLeftOut?.(each) || carryOut(pass, each, batch), AT_ONCE);
   mergeWrites(pass, batch.changes);
   await patchPods(pass, batch.podPatches);
   const followed = batch.later.length > 0 && (await apply(pass, [batch.later]));

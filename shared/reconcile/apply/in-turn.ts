@@ -1,6 +1,5 @@
 import type { Effect } from "../../model/effects.ts";
 import { digest } from "../../util/digest.ts";
-import { sumOf } from "../../util/figures.ts";
 import { SECOND } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
 import { startTurn } from "../turns.ts";
@@ -16,20 +15,25 @@ const SAME_START_MS = 15 * SECOND;
  * Like `apply`, for decisions that are independent and that a later pass would make again. Those that there is no time
  * for are neither recorded nor carried out.
  */
-export async function applyInTurn(pass: Pass, decisions: Effect[][], isOver = startTurn(pass)): Promise<boolean> {
+export async function applyInTurn(pass: Pass, decisions: Effect[][]): Promise<boolean> {
   const acting = decisions.filter((effects) => effects.some((effect) => isNewAction(pass, effect)));
-  if (sumOf(acting, weightOf) <= CHUNK) return apply(pass, decisions);
+  if (acting.length <= AT_ONCE) return apply(pass, decisions);
 
-  const start = parseInt(digest(6, Math.floor(pass.startedAtMs / SAME_START_MS)), 36) % acting.length;
+  const spell = Math.floor(pass.startedAtMs / SAME_START_MS);
+  const start = acting.length > CHUNK ? parseInt(digest(6, spell), 36) % acting.length : 0;
   const [, ...later] = inChunks([...acting.slice(start), ...acting.slice(0, start)]);
+  const isOver = startTurn(pass);
+  const mayWait = new Set(acting.filter((effects) => effects.every(({ kind }) => kind !== "record")));
+  const isLeftOut = (effects: Effect[]) => mayWait.has(effects) && isOver();
   const waiting = new Set(later.flat());
   let hasChanged = await apply(
     pass,
     decisions.filter((effects) => !waiting.has(effects)),
+    isLeftOut,
   );
   for (const chunk of later) {
     if (isOver()) break;
-    hasChanged = (await apply(pass, chunk)) || hasChanged;
+    hasChanged = (await apply(pass, chunk, isLeftOut)) || hasChanged;
   }
   return hasChanged;
 }

@@ -37,7 +37,7 @@ export async function advanceClaims(pass: Pass): Promise<void> {
     await keepOutReplacements(pass);
     const decisions = decideClaims(update(pass));
     // The times of the next reads go first, so that a decision can ask for an earlier one.
-    const hasChanged = await applyInTurn(pass, [nextReads, ...decisions], isOver);
+    const hasChanged = await applyInTurn(pass, [nextReads, ...decisions]);
     const evicted = decisions.flat().flatMap((effect) => (effect.kind === "evict" ? [effect.pod.metadata.uid] : []));
     if (evicted.length > 0) update(pass, { evictedPods: new Set([...(pass.facts.evictedPods ?? []), ...evicted]) });
     if (!hasChanged || isOver()) return;
