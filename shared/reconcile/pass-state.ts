@@ -64,7 +64,7 @@ export interface Pass {
   /** When it found the stored report still true. */
   confirmedReportAtMs?: number;
   /** The look-out for pods that have become unschedulable since the facts were read. */
-  newPods: { since: string; lookedAtMs: number; looking?: Promise<void>; isAnySeen?: boolean };
+  lookOut: { since: string; state: "idle" | "looking" | "seen" | "ended" };
   /** When the next pass is wanted. */
   wakeAtMs: number;
 }

@@ -107,6 +107,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
     if (error instanceof Superseded) wakeBy(pass, ports.nowMs() + SECOND);
     else errors.push(error);
   }
+  pass.lookOut.state = "ended";
 
   countDecisions(pass);
   await Promise.all([
@@ -114,7 +115,6 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
     appendToJournal(ports.blobs, cluster.name, pass.notes).catch(warning(pass, "Could not write the journal")),
     !isLarge(opened.nodes.size) &&
       storePods(ports, cluster, wake).catch(warning(pass, "Could not store the pod index")),
-    pass.newPods.looking,
     recordDemand(pass, opened),
     recordSpend(),
   ]);

@@ -62,7 +62,7 @@ export async function serve(ports: Ports, cluster: Cluster, call: Call): Promise
       warnings: result.warnings.slice(0, MOST_WARNINGS),
       succeededAtMs: error ? last?.succeededAtMs : startedAtMs,
       machines: error ? last?.machines : result.machines,
-      nodes: result.nodes ?? last?.nodes,
+      nodes: result.nodes,
       upkeepAtMs: call.inline ? last?.upkeepAtMs : startedAtMs,
       confirmedReportAtMs: result.confirmedReportAtMs ?? last?.confirmedReportAtMs,
       counters: withPoints(last?.counters, counted),

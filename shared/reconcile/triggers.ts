@@ -70,7 +70,7 @@ export async function onWork(ports: Ports, message: unknown): Promise<void> {
     readHeartbeat(ports.blobs, name, ports.cache),
   ]);
   if (!cluster) return;
-  if (isLarge(last?.nodes) && last?.failures === 0) await readAhead(ports, cluster, { inline: false });
+  if (isLarge(last?.nodes)) await readAhead(ports, cluster, { inline: false });
   if (last && isAnswered(last, parsed.data, ports.nowMs())) return;
   const run = async () => {
     const served = await serve(ports, cluster, { inline: false, dueAtMs });
@@ -119,7 +119,10 @@ export async function onMachineEvents(
     }
   }
   await mapConcurrent(concerned.values(), async ({ cluster, changes }) => {
-    const isUrgent = changes.some((change) => change !== "written");
+    // This instance seldom runs a pass, so it would hold the lease while it lists a large cluster afresh.
+    const isUrgent =
+      changes.some((change) => change !== "written") &&
+      !isLarge((await readHeartbeat(ports.blobs, cluster.name, ports.cache).catch(() => undefined))?.nodes);
     const mustWake = isUrgent ? (await serve(ports, cluster, { inline: true })) === "busy" : changes.length > 0;
     if (mustWake) await wakeSoon(ports, cluster.name);
     await noteCall(ports, cluster.name, "vm-events");

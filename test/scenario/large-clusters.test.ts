@@ -100,10 +100,10 @@ test("a new pod's launch does not queue behind a burst", async () => {
   ).toHaveLength(1);
 });
 
-describe("with 500 nodes", () => {
+describe("with over 500 nodes", () => {
   let world;
   beforeAll(async () => {
-    world = await largeWorld({ nodes: 500, podsPerNode: 3, full: 0.5 });
+    world = await largeWorld({ nodes: 510, podsPerNode: 3, full: 0.5 });
     await world.runFor(MINUTE);
   }, 60_000);
 
@@ -123,6 +123,17 @@ describe("with 500 nodes", () => {
     });
     const names = ["azure.search", "blob.read", "blob.write", "kube.list.Node", "kube.list.NodeClaim"];
     expect([...new Set(slow)].sort()).toEqual(names.map((name) => `${name} before the lease`));
+  });
+
+  test("a lost machine is left to an instance that knows the cluster", async () => {
+    const [claim] = world.cluster.claims();
+    world.forgetHistory();
+
+    world.azure.control({ kind: "deleteMachine", machine: claim.status.nodeName });
+    await world.runUntil(() => !world.cluster.api.current(claim), 20 * SECOND);
+
+    expect(world.host.invocations.map(({ trigger }) => trigger)).toContain("vmEvents");
+    expect(world.calls.made("blob.lease").map(({ invocation }) => invocation.trigger)).not.toContain("vmEvents");
   });
 
   test("the relay's instance is kept within the API server's history", async () => {

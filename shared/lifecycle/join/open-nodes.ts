@@ -74,7 +74,7 @@ function decideOpening(facts: Facts, claim: NodeClaim, node: Node, own: Pod[], o
     .map((pod) => tolerateNomination(pod, name));
 
   if (!isCordonedByUs(node)) {
-    const isNeeded = pods.length > 0 || (othersWait && (hasLostPod(facts, name) || isAffinityAtStake(facts)));
+    const isNeeded = pods.length > 0 || (othersWait && (hasLostPod(facts, name, node) || isAffinityAtStake(facts)));
     return isNeeded && !isOverdue ? [...tolerations, lookAgain(facts, claim, node)] : open(node);
   }
   const wait = isOverdue
@@ -108,9 +108,10 @@ function waitForDaemons(facts: Facts, claim: NodeClaim, node: Node, onlyOwnWait:
 }
 
 /** A planned pod has been deleted, and its successor may need the room in a moment. */
-const hasLostPod = (facts: Facts, claim: string) =>
+const hasLostPod = (facts: Facts, claim: string, node: Node) =>
   facts.ledger.nominations[claim]?.pods.some((uid) => {
-    const pod = podsByUid(facts).get(uid);
+    // Most are on the node, which spares an index of every pod.
+    const pod = podsOn(facts, node).find((each) => uidOf(each) === uid) ?? podsByUid(facts).get(uid);
     return !pod || isDeleting(pod);
   }) ?? false;
 

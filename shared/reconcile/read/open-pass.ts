@@ -121,7 +121,7 @@ export async function openPass(
     notes: [],
     warnings: [],
     errors: [],
-    newPods: { since: pods.resourceVersion, lookedAtMs: startedAtMs },
+    lookOut: { since: pods.resourceVersion, state: "idle" },
     wakeAtMs: Infinity,
   };
   await readDevices(pass);

@@ -41,12 +41,13 @@ export async function launch(pass: Pass): Promise<void> {
   await readQuota(pass);
   const isOver = startTurn(pass, LAUNCH_FOR_MS);
   for (let chunk = 0; chunk < MOST_CHUNKS; chunk++) {
+    if (isOver() && chunk > 0) return;
     const { sending, decisions } = await agreeOn(pass, nextChunk(update(pass)), nextChunk);
     if (sending.length === 0) return void (await applyInTurn(pass, decisions));
     await apply(pass, decisions);
     await apply(pass, await mapConcurrent(sending, (order) => send(pass, order), CHUNK));
     await apply(pass, [countFailures(pass.facts)]);
-    if (claimsIn(pass.facts, "pending").length > 0 && isOver()) return;
+    if (claimsIn(pass.facts, "pending").length === 0) return;
   }
   wakeBy(pass, pass.ports.nowMs());
 }

@@ -17,6 +17,7 @@ const heartbeatSchema = z.object({
   succeededAtMs: z.number().optional(),
   /** As of the last success. */
   machines: z.int().optional(),
+  /** Unless the pass could not read the cluster. */
   nodes: z.int().optional(),
   /** When a pass that nobody waited for last began. Only such a pass does the slow upkeep. */
   upkeepAtMs: z.number().optional(),
