@@ -12,8 +12,9 @@ import { cpuMs, onInstance, show } from "./measure.ts";
 
 function timed(what, work) {
   const beforeMs = cpuMs();
-  work();
+  const result = work();
   show(what, cpuMs() - beforeMs);
+  return result;
 }
 
 function timedSteps(what, steps) {
@@ -43,8 +44,7 @@ export async function timeObserving(world) {
   world.configure({ mode: "observe" });
   world.cluster.patch(world.cluster.get("NodePool", "general"), { spec: { disruption: { consolidateAfter: "0s" } } });
   const { facts, workloads } = await read(world);
-  const [name] = facts.nodes.keys();
-  timed("Observing: the removable nodes", () => spareNodeNotes(facts, workloads));
+  const [{ node: name }] = timed("Observing: the removable nodes", () => spareNodeNotes(facts, workloads));
   timed("Observing: explaining a node", () => explainNode({ ...facts }, workloads, findNode(facts, name), []));
   const estimate = estimateCost(facts, timedSteps("Observing: the estimate", repackInSteps(facts, workloads)));
   console.log(`    ${[estimateWords(estimate), ...estimate.notes.slice(1)].join(" ")}`);
