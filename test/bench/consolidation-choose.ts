@@ -133,7 +133,7 @@ export async function choose(choice, azure) {
   const outcome = going() > 0 ? `${going()} nodes going` : `${Object.keys(pass.facts.ledger.verdicts).length} verdicts`;
   const { text } = await pass.ports.blobs.read(`clusters/${pass.cluster.name}/ledger.json`);
 
-  // In the usual pass a few nodes have lost a pod.
+  // In the usual pass a few nodes have lost a pod. These come a second apart, so some look at every node.
   const usual = [];
   for (let turn = 0; turn < (choice.isDrifted ? 0 : 9); turn++) {
     const changed = [...pass.facts.podsByNode].slice(turn * 3, turn * 3 + 3);
@@ -145,6 +145,7 @@ export async function choose(choice, azure) {
     worstMs: Math.max(0, ...times),
     totalMs: coldMs + sumOf(times, Number),
     usualMs: usual.sort((a, b) => a - b)[4],
+    surveyMs: usual.at(-1),
     ledgerKb: text.length / 1000,
     outcome: `${outcome} after ${Math.round(seconds)} s`,
   };

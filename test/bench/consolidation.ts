@@ -81,13 +81,16 @@ export async function run(args: string[]) {
   if ((values.only ?? "choose") === "choose") {
     const [nodes, results] = [Number(values.nodes ?? 5000), []];
     for (const [name, choice] of Object.entries(CHOICES)) {
-      const { coldMs, worstMs, usualMs, totalMs, ledgerKb, outcome } = await choose({ ...choice, nodes }, azure);
+      const { coldMs, worstMs, usualMs, surveyMs, totalMs, ledgerKb, outcome } = await choose(
+        { ...choice, nodes },
+        azure,
+      );
       if (worstMs > MOST_CHOOSING_MS) process.exitCode = 1;
-      const figures = [coldMs, worstMs, usualMs, totalMs, ledgerKb].map((each) => each && Math.round(each));
+      const figures = [coldMs, worstMs, usualMs, surveyMs, totalMs, ledgerKb].map((each) => each && Math.round(each));
       results.push([name, ...figures.map((each) => each ?? ""), outcome]);
     }
     console.log(`The step that disrupts, at ${nodes} nodes, in CPU ms. Target: at worst ${MOST_CHOOSING_MS}.`);
-    print(["Cluster", "First pass", "Worst later", "Usual", "In all", "Ledger kB", "Outcome"], results);
+    print(["Cluster", "First pass", "Worst later", "Usual", "At most", "In all", "Ledger kB", "Outcome"], results);
   }
 
   if (values.only === "large") {
