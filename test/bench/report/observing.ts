@@ -42,6 +42,7 @@ export async function timeObserving(world) {
     console.log(`    ${obstacle}`);
 
   world.configure({ mode: "observe" });
+  await world.runFor(1);
   world.cluster.patch(world.cluster.get("NodePool", "general"), { spec: { disruption: { consolidateAfter: "0s" } } });
   const { facts, workloads } = await read(world);
   const [{ node: name }] = timed("Observing: the removable nodes", () => spareNodeNotes(facts, workloads));
