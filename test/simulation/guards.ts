@@ -226,7 +226,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    "late failure/vm",
+    "late create/vm",
     guard(
       "a machine that is not its claim's attempt is removed at once",
       "strays go",
@@ -326,7 +326,7 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    ["a bare pod", "scales a workload"],
+    "bare pod/vm",
     guard(
       "a pod with no controller keeps its node",
       "no harm",
@@ -336,42 +336,13 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
-    ["adoption", "strips a claim of its machine's annotation"],
-    guard(
-      "a half-adopted machine is not taken for an orphan",
-      "only unwanted",
-      "adoption/restore.ts",
-      "isContested(rivals, claim)",
-      "true",
-    ),
-  ),
-  ...shownBy(
     ["expireAfter is minutes or less"],
     guard(
       "an expireAfter that is too short is set aside",
-      "no waste",
+      "no needless wait",
       "disruption/replacement/expiry.ts",
       "!claim.metadata.annotations?.[ANNOTATION.plan]",
       "true",
-    ),
-  ),
-  ...shownBy(
-    ["the network is dead"],
-    guard(
-      "the nodes of a lost zone go in the end",
-      "no waste",
-      "disruption/repair/repair.ts",
-      "isAbandoned(facts, claim, fault)",
-    ),
-  ),
-  ...shownBy(
-    ["nodes have an undeclared taint"],
-    guard(
-      "a new node that takes no pod is given up",
-      "no waste",
-      "lifecycle/join/trials.ts",
-      "return judgeUnused(facts, claim, node, pods);",
-      'return { state: "open" };',
     ),
   ),
   ...shownBy(

@@ -106,13 +106,15 @@ function printSummary(): void {
 function isCaught(guard: Guard, runWhole: Run): Promise<boolean> {
   return withWorkers(options.jobs, guard, async (run) => {
     let caught: { job: Job; message: string } | undefined;
+    const others = new Set<string>();
     const jobs = guard.story ? [{ story: guard.story }] : seeds(options.seeds ?? 100, guard.focus);
     await run(jobs, ({ violation, cpuMs }, job) => {
       totals.cpuMs += cpuMs;
       if (violation?.rule === guard.rule) caught ??= { job, message: violation.message };
+      else if (violation) others.add(` One breaks "${violation.rule}".`);
       return caught !== undefined;
     });
-    let doubt = caught ? undefined : `No run breaks "${guard.rule}".`;
+    let doubt = caught ? undefined : `No run breaks "${guard.rule}".${[...others].join("")}`;
     await runWhole(caught && !options.month ? [caught.job] : [], ({ violation, cpuMs }, job) => {
       totals.cpuMs += cpuMs;
       if (violation) doubt = `${nameOf(job)} breaks "${violation.rule}" with the guard in: ${violation.message}`;

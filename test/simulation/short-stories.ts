@@ -4,6 +4,7 @@ import {
   disruptionBudget,
   oneOf,
   onePerNode,
+  pendingPod,
   rollingDeployment,
   type PoolOptions,
 } from "../../sandbox/simulate/builders.ts";
@@ -286,24 +287,44 @@ export const STORIES: Record<string, Story> = {
   },
   "late failure": {
     isServing: false,
-    act({ world }) {
-      // So that only the ledger knows of the machine that failed.
-      world.host.switches.eventGrid = false;
-      world.azure.control({ kind: "graph", omitShare: 1 });
-      world.azure.control({ kind: "failCreate" });
-    },
+    act: ({ world }) => world.azure.control({ kind: "failCreate" }),
     path: "launchFailed",
+    focus: around(({ name }) => name === "azure.deleteVm"),
+  },
+  "late create": {
+    isServing: false,
+    act(stage) {
+      const { host, azure } = stage.world;
+      // So that only the ledger knows of the stray.
+      host.switches.eventGrid = false;
+      azure.control({ kind: "graph", omitShare: 1 });
+      host.stallOnce({ before: "azure.createVm" }, 70 * SECOND);
+      stage.spell(7 * MINUTE);
+    },
+    path: "azure.deleteVm",
     focus: around(({ name }) => name === "azure.deleteVm"),
   },
   "local volume": {
     isServing: true,
     act(stage) {
       stage.spell(10 * SECOND, () => keepDataOnNode(stage));
-      stage.spell(20 * SECOND, () => drift(stage));
-      stage.spell(2 * MINUTE, () => endAwkwardWork(stage));
+      stage.spell(20 * SECOND, () => ["web", "cache"].forEach((name) => stage.cluster.scale(name, 0)));
+      stage.spell(4 * MINUTE, () => endAwkwardWork(stage));
     },
-    path: "Drifted",
+    path: "Empty",
     focus: inFirstPassToSay(/DisruptionBlocked/),
+  },
+  "bare pod": {
+    pool: { annotations: { [ANNOTATION.evictionPrice]: "0s" } },
+    web: [deployment("web", 1, { cpu: "6" })],
+    isServing: true,
+    act(stage) {
+      stage.cluster.add(pendingPod("bare", { cpu: "200m" }));
+      stage.spell(10 * SECOND, () => stage.cluster.scale("web", 0));
+      stage.spell(6 * MINUTE, () => endAwkwardWork(stage));
+    },
+    path: "Empty",
+    focus: inFirstPassToSay(/DisruptionBlocked|Unconsolidatable/),
   },
   batch: {
     kinds: ["aks-machine"],
