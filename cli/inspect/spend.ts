@@ -54,7 +54,7 @@ export function spendText(spend: Spend): string {
   ].join("\n");
 }
 
-export function savingsText({ savings, notes }: Savings): string {
+function savingsText({ savings, notes }: Savings): string {
   const isFleet = new Set(savings.flatMap(({ cluster }) => cluster ?? [])).size > 1;
   const lines = savings.map((saving) => {
     const where = isFleet && saving.cluster ? ` (${saving.cluster})` : "";

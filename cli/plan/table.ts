@@ -1,6 +1,6 @@
 import { REGIONAL_ZONE } from "../../shared/api/names.ts";
 import { amountOf } from "../../shared/commitments/commitment.ts";
-import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
+import { HOURS_PER_MONTH, sumOf } from "../../shared/util/figures.ts";
 import { counted, dollars, figure, someOf } from "../../shared/report/words.ts";
 import { framedTable } from "../terminal.ts";
 import type { PlanResult } from "./result.ts";
@@ -8,8 +8,7 @@ import type { PlanResult } from "./result.ts";
 type Claims = PlanResult["nodeClaims"];
 
 const cost = (perHour: number) => `${dollars(perHour, 3)} an hour, ${dollars(perHour * HOURS_PER_MONTH, 2)} a month`;
-const sum = <T>(items: T[], value: (item: T) => number) => items.reduce((total, item) => total + value(item), 0);
-const podCount = (nodes: { pods: string[] }[]) => sum(nodes, (node) => node.pods.length);
+const podCount = (nodes: { pods: string[] }[]) => sumOf(nodes, (node) => node.pods.length);
 
 export function planTable(result: PlanResult): string {
   const sections = [
@@ -25,7 +24,7 @@ export function planTable(result: PlanResult): string {
 }
 
 function nodeTable(claims: Claims): string {
-  const price = (group: Claims) => sum(group, (claim) => claim.pricePerHour);
+  const price = (group: Claims) => sumOf(group, (claim) => claim.pricePerHour);
   const alike = Map.groupBy(claims, (claim) => `${claim.nodePool} ${claim.instanceType} ${claim.capacityType}`);
   const dearestFirst = [...alike].sort(([, a], [, b]) => price(b) - price(a));
   const rows = dearestFirst.map(([key, group]) => {
@@ -45,8 +44,8 @@ function nodeTable(claims: Claims): string {
 }
 
 function fullness(claims: Claims, resource: string): string {
-  const requested = sum(claims, (claim) => claim.requests[resource] ?? 0);
-  const allocatable = sum(claims, (claim) => claim.allocatable[resource] ?? 0);
+  const requested = sumOf(claims, (claim) => claim.requests[resource] ?? 0);
+  const allocatable = sumOf(claims, (claim) => claim.allocatable[resource] ?? 0);
   return `${Math.round((100 * requested) / (allocatable || 1))}%`;
 }
 

@@ -166,10 +166,7 @@ async function timelineOf(
 }
 
 /** At list prices, as the bill is. Each period gives the mean number of each workload's running pods. */
-export function boundsOn(
-  { templates, pools, daemonSets }: PreparedDay,
-  periods: Map<string, number>[],
-): Promise<number[]> {
+function boundsOn({ templates, pools, daemonSets }: PreparedDay, periods: Map<string, number>[]): Promise<number[]> {
   const pods = [...templates].map(([name, { metadata, spec }]): Pod => ({
     apiVersion: "v1",
     kind: "Pod",

@@ -1,10 +1,9 @@
 import { useContext, useState } from "preact/hooks";
 import type { NodeRow } from "../../shared/report/status/stored.ts";
-import { amount, counted, dollars, hasWords, percentUsed } from "../../shared/report/words.ts";
+import { amount, counted, dollars, fullness, hasWords, percentUsed } from "../../shared/report/words.ts";
 import { Explain } from "./explain.tsx";
 import { Badge, Bar, Card, Choice, Empty, useFirst } from "./parts.tsx";
 
-const fullness = (node: NodeRow) => Math.max(percentUsed(node, "cpu"), percentUsed(node, "memory"));
 const isSettled = (node: NodeRow) => Number(node.state === "ready");
 
 const ORDERS = {

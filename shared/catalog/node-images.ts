@@ -9,7 +9,7 @@ export interface NodeImage {
   version: string;
 }
 
-export const nodeImageName = ({ series, version }: NodeImage): string => `${series}-${version}`;
+const nodeImageName = ({ series, version }: NodeImage): string => `${series}-${version}`;
 
 const NAME = /^(AKS[a-z]+)-(\w+)-(\d+(?:\.\d+)+)$/i;
 const GALLERY_ID = /galleries\/(AKS[a-z]+)[^/]*\/images\/(\w+)\/versions\/(\d+(?:\.\d+)+)$/i;

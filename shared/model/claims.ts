@@ -85,7 +85,7 @@ export function attemptOf(facts: Facts, claim: NodeClaim): Attempt | undefined {
 }
 
 /** The key of that attempt's machine. */
-export function machineKeyOf(facts: Facts, claim: NodeClaim): string | undefined {
+function machineKeyOf(facts: Facts, claim: NodeClaim): string | undefined {
   const { registered, key } = summaryOf(claim);
   if (registered) return key;
   const attempt = attemptOf(facts, claim);

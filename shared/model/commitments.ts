@@ -17,7 +17,9 @@ import { VM } from "./kinds/vm.ts";
 import { keyOf, type Attempt } from "./ledger/ledger.ts";
 import { reservationOf } from "./reservation-groups.ts";
 
-const sizesByName = perObject(({ sizes }: Catalog) => new Map(sizes.map((size) => [size.name.toLowerCase(), size])));
+export const sizesByName = perObject(
+  ({ sizes }: Catalog) => new Map(sizes.map((size) => [size.name.toLowerCase(), size])),
+);
 
 /** Prices are the same in every subscription. */
 export function sizeIn(facts: Facts, location: string, name: string): Size | undefined {

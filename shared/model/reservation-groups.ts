@@ -15,7 +15,7 @@ export interface CapacityReservation {
   vmIds: string[];
 }
 
-export const reservationKey = (groupID: string, { size, zone }: { size: string; zone: string }): string =>
+const reservationKey = (groupID: string, { size, zone }: { size: string; zone: string }): string =>
   keyOf(`${groupID}/${size}/${zone}`);
 
 export const reservationOf = (attempt: Attempt | undefined): string | undefined =>

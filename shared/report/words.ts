@@ -19,6 +19,9 @@ export const sumOfPrices = (items: { pricePerHour?: number }[]): number =>
 export const percentUsed = (usage: Pick<Usage, "requested" | "allocatable">, resource: keyof Amounts): number =>
   usage.allocatable[resource] > 0 ? Math.round((100 * usage.requested[resource]) / usage.allocatable[resource]) : 0;
 
+export const fullness = (usage: Pick<Usage, "requested" | "allocatable">): number =>
+  Math.max(percentUsed(usage, "cpu"), percentUsed(usage, "memory"));
+
 export function amount(resource: string, value: number): string {
   if (resource === "cpu") return figure(value / 1000, 2);
   if (!/memory|storage|hugepages/.test(resource)) return figure(value);

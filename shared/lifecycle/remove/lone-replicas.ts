@@ -89,7 +89,7 @@ export function surgeObstacle(facts: Facts, pod: Pod): string | undefined {
 const maySurge = (facts: Facts, pod: Pod): boolean =>
   !facts.ledger.surges[uidOf(pod)]?.isWaived && !surgeObstacle(facts, pod);
 
-export const needsSurge = (facts: Facts, pod: Pod): boolean =>
+const needsSurge = (facts: Facts, pod: Pod): boolean =>
   !isReleased(pod) && (isLastServing(facts, pod) || lacksSpare(facts, pod)) && maySurge(facts, pod);
 
 /** The same, and known to be possible, so that a move may count on it. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
 
 /** What machines that fail alike may have in common. As a scope, it covers every machine that has all of them. */
-export const traitsSchema = z.object({
+const traitsSchema = z.object({
   size: z.string().optional(),
   series: z.string().optional(),
   zone: z.string().optional(),

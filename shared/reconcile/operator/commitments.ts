@@ -12,7 +12,7 @@ import { updateDocument } from "../store/documents.ts";
 import { clusterNames, updateCluster } from "../store/registry.ts";
 
 /** By then every cluster has said what it runs, which would otherwise be taken for other VMs' use. */
-export const FIRST_READ_MS = 2 * MINUTE;
+const FIRST_READ_MS = 2 * MINUTE;
 
 /** One entry that cannot be changed stops no other. */
 async function markClusters(blobs: Blobs, commitments: true | undefined): Promise<void> {

@@ -1,11 +1,11 @@
 // Answers `joinery spend` from what passes have stored.
 import type { Spend } from "../../report/answers.ts";
 import { SpendSum, stepFor } from "../../report/spend/answer.ts";
-import { commonSpan, DAY, DAYS, HOURS, periodAt, unitsOf, type Span } from "../../report/spend/periods.ts";
+import { commonSpan, DAYS, HOURS, periodAt, unitsOf, type Span } from "../../report/spend/periods.ts";
 import { span as age } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, HOUR, MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { clusterNames } from "../store/registry.ts";

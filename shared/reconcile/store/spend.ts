@@ -2,10 +2,11 @@
 import * as z from "zod";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { closedPeriods, stopped } from "../../report/spend/meter.ts";
-import { commonSpan, DAY, DAYS, HOURS, pageSchema, unitsOf, withPeriods } from "../../report/spend/periods.ts";
+import { commonSpan, DAYS, HOURS, pageSchema, unitsOf, withPeriods } from "../../report/spend/periods.ts";
 import type { Page, Span, Tier } from "../../report/spend/periods.ts";
 import { meterSchema, type Meter } from "../../report/spend/stored.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
+import { DAY } from "../../util/time.ts";
 import type { Blobs, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument, updateDocument, writeDocument } from "./documents.ts";
 import { clusterPath } from "./registry.ts";

@@ -1,8 +1,8 @@
 // Once a day: removes what no pass will, since its cluster has left the registry or its passes fail.
 import { clusterName } from "../../api/cluster.ts";
-import { DAY } from "../../report/spend/periods.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
+import { DAY } from "../../util/time.ts";
 import type { Blobs, Ports } from "../ports.ts";
 import { releaseUsage } from "./commitments.ts";
 import { readHeartbeat } from "./heartbeat.ts";

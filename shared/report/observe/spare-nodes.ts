@@ -9,7 +9,7 @@ import type { Facts, Workloads } from "../../model/facts.ts";
 import { podName } from "../../model/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { NodeRow } from "../status/stored.ts";
-import { counted, percentUsed } from "../words.ts";
+import { counted, fullness } from "../words.ts";
 import { methodToRemove, observeNodes, type ObservedNode } from "./fixed-nodes.ts";
 
 /** Whoever made a new node has pods in mind for it. */
@@ -21,8 +21,6 @@ export const isSettled = (row: NodeRow, nowMs: number): boolean =>
 
 const blockerOn = ({ row, blocker }: ObservedNode, nowMs: number): string | undefined =>
   blocker ?? (isSettled(row, nowMs) ? undefined : "It is new, or not taking pods");
-
-const fullness = ({ row }: ObservedNode) => Math.max(percentUsed(row, "cpu"), percentUsed(row, "memory"));
 
 export const spareNodeNotes = (facts: Facts, workloads: Workloads): Note[] =>
   spareAmong(facts, workloads, observeNodes(facts, workloads));
@@ -39,7 +37,7 @@ function spareAmong(
 ): Note[] {
   const free = nodes.filter((node) => !blockerOn(node, facts.nowMs)) as Required<ObservedNode>[];
   const empty = free.filter(({ candidate }) => candidate.isEmpty);
-  const occupied = free.filter(({ candidate }) => !candidate.isEmpty).sort((a, b) => fullness(a) - fullness(b));
+  const occupied = free.filter(({ candidate }) => !candidate.isEmpty).sort((a, b) => fullness(a.row) - fullness(b.row));
   const candidatesOf = (some: typeof free) => some.map(({ candidate }) => candidate);
 
   const trial = consolidationTrial(managed, workloads);

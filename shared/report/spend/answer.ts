@@ -1,6 +1,6 @@
 // Sums periods into what `joinery spend` shows.
 import { cached } from "../../util/memo.ts";
-import { HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, HOUR, MINUTE } from "../../util/time.ts";
 import type { Spend, SpendRow } from "../answers.ts";
 import {
   dearest,
@@ -20,7 +20,7 @@ import {
   withinMachines,
   type Line,
 } from "./lines.ts";
-import { commonSpan, DAY, shareIn, unitsOf, type Period, type Span } from "./periods.ts";
+import { commonSpan, shareIn, unitsOf, type Period, type Span } from "./periods.ts";
 
 const STEPS_MS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, DAY];
 const MOST_STEPS = 62;

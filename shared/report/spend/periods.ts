@@ -1,7 +1,7 @@
 // Spend over time. Within a period, it is taken to have been even.
 import * as z from "zod";
 import { sumOf } from "../../util/figures.ts";
-import { HOUR } from "../../util/time.ts";
+import { DAY, HOUR } from "../../util/time.ts";
 import { bounded, linesSchema, Sum, type Line } from "./lines.ts";
 
 export const periodSchema = z.object({ fromMs: z.number(), toMs: z.number(), lines: linesSchema });
@@ -11,8 +11,6 @@ export interface Span {
   fromMs: number;
   toMs: number;
 }
-
-export const DAY = 24 * HOUR;
 
 /** An hour or a day, which is whole up to `toMs`. */
 export const pageSchema = z.object({ fromMs: z.number(), toMs: z.number(), periods: z.array(periodSchema) });

@@ -2,8 +2,9 @@ import type { Labels, Node, Pod } from "../../api/kubernetes.ts";
 import { capacityTypeOf, LABEL, TAINT, type CapacityType } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/node-claim.ts";
 import { parseResources, type Resources } from "../../api/quantity.ts";
-import type { Catalog, Size } from "../../catalog/types.ts";
+import type { Size } from "../../catalog/types.ts";
 import { attemptOf, isInitialized, leavingNodes, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
+import { sizesByName } from "../../model/commitments.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady } from "../../model/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
@@ -70,8 +71,6 @@ export const anyNodeCapacityType = (labels: Labels = {}): CapacityType =>
   labels[TAINT.aksSpot.key] === "spot" ? "spot" : capacityTypeOf(labels);
 
 export const isLinux = (node: Node): boolean => (node.metadata.labels?.[LABEL.os] ?? "linux") === "linux";
-
-const sizesByName = perObject(({ sizes }: Catalog) => new Map(sizes.map((size) => [size.name.toLowerCase(), size])));
 
 /** For a node that someone else made, whose labels are all that there is to go by. */
 export function catalogSizeOf(facts: Facts, { metadata: { labels = {} } }: Node): Size | undefined {

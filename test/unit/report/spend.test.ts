@@ -3,7 +3,8 @@ import { readSpend } from "../../../shared/reconcile/operator/spend.ts";
 import { filePeriods, writeMeter } from "../../../shared/reconcile/store/spend.ts";
 import { bounded, inDimension, listOf } from "../../../shared/report/spend/lines.ts";
 import { newMeter } from "../../../shared/report/spend/meter.ts";
-import { DAY, periodAt } from "../../../shared/report/spend/periods.ts";
+import { periodAt } from "../../../shared/report/spend/periods.ts";
+import { DAY } from "../../../shared/util/time.ts";
 
 const many = (dimension, length) => Array.from({ length }, (_, at) => [`${dimension} name-${at}`, at + 1, at + 1]);
 
