@@ -22,6 +22,8 @@ const MOST_UNSAMPLED = 200;
 export const LEAST_SAMPLE = 48;
 /** A sample has room for this many times the pods that move, if it can. */
 const SPARE_FACTOR = 2;
+/** For each pod that keeps apart, since many nodes have one of its like already. */
+const HOSTS_FOR_EACH = 4;
 const MOST_FOR_EACH_GOING = 10;
 /** kube-scheduler fills a node that should empty last. */
 const AVOIDED_SHARE = 0.5;
@@ -100,6 +102,13 @@ const selectionsOf = (groups: Group[]): Selection[] =>
       .map(({ source }) => selectionOf(source, sample)),
   );
 
+/** The most pods of one group that may each need a node of their own. */
+function mostKeptApart(groups: Group[]): number {
+  const keepsApart = ({ rules }: Group) =>
+    rules.ports.length > 0 || rules.podTerms.some(({ source }) => source.topologyKey === LABEL.hostname);
+  return Math.max(0, ...groups.filter(keepsApart).map(({ pods }) => pods.length));
+}
+
 /** Nodes are of one kind if no rule of these groups, and no rule against them, can tell them apart. */
 function kindsAmong(nodes: PlanNode[], groups: Group[], selections: Selection[], mark?: (node: PlanNode) => unknown) {
   const repelling = nodes.flatMap(({ pods }) => BoundPods.of(pods).domainRepellers.map(({ selection }) => selection));
@@ -170,9 +179,11 @@ export function sampleFor(trial: TrialCluster, going: DisruptableNode[], { most,
     mark,
   );
   const sample = new Set<PlanNode>();
+  const hosts = Math.max(going.length, HOSTS_FOR_EACH * mostKeptApart(groups));
   let lacking = SPARE_FACTOR * pods.length;
   for (const { node, room } of roomiestFirst(kinds, pods)) {
-    const isEnough = lacking <= 0 || sample.size >= (most ?? MOST_FOR_EACH_GOING * going.length);
+    const isEnough =
+      (lacking <= 0 && sample.size >= hosts) || sample.size >= (most ?? MOST_FOR_EACH_GOING * going.length);
     if (isEnough && sample.size >= Math.max(LEAST_SAMPLE, kinds.length)) break;
     sample.add(node);
     if (pools.has(poolNameOf(node))) lacking -= room;

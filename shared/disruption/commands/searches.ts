@@ -35,7 +35,7 @@ const LONGEST_REST_MS = 10 * MINUTE;
 const NEW_WASTE = 0.007;
 /** Nothing reports an edit to a Deployment that lets its pod surge past a budget. */
 const SURGE_RECHECK_MS = 5 * MINUTE;
-const LARGE_PAUSE_MS = 6 * SECOND;
+const LARGE_PAUSE_MS = 5 * SECOND;
 
 /** Between one search and the next. */
 const pauseMs = (facts: Facts): number =>
