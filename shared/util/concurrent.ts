@@ -1,7 +1,8 @@
 import pLimit from "p-limit";
 import { cached } from "./memo.ts";
 
-const AT_ONCE = 16;
+/** More would overdraw what ARM allows a burst, before its answers say how much is left. */
+export const AT_ONCE = 16;
 
 /** Like Promise.all over a map, but a few at a time, and with nothing left running when it throws. */
 export async function mapConcurrent<T, R>(

@@ -116,10 +116,11 @@ function drawCaps(random: Random, has: Focus) {
 }
 
 /** A Node that is not Joinery's, and takes no pods. */
-const SYSTEM_NODE: Node = manifest("Node", "system", {
-  spec: { providerID: "other://system", taints: [{ key: "CriticalAddonsOnly", effect: "NoSchedule" }] },
-  status: { capacity: { cpu: "2", memory: "8Gi", pods: "30" }, allocatable: { cpu: "2", memory: "8Gi", pods: "30" } },
-});
+const systemNode = (index: number): Node =>
+  manifest("Node", `system-${index}`, {
+    spec: { providerID: `other://system-${index}`, taints: [{ key: "CriticalAddonsOnly", effect: "NoSchedule" }] },
+    status: { capacity: { cpu: "2", memory: "8Gi", pods: "30" }, allocatable: { cpu: "2", memory: "8Gi", pods: "30" } },
+  });
 
 type Table = [name: string, [weight: number, Happening]][];
 
@@ -168,6 +169,8 @@ function makePeace(stage: Stage, pools: Stored[]): void {
 const CLAIMS_EVERY = 13;
 /** In three of this many seeds, every kind is followed by a watch, as in a large cluster. */
 const FOLLOWED_EVERY = 7;
+/** These have so many other Nodes that the app takes the ways of a large cluster. */
+const LARGE_EVERY = 53;
 
 /** Of three seeds, one has agent pools, one has machines, and one has machines in batches. */
 const aksSettingsOf = (seed: number) =>
@@ -225,7 +228,9 @@ export function playSeed(seed: number, wantsStory: boolean, focus: string[] = []
         if (seed % 2 === 0) askForHeadroom(stage, cluster.get("NodePool", "general"), "0%", "100%");
         stage.count("user: keeps spare room");
       }
-      cluster.kubelets.start(SYSTEM_NODE);
+      const isLarge = has("a large cluster", seed % LARGE_EVERY === 6);
+      for (let index = 0; index < (isLarge ? 500 : 1); index++) cluster.kubelets.start(systemNode(index));
+      if (isLarge) stage.count("user: has 500 other nodes");
       if (seed % COMMITTED_EVERY === 0) world.applyCommitments(drawCommitments(new Random(seed), world.nowMs));
       if (has("a pause", seed % PAUSED_EVERY === 2)) pauseForAWhile(stage, new Random(seed));
       if (draws.chance(0.08)) runKaito(stage);

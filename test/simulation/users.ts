@@ -16,7 +16,7 @@ import { keepDataOnNode } from "./workloads.ts";
 const on =
   <K extends "NodeClaim" | "Node" | "NodePool" | "AzureNodeClass">(kind: K, act: (stage: Stage, object) => unknown) =>
   (stage: Stage) => {
-    const objects = stage.cluster.list(kind).filter(({ metadata }) => metadata.name !== "system");
+    const objects = stage.cluster.list(kind).filter(({ metadata }) => !metadata.name.startsWith("system-"));
     const object = stage.world.random.pick(objects);
     if (object) stage.world.remark(`  (${kind} ${object.metadata.name})`);
     return object ? act(stage, object) : false;

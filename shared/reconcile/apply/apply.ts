@@ -17,7 +17,6 @@ import { applyToCluster, isRefusal, mergeWrites, type Changes } from "./apply-to
 import { patchPods } from "./patch-pods.ts";
 
 const RETRY_MS = 15 * SECOND;
-export const AT_ONCE = 32;
 
 const NOT_ACTIONS = ["record", "afterwards", "event", "note", "requeue", "patchPod"] as const;
 type Action = Exclude<Effect, { kind: (typeof NOT_ACTIONS)[number] }>;
@@ -53,7 +52,7 @@ export async function apply(
   const recorded = await commit(pass, effects);
   const { refusedNodes, patchedPods } = pass.facts;
   const batch: Batch = { changes: new Map(), later: [], podPatches: [] };
-  await mapConcurrent(acting, async (each) => isLeftOut?.(each) || carryOut(pass, each, batch), AT_ONCE);
+  await mapConcurrent(acting, async (each) => isLeftOut?.(each) || carryOut(pass, each, batch));
   mergeWrites(pass, batch.changes);
   await patchPods(pass, batch.podPatches);
   const followed = batch.later.length > 0 && (await apply(pass, [batch.later]));

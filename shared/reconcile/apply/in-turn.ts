@@ -1,12 +1,13 @@
 import type { Effect } from "../../model/effects.ts";
+import { AT_ONCE } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { SECOND } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
 import { startTurn } from "../turns.ts";
-import { apply, AT_ONCE, isNewAction } from "./apply.ts";
+import { apply, isNewAction } from "./apply.ts";
 
 /** A write to Azure takes about as long as this many to the cluster. */
-const AZURE_WEIGHT = 4;
+const AZURE_WEIGHT = 8;
 const CHUNK = AT_ONCE * AZURE_WEIGHT;
 /** Long enough to finish the nodes that were begun. Then others come first, so that none waits behind one that is stuck. */
 const SAME_START_MS = 15 * SECOND;

@@ -45,7 +45,7 @@ export async function launch(pass: Pass): Promise<void> {
     const { sending, decisions } = await agreeOn(pass, nextChunk(update(pass)), nextChunk);
     if (sending.length === 0) return void (await applyInTurn(pass, decisions));
     await apply(pass, decisions);
-    await apply(pass, await mapConcurrent(sending, (order) => send(pass, order), CHUNK));
+    await apply(pass, await mapConcurrent(sending, (order) => send(pass, order)));
     await apply(pass, [countFailures(pass.facts)]);
     if (claimsIn(pass.facts, "pending").length === 0) return;
   }
