@@ -1,5 +1,5 @@
 // Faults in spend that the simulation brought to light, each as a short story.
-import { aksClass, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
+import { aksClass, manifest, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { readMeter } from "../../shared/reconcile/store/spend.ts";
 import { MEDIUM, scene, web } from "../scenario/support.ts";
@@ -99,4 +99,22 @@ test("an agent pool that is evicted during an upgrade goes, though AKS reports i
 
   await world.runFor(MINUTE);
   expect(await lateness(world)).toEqual([0, 0]);
+});
+
+test("in a large cluster, a machine ends when the relay's pass found it gone, though the timer's records it", async () => {
+  const world = await idle({ objects: [web(1)] });
+  for (let index = 0; index < 110; index++) world.cluster.add(manifest("Node", `other-${index}`, { spec: {} }));
+  await world.runFor(MINUTE);
+  world.host.switches.eventGrid = world.host.switches.queue = false;
+  world.host.restart();
+  const [{ id }] = world.azure.machines();
+
+  world.azure.control({ kind: "deleteMachine", machine: id });
+  await world.runUntil(() => world.azure.machinesEverMade()[0].deletedAtMs);
+  world.cluster.delete(world.cluster.claims()[0]);
+  await world.runFor(2 * MINUTE);
+  world.host.switches.queue = true;
+  await world.runFor(2 * MINUTE);
+
+  expect((await lateness(world))[1]).toBeLessThan(70);
 });

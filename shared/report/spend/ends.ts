@@ -37,9 +37,9 @@ function estimatedEndMs({ deleteTakesMs }: Meter, { facts, opened, sightings }: 
   const { found, absentAtMs } = sightings.get(key) ?? {};
   const ordered = facts.ledger.removals[key];
   const removal = !claim || ordered?.claimUid === uidOf(claim) ? ordered : undefined;
-  const goneAtMs = absentAtMs ?? (found ? undefined : removal?.goneAtMs);
-  // A name can be found free just before a machine takes it.
-  if (goneAtMs === undefined || goneAtMs <= life.fromMs) {
+  // A pass that records nothing may have found it gone first. A name can be found free just before a machine takes it.
+  const goneAtMs = [found ? undefined : removal?.goneAtMs, absentAtMs].find((atMs) => atMs && atMs > life.fromMs);
+  if (goneAtMs === undefined) {
     const isGivenAway = !claim && (found ? !ownedBy(facts, found.tags) : !mayReach(facts.cluster, key));
     return isGivenAway ? facts.nowMs : undefined;
   }
