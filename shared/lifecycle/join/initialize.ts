@@ -133,11 +133,18 @@ export function mustBeKept(facts: Facts, claim: NodeClaim): boolean {
   return isNodeReady(node) && podsOn(facts, node).some((pod) => isIrreplaceable(pod) && !isDeleting(pod));
 }
 
+/** Its Node works, and its condition is only out of date: a busy pass may plan before it has advanced every claim. */
+function isAboutToInitialize(facts: Facts, claim: NodeClaim): boolean {
+  const node = nodeOf(facts, claim);
+  return !!node && !firstUnmet(facts, claim, node) && !facts.refusedNodes.has(node.metadata.name);
+}
+
 /** Deletes the claims whose nodes have not initialized in time. Termination drains them first. */
 export function timeOutUninitialized(facts: Facts): Effect[][] {
   return claimsIn(facts, "registered").map((claim) => {
     const deadlineMs = initializationDeadlineMs(facts, claim);
     if (facts.nowMs < deadlineMs) return [requeueAt(deadlineMs)];
+    if (isAboutToInitialize(facts, claim)) return [];
     const { reason = "NotInitialized", message: cause = "" } = conditionOf(claim, type) ?? {};
     const time = formatDuration(patienceMs(facts, claim));
     const message = `Node ${claim.status?.nodeName} did not initialize within ${time}. ${cause}`;

@@ -49,6 +49,9 @@ export function followLaunch(facts: Facts, claim: NodeClaim): Effect[] {
   }
   const fromAzure = isOpened ? [] : followMachine(facts, claim, current, hasNode);
   if (fromAzure.length > 0) return fromAzure;
+  // Only a read can match that Node to the claim, and the pass may have had no time for it.
+  const key = keyOf(current.attempt.machineId);
+  if (!current.providerID && facts.nodesByMachine.has(key) && !facts.machines.has(key) && !hasNode) return [];
 
   const ttlMs = registrationTtlMs(facts, claim);
   const overdue = whyOverdue(facts, current.attempt, nodes, ttlMs);

@@ -22,9 +22,11 @@ export async function applyInTurn(pass: Pass, decisions: Effect[][]): Promise<bo
 
   const spell = Math.floor(pass.startedAtMs / SAME_START_MS);
   const start = acting.length > CHUNK ? parseInt(digest(6, spell), 36) % acting.length : 0;
-  const [, ...later] = inChunks([...acting.slice(start), ...acting.slice(0, start)]);
+  const inOrder = [...acting.slice(start), ...acting.slice(0, start)];
+  const [, ...later] = inChunks(inOrder);
   const isOver = startTurn(pass);
-  const mayWait = new Set(acting.filter((effects) => effects.every(({ kind }) => kind !== "record")));
+  // The first go ahead even if writing the ledger has used up the turn.
+  const mayWait = new Set(inOrder.slice(AT_ONCE).filter((effects) => effects.every(({ kind }) => kind !== "record")));
   const isLeftOut = (effects: Effect[]) => mayWait.has(effects) && isOver();
   const waiting = new Set(later.flat());
   let hasChanged = await apply(

@@ -2,6 +2,7 @@ import { restoreAnnotations } from "../../adoption/restore.ts";
 import type { Cluster } from "../../api/cluster.ts";
 import type { Read } from "../../api/read.ts";
 import { noticeMachineDrift } from "../../disruption/replacement/machine-drift.ts";
+import { machinesOfInterest } from "../../lifecycle/machine-reads.ts";
 import { hasCaps } from "../../lifecycle/pools/caps.ts";
 import { countOtherPools } from "../../lifecycle/pools/scarce-pools.ts";
 import { decideCollection, dropClaimedOrphans, suspects, type Suspect } from "../../lifecycle/remove/orphans.ts";
@@ -21,6 +22,7 @@ import { durationMs, MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { isLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
+import { movedHint } from "../store/hints.ts";
 import { dropRetiredScope } from "../store/registry.ts";
 import { advanceClaims, takeHint } from "./advance-claims.ts";
 
@@ -101,7 +103,7 @@ export async function collect(pass: Pass, atOnce = false): Promise<void> {
   const { ledger, nowMs } = pass.facts;
   const intervalMs = durationMs(pass.cluster.collectInterval);
   const isDue = atOnce || isSweepDue(pass);
-  const hinted = [...pass.hints];
+  const hinted = hintsOfOthers(pass);
   await mapConcurrent(hinted, (key) => takeHint(pass, key));
 
   let ids = hinted.length > 0 ? suspects(pass.facts, [], hinted).filter((id) => hinted.includes(keyOf(id))) : [];
@@ -120,6 +122,13 @@ export async function collect(pass: Pass, atOnce = false): Promise<void> {
   const collection = others.length > 0 ? decideCollection(facts, others) : [];
   await apply(pass, [timing, ...restored.filter((effects) => effects !== undefined), ...collection]);
   if (found.length > 0 || pass.hints.size > 0) await advanceClaims(pass);
+}
+
+/** Hints about a claim's machine stay until it is read, which a short turn may have put off. */
+function hintsOfOthers({ hints, facts }: Pass): string[] {
+  const unread = [...hints].filter((key) => machinesOfInterest(facts).has(key));
+  const kept = new Set([...unread, ...unread.map(movedHint)]);
+  return [...hints].filter((key) => !kept.has(key));
 }
 
 const shuffled = (ids: string[], seed: number): string[] =>
