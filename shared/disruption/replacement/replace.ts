@@ -82,6 +82,8 @@ function findBatch(facts: Facts, workloads: Workloads, search: Search, id: strin
   const found: CommandPlan[] = [];
   for (const [index, candidate] of batch.entries()) {
     if (trial.work > BATCH_WORK) break;
+    // As a last resort, an earlier command's pods may be moving to it.
+    if (found.some(({ destinations }) => Object.hasOwn(destinations, candidate.name))) continue;
     const result = replacementOf(trial, candidate, `${id}${index}`);
     if (isRefusal(result)) {
       refusals.set(candidate.name, result);

@@ -23,7 +23,7 @@ import { podsOn, type Facts } from "../../model/facts.ts";
 import { hasLocalVolumes } from "../../model/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
-import { SECOND } from "../../util/time.ts";
+import { MINUTE, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { isResting } from "../ports.ts";
@@ -41,12 +41,16 @@ const MOST_ROUNDS = 5;
 const MOST_WRITES = 200;
 /** How often every node of a large cluster is looked at, unless moves are being found. */
 const SURVEY_EVERY_MS = 5 * SECOND;
+/** A move that can never be confirmed must not hold up repair and expiry. */
+const MOVE_GOES_FIRST_MS = 3 * MINUTE;
 
 /** Removes and replaces nodes: expiry and repair, static pools, then each disruption method. */
 export async function disrupt(pass: Pass): Promise<void> {
   const { ports, cluster, facts: before } = pass;
   const key = `surveyed:${cluster.name}`;
-  const isMoveDue = nextProposals(before).some(([, proposal]) => isMove(proposal));
+  const isMoveDue = nextProposals(before).some(
+    ([, proposal]) => isMove(proposal) && before.nowMs < proposal.notBeforeMs + MOVE_GOES_FIRST_MS,
+  );
   const surveys = !isLarge(before) || !(isMoveDue || isResting(ports, key));
   if (surveys) await takeStock(pass);
   await followUp(pass);

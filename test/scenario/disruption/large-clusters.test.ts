@@ -2,13 +2,15 @@
 import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { isUnschedulable } from "../../../sandbox/simulate/kube/conditions.ts";
 import { LABEL } from "../../../shared/api/names.ts";
-import { disruptableNodes } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
+import { disruptableNodes, fullnessOf } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
 import { sampleFor } from "../../../shared/disruption/commands/sample.ts";
 import { relocate, trialClusterFor } from "../../../shared/disruption/commands/trial-cluster.ts";
+import { drifted } from "../../../shared/disruption/methods/drifted.ts";
+import { byMachine } from "../../../shared/reconcile/pass-state.ts";
 import { readLedger } from "../../../shared/reconcile/store/ledger.ts";
 import { largeWorld } from "../../bench/scale/large-world.ts";
 import { factsOf } from "./inspect.ts";
-import { driftPool, editPool, journalOf, watchDisrupted } from "./support.ts";
+import { driftPool, editPool, journalOf, markedIn, watchDisrupted } from "./support.ts";
 
 const sizes = ["Standard_D8as_v5"];
 const ledgerOf = async (world) => (await readLedger(world.blobs.asOperator(), "main")).ledger;
@@ -81,4 +83,36 @@ test("a roll's commands, planned in batches, together keep to the pool's limit",
 
   expect(await journalOf(world, "disrupt")).toHaveLength(3);
   expect(world.cluster.claims()).toHaveLength(263);
+});
+
+test("a batch does not replace the node to which its earlier command moves pods", async () => {
+  const world = await largeWorld({ nodes: 210, sizes, podsPerNode: 3, full: 0.3 });
+  const { facts: read, workloads } = await factsOf(world);
+  const candidates = disruptableNodes(read)
+    .filter(({ movable }) => movable.length > 0)
+    .sort((a, b) => fullnessOf(a) - fullnessOf(b))
+    .slice(0, 2);
+  const closed = (node) =>
+    candidates.some((each) => each.node === node) ? node : { ...node, spec: { ...node.spec, unschedulable: true } };
+  const nodes = new Map([...read.nodes].map(([name, node]) => [name, closed(node)]));
+  const facts = { ...read, nodes, nodesByMachine: byMachine(nodes, read.cluster) };
+
+  const { found } = drifted.findCommand(facts, workloads, { method: drifted, candidates, isNew: true }, "batch");
+
+  expect(found.map(({ destinations }) => Object.keys(destinations))).toEqual([[candidates[1].name]]);
+});
+
+test("a move that cannot be confirmed does not keep the nodes from being looked at", async () => {
+  const world = await largeWorld({ nodes: 210, sizes, podsPerNode: 3, full: 0.45, disruption: {} });
+  const isProposed = async () =>
+    Object.values((await ledgerOf(world)).proposals).some(({ reason }) => reason === "Underutilized");
+  for (let tries = 0; tries < 60 && !(await isProposed()); tries++) await world.runFor(5 * SECOND);
+  world.host.failFor(10 * MINUTE, "kube.list.DaemonSet", { status: 500 });
+  await world.runFor(30 * SECOND);
+
+  driftPool(world);
+  await world.runFor(5 * MINUTE);
+
+  expect(await isProposed()).toBe(true);
+  expect(markedIn(world, "Drifted").length).toBeGreaterThan(0);
 });
