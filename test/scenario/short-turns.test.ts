@@ -47,10 +47,12 @@ test("an event about a machine is kept until a turn is long enough to read it", 
   host.switches.relay = host.switches.eventGrid = false;
   world.forgetHistory();
   for (const claim of claims) await leaveHint(world.blobs.asOperator(), "main", annotatedAttempt(claim).machineId);
-  calls.intercept(({ name }) =>
-    name === "azure.getVm" ? { kind: "delay", when: "before", forMs: SECOND } : undefined,
-  );
-  await world.runUntil(() => calls.log.some(({ name }) => name === "azure.getVm"));
+  let isReading = false;
+  calls.intercept(({ name }) => {
+    isReading ||= name === "azure.getVm";
+    return name === "azure.getVm" ? { kind: "delay", when: "before", forMs: 2 * SECOND } : undefined;
+  });
+  await world.runUntil(() => isReading);
 
   cluster.add(pendingPod("impossible", { cpu: "5000" }));
   world.azure.control({ kind: "deleteMachine", machine: claims.at(-1).status.nodeName });
