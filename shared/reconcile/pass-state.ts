@@ -73,7 +73,7 @@ export interface Pass {
 export class Superseded extends Error {}
 
 /** From this many Nodes, the pass leaves its slow reads and writes to `readAhead`. */
-export const isLarge = (nodes = 0): boolean => nodes >= 500;
+export const isVeryLarge = (nodes = 0): boolean => nodes >= 500;
 
 export function update(pass: Pass, changes: Partial<Facts> = {}): Facts {
   const nowMs = pass.ports.nowMs();

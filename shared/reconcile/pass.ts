@@ -6,7 +6,16 @@ import { attemptOf, ourClaims } from "../model/claims.ts";
 import { SECOND } from "../util/time.ts";
 import { apply } from "./apply/apply.ts";
 import { sendEvents } from "./apply/events.ts";
-import { isLarge, Superseded, update, wakeBy, warnAndContinue, warning, type Pass, type Wake } from "./pass-state.ts";
+import {
+  isVeryLarge,
+  Superseded,
+  update,
+  wakeBy,
+  warnAndContinue,
+  warning,
+  type Pass,
+  type Wake,
+} from "./pass-state.ts";
 import type { Ports } from "./ports.ts";
 import { openPass } from "./read/open-pass.ts";
 import { overrunOf } from "./read/overrun.ts";
@@ -37,8 +46,8 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     tellOfRivals,
     noticeDeletions,
     (pass) => apply(pass, classStatuses(pass.facts)),
-    // In a large cluster new pods go first, and the claims are advanced after their launch.
-    async (pass) => (isLarge(pass.facts.nodes.size) && hasUnplannedPods(pass.facts)) || advanceClaims(pass),
+    // In a very large cluster new pods go first, and the claims are advanced after their launch.
+    async (pass) => (isVeryLarge(pass.facts.nodes.size) && hasUnplannedPods(pass.facts)) || advanceClaims(pass),
     countUnclaimed,
     takeRequests,
     provision,
@@ -113,7 +122,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
   await Promise.all([
     sendEvents(pass),
     appendToJournal(ports.blobs, cluster.name, pass.notes).catch(warning(pass, "Could not write the journal")),
-    !isLarge(opened.nodes.size) &&
+    !isVeryLarge(opened.nodes.size) &&
       storePods(ports, cluster, wake).catch(warning(pass, "Could not store the pod index")),
     recordDemand(pass, opened),
     recordSpend(),

@@ -7,7 +7,7 @@ import { mapConcurrent } from "../util/concurrent.ts";
 import { cached } from "../util/memo.ts";
 import { HOUR, MINUTE, SECOND } from "../util/time.ts";
 import { clustersOf } from "./machine-owners.ts";
-import { isLarge } from "./pass-state.ts";
+import { isVeryLarge } from "./pass-state.ts";
 import { isResting, type Ports, type WorkMessage } from "./ports.ts";
 import { readAhead } from "./read/ahead.ts";
 import { hasPodIndex } from "./read/pod-index.ts";
@@ -39,7 +39,7 @@ export async function onClusterEvent(
     if (!hasPodIndex(ports, cluster)) await readAhead(ports, cluster, { inline: true });
     return { callAgainInMs: BUSY_RELAY_MS };
   }
-  const inMs = Math.min(served.wakeAtMs - ports.nowMs(), isLarge(served.nodes) ? KEEP_UP_MS : Infinity);
+  const inMs = Math.min(served.wakeAtMs - ports.nowMs(), isVeryLarge(served.nodes) ? KEEP_UP_MS : Infinity);
   return {
     ...(Number.isFinite(inMs) && { callAgainInMs: Math.max(0, Math.ceil(inMs)) }),
     ...(served.keepsRoom && { callOnBind: true }),
@@ -70,7 +70,7 @@ export async function onWork(ports: Ports, message: unknown): Promise<void> {
     readHeartbeat(ports.blobs, name, ports.cache),
   ]);
   if (!cluster) return;
-  if (isLarge(last?.nodes)) await readAhead(ports, cluster, { inline: false });
+  if (isVeryLarge(last?.nodes)) await readAhead(ports, cluster, { inline: false });
   if (last && isAnswered(last, parsed.data, ports.nowMs())) return;
   const run = async () => {
     const served = await serve(ports, cluster, { inline: false, dueAtMs });
@@ -122,7 +122,7 @@ export async function onMachineEvents(
     // This instance seldom runs a pass, so it would hold the lease while it lists a large cluster afresh.
     const isUrgent =
       changes.some((change) => change !== "written") &&
-      !isLarge((await readHeartbeat(ports.blobs, cluster.name, ports.cache).catch(() => undefined))?.nodes);
+      !isVeryLarge((await readHeartbeat(ports.blobs, cluster.name, ports.cache).catch(() => undefined))?.nodes);
     const mustWake = isUrgent ? (await serve(ports, cluster, { inline: true })) === "busy" : changes.length > 0;
     if (mustWake) await wakeSoon(ports, cluster.name);
     await noteCall(ports, cluster.name, "vm-events");

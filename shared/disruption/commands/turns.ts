@@ -23,7 +23,7 @@ export function startTurns(facts: Facts): Effect[] {
     );
     started.push(...next);
     return [
-      ...(next.length > 0 ? startTurn(facts, progress, next) : []),
+      ...(next.length > 0 ? unqueue(facts, progress, next) : []),
       // Nothing reports a pod that turns Ready.
       ...(free.length < progress.candidates.length ? [requeueAt(facts.nowMs + 5 * SECOND)] : []),
     ];
@@ -31,7 +31,7 @@ export function startTurns(facts: Facts): Effect[] {
 }
 
 /** Nodes whose turn comes before that of the others get a command of their own. */
-function startTurn(facts: Facts, { id, command, candidates }: Progress, next: DisruptableNode[]): Effect[] {
+function unqueue(facts: Facts, { id, command, candidates }: Progress, next: DisruptableNode[]): Effect[] {
   const later = candidates.filter((node) => !next.includes(node));
   if (later.length === 0) return [record("commands", id, { ...command, queued: undefined })];
   const partFor = (nodes: DisruptableNode[]): Command => {

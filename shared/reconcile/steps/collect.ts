@@ -20,7 +20,7 @@ import { mapConcurrent } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
-import { isLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
+import { isVeryLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { movedHint } from "../store/hints.ts";
 import { dropRetiredScope } from "../store/registry.ts";
@@ -77,7 +77,7 @@ export async function countUnclaimed(pass: Pass): Promise<void> {
 
 function isSweepDue({ facts, cluster, wake }: Pass): boolean {
   // A little early, so that a tick which comes a moment too soon does not skip its turn.
-  const share = wake.inline && isLarge(facts.nodes.size) ? INLINE_INTERVALS : 0.95;
+  const share = wake.inline && isVeryLarge(facts.nodes.size) ? INLINE_INTERVALS : 0.95;
   return Math.abs(facts.nowMs - (facts.ledger.times.collect ?? 0)) >= durationMs(cluster.collectInterval) * share;
 }
 

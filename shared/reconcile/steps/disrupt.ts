@@ -82,7 +82,7 @@ async function takeStock(pass: Pass): Promise<void> {
     forgetGoneClaims(facts),
     reportLateTaints(facts),
     trackRollouts(facts),
-    ...someOf(pass, markDrift(facts)),
+    ...firstWrites(pass, markDrift(facts)),
     ...showExpiryProblems(facts),
   ]);
   if (needsLocalVolumes(pass)) await readLocalVolumes(pass);
@@ -97,18 +97,18 @@ async function applyMethods(pass: Pass): Promise<void> {
   }
   const { facts } = pass;
   await apply(pass, [
-    ...someOf(
+    ...firstWrites(
       pass,
       disruptableNodes(facts).map((node) => showActivity(facts, node)),
     ),
     ...disruptableNodes(facts).map((node) => announceBlockers(facts, node)),
     wakeForRenewals(facts),
-    ...someOf(pass, markDeletionCandidates(facts)),
+    ...firstWrites(pass, markDeletionCandidates(facts)),
   ]);
 }
 
-/** An edit can concern every node. The writes that are left out follow in the next passes. */
-function someOf(pass: Pass, decisions: Effect[][]): Effect[][] {
+/** An edit can concern every node. No pod waits for these writes, so they are spread over passes, and take no whole turn. */
+function firstWrites(pass: Pass, decisions: Effect[][]): Effect[][] {
   let writes = 0;
   const isWrite = ({ kind }: Effect) => kind === "patch" || kind === "patchStatus";
   const kept = decisions.filter((effects) => effects.length > 0 && (!effects.some(isWrite) || ++writes <= MOST_WRITES));
