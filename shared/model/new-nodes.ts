@@ -11,7 +11,7 @@ import { BoundPods } from "../scheduling/supply/bound-pods.ts";
 import { perObject } from "../util/memo.ts";
 import { podsByUid, podsOn, type Facts } from "./facts.ts";
 import { isBookingTaint } from "./held-nodes.ts";
-import { sameTaint } from "./nodes.ts";
+import { isLeftByCordon, sameTaint } from "./nodes.ts";
 import { isDeleting, uidOf } from "./objects.ts";
 import { isMovable, podName } from "./pods.ts";
 import { roomOn } from "./room.ts";
@@ -51,8 +51,10 @@ export const isBoughtForPods = ({ metadata, spec }: NodeClaim): boolean =>
 
 function taintsBeyond({ spec }: NodeClaim, node: Node | undefined): Taint[] {
   const declared = [...(spec.taints ?? []), TAINT.aksSpot, TAINT.disrupted];
-  return (node?.spec.taints ?? []).filter(
-    (taint) => !isBookingTaint(taint) && !declared.some((each) => sameTaint(each, taint)),
+  if (!node?.spec.taints) return [];
+  return node.spec.taints.filter(
+    (taint) =>
+      !isBookingTaint(taint) && !isLeftByCordon(node, taint) && !declared.some((each) => sameTaint(each, taint)),
   );
 }
 

@@ -14,6 +14,10 @@ export const sameTaint = (a: Taint, b: Taint): boolean => a.key === b.key && a.e
 export const findTaint = (node: Node, wanted: Taint): Taint | undefined =>
   node.spec.taints?.find((taint) => sameTaint(taint, wanted));
 
+/** Kubernetes lifts a cordon's taint some time after the cordon, which in a busy cluster is many seconds. */
+export const isLeftByCordon = (node: Node, taint: Taint): boolean =>
+  !node.spec.unschedulable && sameTaint(taint, TAINT.cordon);
+
 const TRANSIENT = [
   /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable)$/,
   // Cilium, Istio, the CSI drivers, cloud-node-manager and Cluster API all name theirs so.

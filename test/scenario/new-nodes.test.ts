@@ -10,7 +10,7 @@ import {
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { conditionOf } from "../../shared/api/conditions.ts";
-import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
+import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
 import { deletedBy, expectInStep, MEDIUM, saidOf, scene, sizesIn, SMALL, statusOf, web } from "./support.ts";
 
 const AGENT = { key: "example.com/agent", effect: "NoSchedule" };
@@ -30,6 +30,21 @@ function lift(world, { key }, afterMs, skipped = 0) {
     });
   });
 }
+
+test("a taint that outlasts its cordon is waited for, and is not blamed on the pool", async () => {
+  const world = scene({ objects: [web(1)] });
+  joinWith(world, TAINT.cordon);
+  lift(world, TAINT.cordon, MINUTE);
+  await world.runUntil(() => world.cluster.nodes().length === 1);
+  await world.runFor(50 * SECOND);
+  expect(conditionOf(world.cluster.claims()[0], "Initialized")).toMatchObject({
+    status: "Unknown",
+    message: "Kubernetes has yet to lift the taint of its cordon",
+  });
+
+  await world.runUntilQuiet();
+  expect([world.cluster.running(), bought(world)]).toEqual([1, 1]);
+});
 
 describe("a node that does not initialize", () => {
   const nodePools = () => [onDemandPool({ startupTaints: [AGENT] })];

@@ -51,10 +51,8 @@ export const allCommands = perFacts((facts): Progress[] =>
 );
 
 /** Why the command must be given up. */
-export function failureOf(
-  facts: Facts,
-  { command, method, candidates, awaited, deadlineMs }: Progress,
-): string | undefined {
+export function failureOf(facts: Facts, progress: Progress): string | undefined {
+  const { command, method, candidates, awaited, deadlineMs } = progress;
   if (candidates.some((candidate) => pauseBlocker(facts, candidate))) return "disruption was paused";
   for (const name of Object.keys(command.destinations)) {
     const claim = facts.claims.get(name);
@@ -79,14 +77,19 @@ export function failureOf(
   if (emptied.length === candidates.length) return "no pod is left to move";
   if (emptied.length > 0 && facts.nowMs >= command.startedAtMs + KEEPS_BUDGET_MS)
     return "one of its nodes has emptied, and need not wait for a slow replacement";
-  return candidates
-    .map(
-      (candidate) =>
-        contentsBlocker(facts, candidate, method) ??
-        preemptionBlocker(facts, candidate) ??
-        (command.queued && !method.queues ? closedBudgetBlocker(facts, candidate, method) : undefined),
-    )
-    .find(Boolean)?.message;
+  return whyOneMustStay(facts, progress);
+}
+
+function whyOneMustStay(facts: Facts, { command, method, candidates }: Progress): string | undefined {
+  for (const candidate of candidates) {
+    const blocker =
+      contentsBlocker(facts, candidate, method) ??
+      preemptionBlocker(facts, candidate) ??
+      (command.queued && !method.queues ? closedBudgetBlocker(facts, candidate, method) : undefined);
+    // Every node of the move is told this.
+    if (blocker) return candidates.length > 1 ? `${candidate.name} must stay. ${blocker.message}` : blocker.message;
+  }
+  return undefined;
 }
 
 /** Commands whose pods have somewhere to go. */

@@ -25,7 +25,7 @@ import {
   type Obstacle,
 } from "../../model/new-nodes.ts";
 import { protectionOf } from "../../model/node-protection.ts";
-import { findTaint, isNodeReady, isTransient } from "../../model/nodes.ts";
+import { findTaint, isLeftByCordon, isNodeReady, isTransient } from "../../model/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
 import { isIrreplaceable } from "../../model/pods.ts";
@@ -68,8 +68,12 @@ function pollForDriver(facts: Facts, claim: NodeClaim, { reason }: Obstacle): Ef
 
 const HELD = { reason: "NodeHeld", message: "The Node is kept for its daemons and the pods that were planned onto it" };
 
+const OPENING = { reason: "KnownEphemeralTaintsExist", message: "Kubernetes has yet to lift the taint of its cordon" };
+
 const firstUnmet = (facts: Facts, claim: NodeClaim, node: Node): Obstacle | undefined =>
-  whyStarting(facts, claim, node) ?? (isHeld(node) && !isBookedOnly(node) ? HELD : taintObstacle(facts, claim, node));
+  whyStarting(facts, claim, node) ??
+  (isHeld(node) && !isBookedOnly(node) ? HELD : taintObstacle(facts, claim, node)) ??
+  (node.spec.taints?.some((taint) => isLeftByCordon(node, taint)) ? OPENING : undefined);
 
 /** What the Node itself has yet to do before its pods can run. */
 export function whyStarting(facts: Facts, claim: NodeClaim, node: Node): Obstacle | undefined {

@@ -6,7 +6,7 @@ import { whyKept } from "../../disruption/why-kept.ts";
 import { isInitialized, isOurs, removalOf } from "../../model/claims.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { machineBehind } from "../../model/kinds/kinds.ts";
-import { keyOf } from "../../model/ledger/ledger.ts";
+import { keyOf, type Orphan } from "../../model/ledger/ledger.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { evictionBlocker, isMovable } from "../../model/pods.ts";
 import { liveBookingOn, requestNameIn } from "../../model/requests.ts";
@@ -55,10 +55,27 @@ export function whyGone(journal: Decision[]): string[] {
   return [sentence(end.action === "deleted" ? end.message : `${end.reason}: ${end.message}`)];
 }
 
+const machineKeyOf = (facts: Facts, row: NodeRow): string => {
+  const node = facts.nodes.get(row.name);
+  return keyOf((node && machineBehind(node, facts.cluster)) ?? "");
+};
+
+const orphanOf = (facts: Facts, row: NodeRow) =>
+  row.claim ? undefined : facts.ledger.orphans[machineKeyOf(facts, row)];
+
+function whyOrphaned({ cluster }: Facts, { held }: Orphan): string[] {
+  return [
+    "Joinery made its machine, which no NodeClaim has now",
+    held
+      ? `It is kept until you run: joinery cluster update ${cluster.name} --confirm-orphans`
+      : `Such a machine is drained and deleted after a grace period of ${cluster.orphanGracePeriod}`,
+  ];
+}
+
 function whyLeaving(facts: Facts, workloads: Workloads, row: NodeRow, journal: Decision[]): string[] {
   const claim = facts.claims.get(row.claim ?? "");
   const node = facts.nodes.get(row.name);
-  const removal = node && facts.ledger.removals[keyOf(machineBehind(node, facts.cluster) ?? "")];
+  const removal = facts.ledger.removals[machineKeyOf(facts, row)];
   const decided = endIn(journal);
   const cause =
     decided?.message ??
@@ -83,6 +100,8 @@ function removalOfNode(facts: Facts, workloads: Workloads, row: NodeRow, journal
     ]);
   }
   if (row.managed && row.state === "leaving") return because("Terminating", whyLeaving(facts, workloads, row, journal));
+  const orphan = orphanOf(facts, row);
+  if (orphan) return because("Orphaned", whyOrphaned(facts, orphan));
   if (!claim)
     return because("NotOurs", ["Joinery removes only nodes that have a NodeClaim of its own, and this has none"]);
   const expiryMs = expiresAtMs(facts, claim);
@@ -114,7 +133,7 @@ export function explainNode(facts: Facts, workloads: Workloads, node: NodeRow, j
   const summary = isComing ? launchStage(facts, claim) : standing;
   return {
     state: node.state,
-    summary: node.managed ? summary : `${summary} Joinery did not make it.`,
+    summary: node.managed || orphanOf(facts, node) ? summary : `${summary} Joinery did not make it.`,
     node: withRoom(facts, node),
     origin: originOf(facts, node, journal),
     ...removalOfNode(facts, workloads, node, journal),

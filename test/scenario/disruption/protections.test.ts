@@ -1,14 +1,15 @@
-import { disruptionBudget, manifest } from "../../../sandbox/simulate/builders.ts";
+import { deployment, disruptionBudget, manifest } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { START_MS } from "../../../sandbox/simulate/world.ts";
 import { ANNOTATION } from "../../../shared/api/names.ts";
-import { expectInStep, saidOf, sizesIn, SMALL } from "../support.ts";
+import { expectInStep, saidOf, scene, sizesIn, SMALL } from "../support.ts";
 import {
   allowConsolidation,
   consolidating,
   driftPool,
   evictionsIn,
   expectNothingStray,
+  journalOf,
   LARGE,
   markedIn,
   oversized,
@@ -144,6 +145,23 @@ describe("do-not-disrupt", () => {
     expect(evictionsIn(world)).toEqual([]);
     expect(saidOf(world, "NodeClaim")).toMatch(/^ReplacementUnused: Called off: Pod default\/web-/m);
     expectNothingStray(world);
+  });
+
+  test("on one node of a move names that node to the others", async () => {
+    const world = scene({ nodePools: [consolidating({ consolidateAfter: "Never" })] });
+    for (const app of ["one", "two"]) {
+      world.cluster.add(deployment(app, 1), deployment(`${app}-filler`, 1, { cpu: "6" }));
+      await world.runUntilQuiet();
+    }
+    for (const app of ["one", "two"]) world.cluster.scale(`${app}-filler`, 0);
+    await world.runFor(MINUTE);
+    const [kept] = world.cluster.claims();
+    allowConsolidation(world);
+    await world.runUntil(() => world.azure.machines().length === 3);
+    world.cluster.patch(world.cluster.get("Node", kept.status.nodeName), { metadata: doNotDisrupt("true") });
+    await world.runFor(MINUTE);
+    const [{ message }] = await journalOf(world, "rollBack");
+    expect(message).toMatch(`Called off: ${kept.metadata.name} must stay. Its Node has the annotation`);
   });
 
   test("on a pod that lands just before the taint is seen in time", async () => {

@@ -201,6 +201,18 @@ describe("a node", () => {
     expect((await explain(world, "nodeclaim", claimIn(world).metadata.name)).origin.purpose).toMatch(/^Replacing/);
   });
 
+  test("whose claim was forced away is not said to be someone else's", async () => {
+    const world = scene({ objects: [deployment("web", 1)] });
+    await world.runUntilQuiet();
+    const { name } = world.cluster.nodes()[0].metadata;
+    world.cluster.forceDelete(claimIn(world));
+    await world.runFor(4 * MINUTE);
+
+    const { summary, removalReason, removal } = await explain(world, "node", name);
+    expect(summary).not.toMatch("did not make it");
+    expect([removalReason, removal[1]]).toEqual(["Orphaned", expect.stringContaining("grace period of 5m")]);
+  });
+
   test("made by hand, or by someone else, is said to be", async () => {
     const world = scene({ objects: [nodeClaim({ sizes: [SMALL] })] });
     addStrangeNode(world, "system-0", 4, { labels: { [LABEL.capacityType]: "spot" } });
