@@ -4,6 +4,7 @@ import { nominatedPods } from "../lifecycle/provision/nominations.ts";
 import { perFacts } from "../model/facts.ts";
 import { uidOf } from "../model/objects.ts";
 import { isMarkedUnschedulable } from "../model/pods.ts";
+import { digest } from "../util/digest.ts";
 import { lazy } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";
 import { wakeBy, type Pass } from "./pass-state.ts";
@@ -12,6 +13,15 @@ import { wakeBy, type Pass } from "./pass-state.ts";
 const SHORTEST_MS = 300;
 const LONGEST_MS = 15 * SECOND;
 const LOOK_EVERY_MS = 250;
+/** Long enough to finish the nodes that were begun. */
+const SAME_START_MS = 15 * SECOND;
+
+/** Where only `most` may be reached, different ones come first from time to time, so that none waits behind one that is stuck. */
+export function rotated<T>(pass: Pass, items: T[], most: number): T[] {
+  if (items.length <= most) return items;
+  const start = parseInt(digest(6, Math.floor(pass.startedAtMs / SAME_START_MS)), 36) % items.length;
+  return [...items.slice(start), ...items.slice(0, start)];
+}
 
 /** Says whether the turn is over. If it is, the next pass is asked for at once. */
 export type Turn = () => boolean;

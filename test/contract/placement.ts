@@ -286,9 +286,9 @@ export function placementScenes(worldNow) {
     await world.wait(SECOND);
     const options = { cpu: "10m", affinity: { nodeAffinity: preferring(100, LABEL.hostname, "many-50") } };
     let hits = 0;
-    for (let count = 0; count < 20; count++) hits += (await pod(`many-${count}`, options)).spec.nodeName === "many-50";
+    for (let count = 0; count < 40; count++) hits += (await pod(`many-${count}`, options)).spec.nodeName === "many-50";
 
-    expect(hits).toBeGreaterThan(4);
-    expect(hits).toBeLessThan(16);
+    expect(hits).toBeGreaterThan(8);
+    expect(hits).toBeLessThan(32);
   });
 }

@@ -2,8 +2,9 @@
 import { isTrue } from "../../api/conditions.ts";
 import { REGIONAL_ZONE } from "../../api/names.ts";
 import { failuresOf } from "../../lifecycle/breaker/failures.ts";
-import { attemptOf } from "../../model/claims.ts";
+import { attemptOf, leavingNodes, nodeOf } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
+import { isBoughtForPods, runsWorkloads } from "../../model/new-nodes.ts";
 import { allows } from "../../scheduling/matching/requirements.ts";
 import { counted } from "../../util/figures.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
@@ -54,11 +55,17 @@ export function nextInLine(facts: Facts, workloads: Workloads, search: Search) {
   return { batch, refusals };
 }
 
-const replacementTrial = (facts: Facts, workloads: Workloads): TrialCluster =>
-  trialClusterFor(facts, workloads, ({ name, initialized }) => {
-    const claim = initialized ? undefined : facts.claims.get(name);
-    return !!claim && facts.nowMs > createdAtMs(claim, 0) + STARTING_FOR_MS;
+function replacementTrial(facts: Facts, workloads: Workloads): TrialCluster {
+  const arePodsMoving = Object.keys(facts.ledger.commands).length > 0 || leavingNodes(facts).length > 0;
+  return trialClusterFor(facts, workloads, ({ name, initialized }) => {
+    const claim = facts.claims.get(name);
+    if (!claim) return false;
+    const isNew = facts.nowMs <= createdAtMs(claim, 0) + STARTING_FOR_MS;
+    if (!isNew) return !initialized;
+    // kube-scheduler may have put its pods on another command's replacement, whose own pods then need this one.
+    return arePodsMoving && initialized && isBoughtForPods(claim) && !runsWorkloads(facts, nodeOf(facts, claim));
   });
+}
 
 function findCommand(facts: Facts, workloads: Workloads, search: Search, id: string): Outcome<CommandPlan[]> {
   if (isLarge(facts)) return findBatch(facts, workloads, search, id);

@@ -1,16 +1,12 @@
 import type { Effect } from "../../model/effects.ts";
 import { AT_ONCE } from "../../util/concurrent.ts";
-import { digest } from "../../util/digest.ts";
-import { SECOND } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";
-import { startTurn } from "../turns.ts";
+import { rotated, startTurn } from "../turns.ts";
 import { apply, isNewAction } from "./apply.ts";
 
 /** A write to Azure takes about as long as this many to the cluster. */
 const AZURE_WEIGHT = 8;
 const CHUNK = AT_ONCE * AZURE_WEIGHT;
-/** Long enough to finish the nodes that were begun. Then others come first, so that none waits behind one that is stuck. */
-const SAME_START_MS = 15 * SECOND;
 
 /**
  * Like `apply`, for decisions that are independent and that a later pass would make again. Those that there is no time
@@ -20,9 +16,7 @@ export async function applyInTurn(pass: Pass, decisions: Effect[][]): Promise<bo
   const acting = decisions.filter((effects) => effects.some((effect) => isNewAction(pass, effect)));
   if (acting.length <= AT_ONCE) return apply(pass, decisions);
 
-  const spell = Math.floor(pass.startedAtMs / SAME_START_MS);
-  const start = acting.length > CHUNK ? parseInt(digest(6, spell), 36) % acting.length : 0;
-  const inOrder = [...acting.slice(start), ...acting.slice(0, start)];
+  const inOrder = rotated(pass, acting, CHUNK);
   const [, ...later] = inChunks(inOrder);
   const isOver = startTurn(pass);
   // The first go ahead even if writing the ledger has used up the turn.

@@ -17,7 +17,7 @@ import { applyInTurn } from "../apply/in-turn.ts";
 import { update, wakeBy, warnAndContinue, warning, type Pass } from "../pass-state.ts";
 import { refreshPods } from "../read/fresh-pods.ts";
 import { movedHint, removeHint } from "../store/hints.ts";
-import { startTurn } from "../turns.ts";
+import { rotated, startTurn } from "../turns.ts";
 import { surge } from "./surge.ts";
 
 const READ_EMPTIED = "read/emptiedNodes";
@@ -88,7 +88,8 @@ async function readMachines(pass: Pass): Promise<Effect[]> {
   if (due.length === 0) return waits;
   // When reads are scarce, a machine that is being deleted can wait: it is the others that go on billing.
   const isGoing = (key: string) => Number(facts.ledger.removals[key]?.deleteSentAtMs !== undefined);
-  due.sort(([a], [b]) => isGoing(a) - isGoing(b));
+  const dueAtMs = (key: string) => facts.ledger.reads[key] ?? 0;
+  due.sort(([a], [b]) => isGoing(a) - isGoing(b) || dueAtMs(a) - dueAtMs(b));
 
   const isOver = startTurn(pass);
   const answers = await mapConcurrent(due, async ([key, { id }]): Promise<[string, Read<Machine>] | undefined> => {
@@ -142,7 +143,7 @@ async function readEmptiedNodes(pass: Pass): Promise<void> {
   const unread = names.filter((name) => !facts.freshNodes.has(name));
   if (unread.length > MOST_EMPTIED) wakeBy(pass, facts.nowMs + SECOND);
   try {
-    await refreshPods(pass, unread.slice(0, MOST_EMPTIED));
+    await refreshPods(pass, rotated(pass, unread, MOST_EMPTIED).slice(0, MOST_EMPTIED));
     if (pass.facts.volumes) return;
     const { items: attachments } = await kube.list("VolumeAttachment");
     const claims = attachments.length > 0 ? (await kube.list("PersistentVolumeClaim")).items : [];

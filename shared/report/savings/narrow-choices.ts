@@ -69,7 +69,7 @@ function withinPodLimit(nodes: DisruptableNode[]): DisruptableNode[] {
 
 /**
  * Of what a fresh plan has `saved` with the obstacle lifted, the part that it would not save anyway. It is held to what
- * consolidation would then do, which also weighs evictions.
+ * consolidation would then do, which also weighs evictions, unless the nodes are too many to try.
  */
 function* gain(
   { facts, workloads, input }: Scene,
@@ -84,7 +84,8 @@ function* gain(
   const lifted = { ...facts, ...lift() };
   const names = new Set(nodes.map(({ name }) => name));
   const same = disruptableNodes(lifted).filter(({ name }) => names.has(name));
-  return Math.min(gained, (yield* consolidated(lifted, workloads, same)).perHour);
+  const { perHour, isCutShort } = yield* consolidated(lifted, workloads, same);
+  return isCutShort ? gained : Math.min(gained, perHour);
 }
 
 export function* poolRequirements(scene: Scene, free: DisruptableNode[]): Steps<Found[]> {

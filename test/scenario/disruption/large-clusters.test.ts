@@ -9,6 +9,7 @@ import { drifted } from "../../../shared/disruption/methods/drifted.ts";
 import { byMachine } from "../../../shared/reconcile/pass-state.ts";
 import { readLedger } from "../../../shared/reconcile/store/ledger.ts";
 import { largeWorld } from "../../bench/scale/large-world.ts";
+import { scene, web } from "../support.ts";
 import { factsOf } from "./inspect.ts";
 import { driftPool, editPool, journalOf, markedIn, watchDisrupted } from "./support.ts";
 
@@ -115,4 +116,24 @@ test("a move that cannot be confirmed does not keep the nodes from being looked 
 
   expect(await isProposed()).toBe(true);
   expect(markedIn(world, "Drifted").length).toBeGreaterThan(0);
+});
+
+test("while pods are moving, a new node that stands empty is left for those whose own replacement was taken", async () => {
+  const world = scene({ objects: [web(2)] });
+  await world.runFor(3 * MINUTE);
+  world.cluster.scale("web", 1);
+  await world.runFor(MINUTE);
+  const { facts, workloads } = await factsOf(world);
+  const search = {
+    method: drifted,
+    candidates: disruptableNodes(facts).filter(({ isEmpty }) => !isEmpty),
+    isNew: true,
+  };
+  const bought = (commands) => {
+    const { found } = drifted.findCommand({ ...facts, ledger: { ...facts.ledger, commands } }, workloads, search, "id");
+    return found[0].replacements.length;
+  };
+
+  expect(bought({})).toBe(0);
+  expect(bought({ other: { state: "terminating", claims: {}, replacements: [], destinations: {} } })).toBe(1);
 });
