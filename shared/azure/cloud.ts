@@ -75,7 +75,7 @@ export function cloudAsking(ask: Ask, blobs: Blobs, nowMs: () => number, build =
       if (operation) return writeResultFrom(await ask({ operation, path: id, body: { tags } }));
       return adapterOf(id)?.setTags(id, tags) ?? refusedAsNotA("a machine, a NIC or a disk", id);
     }),
-    search: neverThrowing((scopes, tags) => search(ask, scopes, tags)),
+    search: neverThrowing((scopes, tags, isBrief) => search(ask, scopes, tags, isBrief)),
     list: async (id) => mapRead(await listPart(id), ({ rows }) => rows),
     listPart,
     deleteMachinesPool: neverThrowing((id) => deleteEmptyPool(ask, id)),

@@ -22,9 +22,14 @@ interface Row {
 const ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t" };
 const quoted = (text: string) => `'${text.replace(/['\\\n\r\t]/g, (found) => `\\${ESCAPES[found] ?? found}`)}'`;
 
-function queryFor(scopes: Scope[], tags: Tags): string {
+function queryFor(scopes: Scope[], tags: Tags, isBrief: boolean): string {
   const inScope = ({ subscriptionID, resourceGroup }: Scope) =>
     `(subscriptionId =~ ${quoted(subscriptionID)} and resourceGroup =~ ${quoted(resourceGroup)})`;
+  const mayLeak = [
+    `type =~ ${quoted(VM.resourceType)}`,
+    "(isempty(nicOwner) and isempty(managedBy))",
+    ...scopes.filter((scope) => "retired" in scope && scope.retired).map(inScope),
+  ];
   return [
     "Resources",
     `where type in~ (${TYPES.map(quoted).join(", ")})`,
@@ -33,6 +38,7 @@ function queryFor(scopes: Scope[], tags: Tags): string {
     "extend power = tostring(properties.extended.instanceView.powerState.code)",
     "extend nicOwner = tostring(properties.virtualMachine.id)",
     "extend created = tostring(properties.timeCreated)",
+    ...(isBrief ? [`where ${mayLeak.join(" or ")}`] : []),
     "project id, type, tags, power, created, nicOwner, managedBy",
     "order by id asc",
   ].join(" | ");
@@ -45,11 +51,11 @@ function listedFrom({ id, type, tags, power, created, nicOwner, managedBy }: Row
     : { id, kind: "part", tags: tags ?? {}, idle: !nicOwner && !managedBy };
 }
 
-export async function search(ask: Ask, scopes: Scope[], tags: Tags): Promise<Read<ListedResource[]>> {
+export async function search(ask: Ask, scopes: Scope[], tags: Tags, isBrief = false): Promise<Read<ListedResource[]>> {
   // With no subscription named, Resource Graph would search every one that we can read.
   if (scopes.length === 0) return { state: "found", value: [] };
   const subscriptions = [...new Set(scopes.map((scope) => scope.subscriptionID.toLowerCase()))];
-  const query = queryFor(scopes, tags);
+  const query = queryFor(scopes, tags, isBrief);
 
   // Pages are no snapshot, so a row can come twice.
   const found = new Map<string, ListedResource>();

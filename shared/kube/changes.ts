@@ -8,7 +8,6 @@ import { isAtLeast, pathOf, normalized } from "./objects.ts";
 const QUIET_MS = 100;
 /** When a change is known to be missing, silence more likely means a server that lags. */
 const QUIET_AWAITING_MS = 1_000;
-/** Past this, a fresh list is the surer way to catch up. */
 const LONGEST_MS = 10_000;
 /** So that a long backlog is never in memory at once. */
 const MOST_CHANGES = 10_000;
@@ -55,7 +54,11 @@ export async function checkedChanges<K extends Kind>(client: KubeClient, kind: K
       if (isAtLeast(head.version, version)) count += Number(type === "ADDED") - Number(type === "DELETED");
     },
   });
-  return news.state !== "caughtUp" || isBehind() ? { state: "expired" } : { ...news, head: head.version };
+  if (news.state !== "caughtUp") return news;
+  if (!isBehind()) return { ...news, head: head.version };
+  // Short of the head, the server may only be slow.
+  const isShort = news.changes.length > 0 && !isAtLeast(resourceVersion, head.version);
+  return isShort ? { ...news, state: "behind" } : { state: "expired" };
 }
 
 interface Goal {
@@ -110,15 +113,17 @@ async function readBacklog<K extends Kind>(
     quiet = setTimeout(() => void endIfStillQuiet(seen), goal.isAwaiting() ? QUIET_AWAITING_MS : QUIET_MS);
   };
 
+  // A busy server ends a watch that falls behind. What has come so far need not come again.
+  const cutShort = () => resolve(changes.length > 0 ? "behind" : "expired");
   const timers = [
     setTimeout(() => void learnHead(), goal.until === undefined ? 0 : QUIET_AWAITING_MS),
-    setTimeout(() => resolve("expired"), LONGEST_MS),
+    setTimeout(cutShort, LONGEST_MS),
   ];
-  client.watch(pathOf({ kind }), { resourceVersion: since }, onEvent, { signal: stop.signal, onData }).then(
-    // The server ended it early, so the backlog may be unread.
-    () => resolve("expired"),
-    (error) => (error instanceof KubeError && error.status === 410 ? resolve("expired") : reject(error)),
-  );
+  client
+    .watch(pathOf({ kind }), { resourceVersion: since }, onEvent, { signal: stop.signal, onData })
+    .then(cutShort, (error) =>
+      error instanceof KubeError && error.status === 410 ? resolve("expired") : reject(error),
+    );
   try {
     const state = await outcome;
     return state === "expired" ? { state } : { state, changes, resourceVersion };

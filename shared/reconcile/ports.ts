@@ -117,8 +117,11 @@ export interface Cloud {
   delete(id: string): Promise<WriteResult>;
   /** Replaces a machine's or a part's tags. */
   setTags(id: string, tags: Tags): Promise<WriteResult>;
-  /** VMs, NICs and disks that carry these tags, from Resource Graph. What is missing here may still exist. */
-  search(scopes: Scope[], tags: Tags): Promise<Read<ListedResource[]>>;
+  /**
+   * VMs, NICs and disks that carry these tags, from Resource Graph. What is missing here may still exist. A brief search
+   * leaves out attached parts, except in retired scopes: with them, 5,000 VMs take more pages than it allows at once.
+   */
+  search(scopes: Scope[], tags: Tags, isBrief?: boolean): Promise<Read<ListedResource[]>>;
   /** Every machine in one of the `aksCollections`, whoever made it. */
   list(collectionId: string): Promise<Read<ListedResource[]>>;
   /** A few pages of the same. All of a large cluster's would take more calls than AKS allows at once. */

@@ -111,6 +111,9 @@ describe("with over 500 nodes", () => {
     world.host.restart();
     world.forgetHistory();
     world.cluster.add(pendingPod("small", { cpu: "1m" }));
+    // Another message comes while the first is reading.
+    world.host.stallOnce({ before: "kube.list.Node" }, 5 * SECOND);
+    for (const inMs of [0, 2 * SECOND]) world.queue.send({ version: 1, cluster: "main", dueAtMs: world.nowMs }, inMs);
     await world.runFor(3 * MINUTE);
 
     const timers = world.calls.log.filter(({ invocation }) => invocation.trigger === "work");
@@ -123,6 +126,15 @@ describe("with over 500 nodes", () => {
     });
     const names = ["azure.search", "blob.read", "blob.write", "kube.list.Node", "kube.list.NodeClaim"];
     expect([...new Set(slow)].sort()).toEqual(names.map((name) => `${name} before the lease`));
+  });
+
+  test("a sweep leaves out the NICs and disks that are in use, and so takes one page", async () => {
+    world.forgetHistory();
+
+    await world.runFor(2 * MINUTE);
+
+    const pages = world.calls.made("azure.search").map(({ sent }) => sent.body.options.skipToken);
+    expect([...new Set(pages)]).toEqual([undefined]);
   });
 
   test("a lost machine is left to an instance that knows the cluster", async () => {

@@ -7,20 +7,38 @@ import { fullName, uidOf } from "../../model/objects.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
-import { hasStatus, isResting, type Change, type Kube, type Ports } from "../ports.ts";
+import { hasStatus, isResting, type Change, type Changes, type Kube, type Ports } from "../ports.ts";
 
 /** A fault in a copy, such as one from a restore that went unseen, lasts no longer than this. */
 const RELIST_MS = 12 * HOUR;
+/** Of a long backlog. Past this, a list is cheaper. */
+const MOST_PARTS = 15;
 const REFUSAL_KEPT_MS = 10 * MINUTE;
 
 /** A pass that someone waits for lists again only if the timer's has long failed to. */
 export const isDueForRelist = (listedAtMs: number, nowMs: number, wake: Wake): boolean =>
   nowMs >= listedAtMs + RELIST_MS * (wake.inline ? 2 : 1);
 
+/** Takes a backlog part by part. Undefined if the kind must be listed again. */
+export async function caughtUp<Copy, K extends Kind>(
+  known: Copy,
+  ask: (copy: Copy) => Promise<Changes<K>>,
+  withPart: (copy: Copy, part: Exclude<Changes<K>, { state: "expired" }>) => Copy,
+): Promise<Copy | undefined> {
+  for (let copy = known, parts = 0; parts < MOST_PARTS; parts++) {
+    const part = await ask(copy);
+    if (part.state === "expired") break;
+    copy = withPart(copy, part);
+    if (part.state === "caughtUp") return copy;
+  }
+  return undefined;
+}
+
 interface Listed<T> {
   clusterUid: string;
   items: T[];
   resourceVersion: string;
+  head?: string;
   listedAtMs: number;
 }
 
@@ -33,13 +51,19 @@ const keyOf = (cluster: Cluster, kind = "") => `listed:${cluster.name}/${kind}`;
 export function followingLists(ports: Ports, cluster: Cluster, kube: Kube, wake: Wake, ledger: Ledger): Kube {
   const { cache } = ports;
 
-  async function changesSince<K extends Kind>(kind: K, known: Listed<Kinds[K]>) {
+  async function follow<K extends Kind>(kind: K, known: Listed<Kinds[K]>, slim: (item: Kinds[K]) => Kinds[K]) {
     const refusal = `watch-refused:${cluster.name}/${kind}`;
-    const { items, resourceVersion, listedAtMs } = known;
-    if (items.length <= kube.cheapListSize || isResting(ports, refusal)) return undefined;
-    if (isDueForRelist(listedAtMs, ports.nowMs(), wake)) return undefined;
+    if (known.items.length <= kube.cheapListSize || isResting(ports, refusal)) return undefined;
+    if (isDueForRelist(known.listedAtMs, ports.nowMs(), wake)) return undefined;
+    const atLeast = ledger.versions[kind];
     try {
-      return await kube.changes(kind, { resourceVersion, count: items.length, atLeast: ledger.versions[kind] });
+      return await caughtUp<Listed<Kinds[K]>, K>(
+        known,
+        ({ items, resourceVersion }) => kube.changes(kind, { resourceVersion, count: items.length, atLeast }),
+        (copy, { changes, resourceVersion, head }) => {
+          return { ...copy, items: withChanges(copy.items, changes, slim), resourceVersion, head };
+        },
+      );
     } catch (error) {
       // The app may be upgraded before a cluster's chart is.
       if (!hasStatus(error, 403)) throw error;
@@ -52,11 +76,10 @@ export function followingLists(ports: Ports, cluster: Cluster, kube: Kube, wake:
     const key = keyOf(cluster, kind);
     const copy = cache.get(key) as Listed<Kinds[typeof kind]> | undefined;
     const known = copy?.clusterUid === cluster.uid ? copy : undefined;
-    const news = known && (await changesSince(kind, known));
-    if (known && news?.state === "caughtUp") {
-      const items = withChanges(known.items, news.changes, slim);
-      cache.set(key, { ...known, items, resourceVersion: news.resourceVersion });
-      return { items, resourceVersion: news.head ?? news.resourceVersion };
+    const followed = known && (await follow(kind, known, slim));
+    if (followed) {
+      cache.set(key, followed);
+      return { items: followed.items, resourceVersion: followed.head ?? followed.resourceVersion };
     }
 
     const listedAtMs = ports.nowMs();

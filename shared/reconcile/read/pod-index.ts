@@ -8,16 +8,13 @@ import type { Wake } from "../pass-state.ts";
 import type { Change, Kube, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
-import { isDueForRelist } from "./followed-lists.ts";
+import { caughtUp, isDueForRelist } from "./followed-lists.ts";
 import { packedPodsSchema, packPods, podSlimmer, SLIM_REVISION, unpackPods } from "./slim-pods.ts";
 
 /** An API server keeps only a short history, so a much older copy would be of no use to a new instance. */
 const STORE_EVERY_MS = MINUTE;
 /** The timer's pass keeps the copy fresh. One that someone waits for only stands in for it. */
 const INLINE_STORE_EVERY_MS = 4 * MINUTE;
-
-/** Of a long backlog. Past this, a list is cheaper. */
-const MOST_PARTS = 15;
 
 /** Longer than spend goes unrecorded. */
 const ENDED_KEPT_MS = 4 * MINUTE;
@@ -55,13 +52,11 @@ const inMemory = (ports: Ports, cluster: Cluster) => ports.cache.get(pathOf(clus
 export async function readPods(ports: Ports, cluster: Cluster, kube: Kube, wake: Wake): Promise<PodIndex> {
   async function catchUp(known: PodIndex | undefined): Promise<PodIndex | undefined> {
     if (known?.clusterUid !== cluster.uid || isDueForRelist(known.listedAtMs, ports.nowMs(), wake)) return undefined;
-    for (let index = known, part = 0; part < MOST_PARTS; part++) {
-      const news = await kube.podChanges(index.resourceVersion, wake.podsVersion);
-      if (news.state === "expired") break;
-      index = withChanges(index, news, ports.nowMs());
-      if (news.state === "caughtUp") return { ...index, caughtUpFrom: known.resourceVersion };
-    }
-    return undefined;
+    return caughtUp<PodIndex, "Pod">(
+      { ...known, caughtUpFrom: known.resourceVersion },
+      ({ resourceVersion }) => kube.podChanges(resourceVersion, wake.podsVersion),
+      (index, part) => withChanges(index, part, ports.nowMs()),
+    );
   }
   const ours = inMemory(ports, cluster);
   // Another instance may have stored a newer copy, which is cheaper than a list unless there are few pods.

@@ -30,12 +30,12 @@ import { advanceClaims, takeHint } from "./advance-claims.ts";
 const MOST_SUSPECTS = 200;
 /** Of 50 machines each. They draw on the calls that launches need, and a leak that has a Node is found by that. */
 const AKS_PAGES = 2;
-/** In a large cluster, a pass that someone waits for sweeps only when the timer's has missed this many. */
-const INLINE_INTERVALS = 3;
+/** In a large cluster, a pass that has not listed ahead sweeps only when this many have been missed. */
+const OVERDUE_INTERVALS = 3;
 
 /**
  * What listings say that the cluster has. Each subscription is asked alone, so that one's refusal hides no other.
- * Given cursors, it reads only the next few pages of a listing that may be long, and gives the records of where to go on.
+ * Given cursors, it is brief: it reads only the next few pages of a listing that may be long, and gives the records of where to go on.
  */
 export async function listOwned(
   { cloud, installation }: Pick<Ports, "cloud" | "installation">,
@@ -54,7 +54,7 @@ export async function listOwned(
     return part.state === "found" ? { state: "found", value: part.value.rows } : part;
   }
   const reads = await Promise.all([
-    ...[...bySubscription.values()].map((scopes) => cloud.search(scopes, clusterTags(owner))),
+    ...[...bySubscription.values()].map((scopes) => cloud.search(scopes, clusterTags(owner), cursors !== undefined)),
     ...aksCollections(cluster).map(listAks),
   ]);
   const rows = reads.flatMap((read): ListedResource[] => (read.state === "found" ? read.value : []));
@@ -75,11 +75,9 @@ export async function countUnclaimed(pass: Pass): Promise<void> {
   await apply(pass, [[record("times", "counted", hasCaps(facts) ? facts.nowMs : undefined)]]);
 }
 
-function isSweepDue({ facts, cluster, wake }: Pass): boolean {
-  // A little early, so that a tick which comes a moment too soon does not skip its turn.
-  const share = wake.inline && isVeryLarge(facts.nodes.size) ? INLINE_INTERVALS : 0.95;
-  return Math.abs(facts.nowMs - (facts.ledger.times.collect ?? 0)) >= durationMs(cluster.collectInterval) * share;
-}
+/** By default a little early, so that a tick which comes a moment too soon does not skip its turn. */
+const isSweepDue = ({ facts, cluster }: Pass, intervals = 0.95): boolean =>
+  Math.abs(facts.nowMs - (facts.ledger.times.collect ?? 0)) >= durationMs(cluster.collectInterval) * intervals;
 
 type Listing = Awaited<ReturnType<typeof listOwned>>;
 const listingKey = (cluster: Cluster) => `listing:${cluster.name}`;
@@ -102,7 +100,8 @@ export async function collect(pass: Pass, atOnce = false): Promise<void> {
   await apply(pass, [dropClaimedOrphans(pass.facts)]);
   const { ledger, nowMs } = pass.facts;
   const intervalMs = durationMs(pass.cluster.collectInterval);
-  const isDue = atOnce || isSweepDue(pass);
+  const isDear = isVeryLarge(pass.facts.nodes.size) && !listingInHand(pass);
+  const isDue = atOnce || isSweepDue(pass, isDear ? OVERDUE_INTERVALS : undefined);
   const hinted = hintsOfOthers(pass);
   await mapConcurrent(hinted, (key) => takeHint(pass, key));
 

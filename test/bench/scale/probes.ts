@@ -53,13 +53,14 @@ export async function podToPut(world, { waitsToRun = true } = {}) {
   );
   await sleep(300);
 
+  const madeAtMs = Date.now();
   const put = await nextPut(world, name);
-  await until("the mark is seen", () => markedAtMs, { everyMs: 100 });
   stop.abort();
   client.close();
   const runs = async () => (await world.cluster.kube.get("Pod", name, "default")).spec.nodeName;
   if (waitsToRun) await until("the pod runs", runs, { everyMs: 1000 });
-  return put.atMs - markedAtMs;
+  // A pod that is planned for while it is still in the scheduler's queue may never be marked.
+  return put.atMs - (markedAtMs <= put.atMs ? markedAtMs : madeAtMs);
 }
 
 /** Makes a pod that needs a node of its own, and gives the call that asks for its VM. */

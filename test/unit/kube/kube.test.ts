@@ -104,10 +104,17 @@ describe("podChanges", () => {
     expect(Number((await connect().podChanges("8")).resourceVersion)).toBeGreaterThanOrEqual(12);
   });
 
+  test("gives what had come when the server ends the watch, so that the rest can follow", async () => {
+    serve("20", (response) => response.end(event("ADDED", pod("9"))));
+    const part = { state: "behind", resourceVersion: "9", changes: [{ type: "changed" }] };
+    expect(await connect().podChanges("8")).toMatchObject(part);
+    expect(await connect().changes("Pod", { resourceVersion: "8", count: 0 })).toMatchObject(part);
+  });
+
   test.each([
     ["is too old", "20", (response) => response.write(event("ERROR", { code: 410 }))],
     ["is from before a restore", "3", (response) => response.flushHeaders()],
-    ["cannot be followed to the end", "20", (response) => response.end(event("ADDED", pod("9")))],
+    ["cannot be followed at all", "20", (response) => response.end()],
   ])("a version that %s is expired", async (_, head, watch) => {
     serve(head, watch);
     expect(await connect().podChanges("8")).toEqual({ state: "expired" });
