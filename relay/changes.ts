@@ -1,7 +1,7 @@
 // Which changes in the cluster are worth waking the app for.
 import { hash } from "node:crypto";
 import { OPTIONAL_KINDS, OUR_KINDS, type Kind } from "../shared/api/kinds.ts";
-import type { Node } from "../shared/api/kubernetes.ts";
+import type { Node } from "../shared/api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../shared/api/names.ts";
 import type { Caller } from "./caller.ts";
 import type { Handlers } from "./follow.ts";

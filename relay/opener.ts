@@ -1,6 +1,6 @@
 // The relay's one write: it opens a new Node that the app has held for too long, so that a dead app leaves none closed.
-import type { Node } from "../shared/api/kubernetes.ts";
-import { heldUntilMs, isHeld, openingPatch } from "../shared/model/held-nodes.ts";
+import type { Node } from "../shared/api/core/kubernetes.ts";
+import { heldUntilMs, isHeld, openingPatch } from "../shared/model/nodes/held-nodes.ts";
 import type { Handlers } from "./follow.ts";
 
 export const CHECK_EVERY_MS = 5_000;

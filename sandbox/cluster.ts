@@ -3,7 +3,7 @@ import { appendFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../scripts/paths.js";
 import { tool } from "../scripts/tools.ts";
-import type { Secret } from "../shared/api/kubernetes.ts";
+import type { Secret } from "../shared/api/core/kubernetes.ts";
 import { KubeClient } from "../shared/kube/client.ts";
 import { kubeOver } from "../shared/kube/kube.ts";
 import { guardAksLabels } from "./aks-admission.ts";

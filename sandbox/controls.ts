@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isQuantity } from "../shared/api/quantity.ts";
+import { isQuantity } from "../shared/api/core/quantity.ts";
 import { control, controlSchema, text } from "./azure/control.ts";
 
 /** Those of the stand-in for Azure, and these for the rest of the sandbox. */

@@ -1,5 +1,5 @@
 // What a person does with kubectl, and waits for. The demo and the end-to-end tests are written in these words.
-import { isTrue } from "../shared/api/conditions.ts";
+import { isTrue } from "../shared/api/core/conditions.ts";
 import { OUR_KINDS, type Kind } from "../shared/api/kinds.ts";
 import type { Azure } from "./azure/model.ts";
 import type { SandboxCluster } from "./cluster.ts";

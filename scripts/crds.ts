@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format, resolveConfig } from "prettier";
 import { stringify } from "yaml";
-import { crds } from "../shared/api/crds.ts";
+import { crds } from "../shared/api/resources/crds.ts";
 import { ROOT } from "./paths.js";
 
 const folder = join(ROOT, "infra/chart/files/crds");

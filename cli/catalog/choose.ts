@@ -1,7 +1,7 @@
 // The sizes and prices that a command works with: from files, from `joinery catalog`, or built in.
 import { Option } from "commander";
 import { pricesIn, REGIONS, skusIn } from "../../sandbox/catalog/catalog.ts";
-import type { Node } from "../../shared/api/kubernetes.ts";
+import type { Node } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { regionName } from "../../shared/api/resource-id.ts";
 import { HOUR } from "../../shared/util/time.ts";

@@ -1,8 +1,8 @@
 // Reads AKS's agent pools, as az prints them or as ARM gives them.
 import * as z from "zod";
-import { NUMERIC_SYSCTLS } from "../../shared/api/aks-settings.ts";
-import type { Taint } from "../../shared/api/kubernetes.ts";
-import { isLabelKey, isLabelValue } from "../../shared/api/labels.ts";
+import { NUMERIC_SYSCTLS } from "../../shared/api/resources/aks-settings.ts";
+import type { Taint } from "../../shared/api/core/kubernetes.ts";
+import { isLabelKey, isLabelValue } from "../../shared/api/core/labels.ts";
 import { checkedBy } from "../manifests/checked.ts";
 import { isFields, withoutNulls, type Fields } from "../manifests/documents.ts";
 

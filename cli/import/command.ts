@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import type { Node } from "../../shared/api/kubernetes.ts";
+import type { Node } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { regionName } from "../../shared/api/resource-id.ts";
 import { location } from "../../shared/api/schema.ts";

@@ -1,7 +1,7 @@
 // What of an agent pool Joinery cannot carry over, each with its cure.
-import { isLabelKey, isLabelValue } from "../../shared/api/labels.ts";
+import { isLabelKey, isLabelValue } from "../../shared/api/core/labels.ts";
 import { LABEL, TAINT } from "../../shared/api/names.ts";
-import { keyRules } from "../../shared/api/node-fields.ts";
+import { keyRules } from "../../shared/api/resources/node-fields.ts";
 import { hasJoineryTags } from "../../shared/adoption/identify.ts";
 import { isReservedByAks } from "../../shared/bootstrap/agent-pool.ts";
 import { SIZE_NAME, UNUSABLE_SIZE } from "../../shared/catalog/sizes.ts";

@@ -1,5 +1,5 @@
 // An agent pool's settings, in the words of an AKSNodeClass.
-import { MOST_TAGS, TAG } from "../../shared/model/machines.ts";
+import { MOST_TAGS, TAG } from "../../shared/model/machines/machines.ts";
 import { isFields, type Fields } from "../manifests/documents.ts";
 import type { AgentPool } from "./agent-pools.ts";
 

@@ -1,5 +1,5 @@
 // Finds the workloads that go by a label which only the old pools' nodes have.
-import type { ObjectMeta } from "../../shared/api/kubernetes.ts";
+import type { ObjectMeta } from "../../shared/api/core/kubernetes.ts";
 import { AKS_DOMAIN, LABEL } from "../../shared/api/names.ts";
 import { SIZE_LABEL } from "../../shared/catalog/sizes.ts";
 import { compareText } from "../../shared/util/text.ts";

@@ -1,6 +1,6 @@
 // Opens an agent pool's one size up to all that can do its work, and restates its maximum for them.
 import { LABEL, NVIDIA_GPU } from "../../shared/api/names.ts";
-import type { Requirement } from "../../shared/api/requirement.ts";
+import type { Requirement } from "../../shared/api/core/requirement.ts";
 import { isNamedPremium, SIZE_LABEL, SIZE_NAME } from "../../shared/catalog/sizes.ts";
 import { ORDINARY_FAMILIES } from "../../shared/report/observe/assumed-pools.ts";
 

@@ -1,16 +1,16 @@
 // Makes a NodePool and its class of each agent pool.
 import { KINDS } from "../../shared/api/kinds.ts";
 import { GROUP, LABEL, TAINT } from "../../shared/api/names.ts";
-import { aksNodeClassSchema } from "../../shared/api/node-class.ts";
-import { nodePoolSchema } from "../../shared/api/node-pool.ts";
-import type { Requirement } from "../../shared/api/requirement.ts";
+import { aksNodeClassSchema } from "../../shared/api/resources/node-class.ts";
+import { nodePoolSchema } from "../../shared/api/resources/node-pool.ts";
+import type { Requirement } from "../../shared/api/core/requirement.ts";
 import { describeIssues } from "../../shared/api/schema.ts";
-import { poolProblems } from "../../shared/api/validation.ts";
+import { poolProblems } from "../../shared/api/resources/validation.ts";
 import { agentPoolProblems } from "../../shared/bootstrap/agent-pool.ts";
 import { ULTRA_SSD_LABEL } from "../../shared/catalog/node-options.ts";
 import { PLACEMENT_SCOPE } from "../../shared/catalog/offerings.ts";
 import { SIZE_LABEL } from "../../shared/catalog/sizes.ts";
-import { sameTaint } from "../../shared/model/nodes.ts";
+import { sameTaint } from "../../shared/model/nodes/nodes.ts";
 import { counted } from "../../shared/report/words.ts";
 import { UsageError } from "../errors.ts";
 import type { Fields } from "../manifests/documents.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { timestampOf } from "../../shared/api/conditions.ts";
+import { timestampOf } from "../../shared/api/core/conditions.ts";
 import type { Decision, Journal } from "../../shared/report/answers.ts";
 import { decisionWords, runnerUpWords } from "../../shared/report/explain/sections.ts";
 import { podWords, priceChange } from "../../shared/report/words.ts";

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { stringify } from "csv-stringify/sync";
-import { timestampOf } from "../../shared/api/conditions.ts";
+import { timestampOf } from "../../shared/api/core/conditions.ts";
 import type { Savings, Spend } from "../../shared/report/answers.ts";
 import {
   bufferName,

@@ -1,6 +1,6 @@
 // With no Azure to ask, an image's definition comes from a file, or is taken to be Azure's default.
 import { Option } from "commander";
-import type { AzureNodeClass } from "../../shared/api/node-class.ts";
+import type { AzureNodeClass } from "../../shared/api/resources/node-class.ts";
 import { imageFrom, type Image } from "../../shared/catalog/image.ts";
 import { UsageError } from "../errors.ts";
 import { documentsIn, isFields } from "./documents.ts";

@@ -1,10 +1,10 @@
-import { capacityBufferSchema } from "../../shared/api/capacity-buffer.ts";
+import { capacityBufferSchema } from "../../shared/api/resources/capacity-buffer.ts";
 import { KINDS, type Kinds } from "../../shared/api/kinds.ts";
-import type { LimitRange, ObjectMeta, RuntimeClass } from "../../shared/api/kubernetes.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/node-class.ts";
-import { nodeOverlaySchema } from "../../shared/api/node-overlay.ts";
-import { nodePoolSchema } from "../../shared/api/node-pool.ts";
-import { provisioningRequestSchema } from "../../shared/api/provisioning-request.ts";
+import type { LimitRange, ObjectMeta, RuntimeClass } from "../../shared/api/core/kubernetes.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/resources/node-class.ts";
+import { nodeOverlaySchema } from "../../shared/api/resources/node-overlay.ts";
+import { nodePoolSchema } from "../../shared/api/resources/node-pool.ts";
+import { provisioningRequestSchema } from "../../shared/api/resources/provisioning-request.ts";
 import type { Image } from "../../shared/catalog/image.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { UsageError } from "../errors.ts";

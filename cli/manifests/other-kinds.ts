@@ -1,5 +1,5 @@
 // What the controllers of the kinds in pod-makers.ts would do: make workloads, and scale them.
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { someOf } from "../../shared/report/words.ts";
 import { UsageError } from "../errors.ts";

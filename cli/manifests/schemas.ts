@@ -1,6 +1,6 @@
 // What the API server would check of the built-in kinds, for the fields that planning reads. Others pass through.
 import * as z from "zod";
-import { isQuantity, parseQuantity } from "../../shared/api/quantity.ts";
+import { isQuantity, parseQuantity } from "../../shared/api/core/quantity.ts";
 
 const optionally = (shape: z.ZodRawShape) =>
   Object.fromEntries(Object.entries(shape).map(([key, field]) => [key, z.optional(field)]));

@@ -1,5 +1,5 @@
 import type { Kinds } from "../../shared/api/kinds.ts";
-import type { ObjectMeta, PersistentVolumeClaim, PodTemplate } from "../../shared/api/kubernetes.ts";
+import type { ObjectMeta, PersistentVolumeClaim, PodTemplate } from "../../shared/api/core/kubernetes.ts";
 
 export type ClaimTemplate = Pick<PersistentVolumeClaim, "metadata" | "spec">;
 

@@ -1,5 +1,5 @@
 // What the API server adds to a pod, from its own defaults and from the classes and LimitRanges in the input.
-import type { Container, PodSpec, RuntimeClass } from "../../shared/api/kubernetes.ts";
+import type { Container, PodSpec, RuntimeClass } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { priorityOf } from "../../shared/scheduling/pods/priority.ts";

@@ -1,6 +1,6 @@
 import { LABEL } from "../../shared/api/names.ts";
 import { MAX_AGENT_POOLS } from "../../shared/model/kinds/agent-pool.ts";
-import { isWorkload } from "../../shared/model/pods.ts";
+import { isWorkload } from "../../shared/model/workloads/pods.ts";
 import { counted } from "../../shared/report/words.ts";
 import { sharingCpus, vcpusToPrefer } from "../../shared/scheduling/supply/preferred-size.ts";
 import type { PlanInput, PlannedClaim } from "../../shared/scheduling/types.ts";

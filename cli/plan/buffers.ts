@@ -1,8 +1,8 @@
 // The manifests' CapacityBuffers, and a plan that has room for them.
-import type { CapacityBuffer } from "../../shared/api/capacity-buffer.ts";
-import type { PodTemplate } from "../../shared/api/kubernetes.ts";
+import type { CapacityBuffer } from "../../shared/api/resources/capacity-buffer.ts";
+import type { PodTemplate } from "../../shared/api/core/kubernetes.ts";
 import { bufferPods, targetRefOf } from "../../shared/lifecycle/room/buffer-pods.ts";
-import { isVirtual } from "../../shared/model/room.ts";
+import { isVirtual } from "../../shared/model/room/room.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import type { Plan, PlanInput } from "../../shared/scheduling/types.ts";

@@ -1,11 +1,11 @@
 // Commitments for manifests, which may not say in which subscription their nodes would be.
 import { isClassKind } from "../../shared/api/kinds.ts";
-import type { NodePool } from "../../shared/api/node-pool.ts";
+import type { NodePool } from "../../shared/api/resources/node-pool.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
 import { billedVm, type Place } from "../../shared/commitments/billed-vms.ts";
 import { drawOf, whyNotInForce, type Commitment } from "../../shared/commitments/commitment.ts";
 import { balanceAt, coverEach } from "../../shared/commitments/cover.ts";
-import { vmOfNode } from "../../shared/model/commitments.ts";
+import { vmOfNode } from "../../shared/model/machines/commitments.ts";
 import { poolOffersOf } from "../../shared/scheduling/supply/offers.ts";
 import type { PlanCommitments, PlanPool } from "../../shared/scheduling/types.ts";
 import type { Objects } from "../manifests/manifests.ts";

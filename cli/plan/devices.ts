@@ -1,5 +1,5 @@
-import { NVIDIA_DRIVER, type DeviceClass, type ResourceClaim } from "../../shared/api/devices.ts";
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import { NVIDIA_DRIVER, type DeviceClass, type ResourceClaim } from "../../shared/api/core/devices.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { learnDevices } from "../../shared/scheduling/devices/slices.ts";
 import type { CompileSelector, Devices } from "../../shared/scheduling/devices/types.ts";
 import { namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";

@@ -1,4 +1,4 @@
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { addTo, podRequests } from "../../shared/scheduling/pods/requests.ts";
 import { plannedNode } from "../../shared/scheduling/supply/node-template.ts";

@@ -1,8 +1,8 @@
 // Does what the API server and the workload controllers would do to the manifests, up to the point of scheduling.
-import type { Node, ObjectMeta, Pod } from "../../shared/api/kubernetes.ts";
+import type { Node, ObjectMeta, Pod } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
-import { parseResources } from "../../shared/api/quantity.ts";
-import { isFinished, isWorkload } from "../../shared/model/pods.ts";
+import { parseResources } from "../../shared/api/core/quantity.ts";
+import { isFinished, isWorkload } from "../../shared/model/workloads/pods.ts";
 import { someOf } from "../../shared/report/words.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { NOT_READY } from "../../shared/scheduling/supply/zones.ts";

@@ -1,10 +1,10 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { isClassKind } from "../../shared/api/kinds.ts";
-import type { KubeletSettings } from "../../shared/api/kubelet.ts";
+import type { KubeletSettings } from "../../shared/api/resources/kubelet.ts";
 import { GROUP, LABEL } from "../../shared/api/names.ts";
-import type { NodeClass } from "../../shared/api/node-class.ts";
-import type { NodePool } from "../../shared/api/node-pool.ts";
-import { addResources, parseResources, type Resources } from "../../shared/api/quantity.ts";
+import type { NodeClass } from "../../shared/api/resources/node-class.ts";
+import type { NodePool } from "../../shared/api/resources/node-pool.ts";
+import { addResources, parseResources, type Resources } from "../../shared/api/core/quantity.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
 import { imageProblems, type Image } from "../../shared/catalog/image.ts";
 import { instanceTypesFor } from "../../shared/catalog/instance-types.ts";

@@ -1,8 +1,8 @@
 // Why a plan's price may mislead.
-import type { Node, Pod } from "../../shared/api/kubernetes.ts";
+import type { Node, Pod } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
-import { podName } from "../../shared/model/pods.ts";
+import { podName } from "../../shared/model/workloads/pods.ts";
 import { anyNodeCapacityType, isLinux } from "../../shared/report/status/node-rows.ts";
 import { counted } from "../../shared/report/words.ts";
 import { blockingTaint } from "../../shared/scheduling/matching/taints.ts";

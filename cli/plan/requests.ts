@@ -1,7 +1,7 @@
 // The manifests' ProvisioningRequests, each of which is added to a plan whole or not at all.
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { requestPods } from "../../shared/lifecycle/requests/request-pods.ts";
-import { consumedBy, isClosed, isOfOurClasses, mayBuy } from "../../shared/model/requests.ts";
+import { consumedBy, isClosed, isOfOurClasses, mayBuy } from "../../shared/model/room/requests.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import type { Plan, PlanInput } from "../../shared/scheduling/types.ts";
 import type { Objects } from "../manifests/manifests.ts";

@@ -1,10 +1,10 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
-import type { Pod } from "../../shared/api/kubernetes.ts";
-import type { Resources } from "../../shared/api/quantity.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
+import type { Resources } from "../../shared/api/core/quantity.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { coverEach } from "../../shared/commitments/cover.ts";
 import type { CompileSelector } from "../../shared/scheduling/devices/types.ts";
-import { isVirtual } from "../../shared/model/room.ts";
+import { isVirtual } from "../../shared/model/room/room.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { idOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { uncoveredPrices, vmOfPlanned } from "../../shared/scheduling/supply/prepaid.ts";

@@ -1,4 +1,4 @@
-import type { TopologySpreadConstraint } from "../../shared/api/kubernetes.ts";
+import type { TopologySpreadConstraint } from "../../shared/api/core/kubernetes.ts";
 import { UsageError } from "../errors.ts";
 
 const RULE = /^([\w./-]+)=([1-9]\d{0,5})(?::(DoNotSchedule|ScheduleAnyway))?$/;

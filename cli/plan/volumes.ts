@@ -1,5 +1,11 @@
 // Does what the volume controllers would do to the manifests, so that only a volume's place and a node's disk limit matter.
-import type { ObjectMeta, PersistentVolumeClaim, PodSpec, StorageClass, Volume } from "../../shared/api/kubernetes.ts";
+import type {
+  ObjectMeta,
+  PersistentVolumeClaim,
+  PodSpec,
+  StorageClass,
+  Volume,
+} from "../../shared/api/core/kubernetes.ts";
 import { defaultClassOf, DISK_DRIVER, lookUp } from "../../shared/scheduling/pods/volumes.ts";
 import type { Storage } from "../../shared/scheduling/types.ts";
 import { UsageError } from "../errors.ts";

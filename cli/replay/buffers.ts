@@ -1,5 +1,5 @@
 // A replay makes its own Deployments, one for each revision. So a buffer follows a stand-in that counts them all.
-import type { PodTemplate } from "../../shared/api/kubernetes.ts";
+import type { PodTemplate } from "../../shared/api/core/kubernetes.ts";
 import { bufferPods } from "../../shared/lifecycle/room/buffer-pods.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import type { Follower } from "../../sandbox/replay/workloads.ts";

@@ -5,7 +5,7 @@ import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { specRequests } from "../../shared/scheduling/pods/requests.ts";
 import { poolOffersOf } from "../../shared/scheduling/supply/offers.ts";
 import type { PlanPool } from "../../shared/scheduling/types.ts";
-import { parseResources } from "../../shared/api/quantity.ts";
+import { parseResources } from "../../shared/api/core/quantity.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import {
   arrivalS,

@@ -1,7 +1,7 @@
 // The manifests as a simulated cluster can store them: without what ties them to a real subscription or cluster.
-import type { DaemonSet, ObjectMeta } from "../../shared/api/kubernetes.ts";
-import type { NodeClass } from "../../shared/api/node-class.ts";
-import type { NodePool } from "../../shared/api/node-pool.ts";
+import type { DaemonSet, ObjectMeta } from "../../shared/api/core/kubernetes.ts";
+import type { NodeClass } from "../../shared/api/resources/node-class.ts";
+import type { NodePool } from "../../shared/api/resources/node-pool.ts";
 import { withImage, type Image } from "../../shared/catalog/image.ts";
 import { namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { whySizeless } from "../../shared/scheduling/reasons/sizeless.ts";

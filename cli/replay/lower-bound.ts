@@ -1,6 +1,6 @@
 // A price that no packing can beat: a linear program in which nodes and pods may be split.
 import highsModule from "highs";
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import type { Offer } from "../../shared/scheduling/supply/offers.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { cached } from "../../shared/util/memo.ts";

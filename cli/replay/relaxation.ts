@@ -1,6 +1,6 @@
 // Pods and sizes as a linear program sees them, in which both may be split. It knows sizes, DaemonSets, selectors,
 // taints and rules per host, and leaves out zone rules, weights and limits, so its price is a lower bound.
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { blockingTaint } from "../../shared/scheduling/matching/taints.ts";
 import { daemonsOf, fittingOn, loadOf, runsOn } from "../../shared/scheduling/pods/daemons.ts";

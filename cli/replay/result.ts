@@ -1,5 +1,5 @@
 import type { Played } from "../../sandbox/replay/play.ts";
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { listPrice, type MachineRecord, type PodRecord } from "../../sandbox/replay/records.ts";
 import { DAY_S } from "../../shared/report/demand/rows.ts";
 import { sentence } from "../../shared/report/words.ts";

@@ -1,9 +1,9 @@
 // The pods of each workload: the demand's requests, on the template of the manifests' workload of that name, if any.
-import type { PodSpec, PodTemplate, Toleration } from "../../shared/api/kubernetes.ts";
-import { isLabelValue } from "../../shared/api/labels.ts";
+import type { PodSpec, PodTemplate, Toleration } from "../../shared/api/core/kubernetes.ts";
+import { isLabelValue } from "../../shared/api/core/labels.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
-import { formatResources } from "../../shared/api/quantity.ts";
-import { optsOutOfSurge, rollsWithSurge } from "../../shared/model/deployments.ts";
+import { formatResources } from "../../shared/api/core/quantity.ts";
+import { optsOutOfSurge, rollsWithSurge } from "../../shared/model/workloads/deployments.ts";
 import { GPU, type DemandRow } from "../../shared/report/demand/rows.ts";
 import { idOf, namespaceOf } from "../../shared/scheduling/pods/pod-terms.ts";
 import { specRequests } from "../../shared/scheduling/pods/requests.ts";

@@ -9,10 +9,10 @@ import {
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
 import { waitFor } from "../../sandbox/wait.ts";
-import { isTrue } from "../../shared/api/conditions.ts";
+import { isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { perHour, priceOf, type Stage } from "./demo-stage.ts";
 
 interface Scene {

@@ -1,4 +1,4 @@
-import type { Labels } from "../../shared/api/kubernetes.ts";
+import type { Labels } from "../../shared/api/core/kubernetes.ts";
 import type { AzureMachine, SizeShape } from "../azure/types.ts";
 import { type KubeletStart, parseTaint } from "./settings.ts";
 

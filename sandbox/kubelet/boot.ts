@@ -1,6 +1,6 @@
 // What a machine becomes when it starts. Only the machine is looked at, never the claim, so a wrong bootstrap shows.
-import type { Labels, Node } from "../../shared/api/kubernetes.ts";
-import { formatResources, parseQuantity, type Resources } from "../../shared/api/quantity.ts";
+import type { Labels, Node } from "../../shared/api/core/kubernetes.ts";
+import { formatResources, parseQuantity, type Resources } from "../../shared/api/core/quantity.ts";
 import type { AzureMachine } from "../azure/types.ts";
 import { agentPoolKubelet, gpuMaker } from "./agent-pool.ts";
 import { customDataKubelet } from "./custom-data.ts";

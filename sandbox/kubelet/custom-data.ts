@@ -1,6 +1,6 @@
 // Reads custom data as cloud-init and `kubeadm join` would. It shares no code with what renders it.
 import { parse, parseAllDocuments } from "yaml";
-import type { Taint } from "../../shared/api/kubernetes.ts";
+import type { Taint } from "../../shared/api/core/kubernetes.ts";
 import { BootFailure, type Credentials, type KubeletConfiguration, type KubeletStart, withFlags } from "./settings.ts";
 
 interface CloudConfig {

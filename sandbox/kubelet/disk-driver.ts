@@ -1,5 +1,5 @@
 // What Azure's disk driver has the kubelet publish for a node.
-import type { Labels, Node } from "../../shared/api/kubernetes.ts";
+import type { Labels, Node } from "../../shared/api/core/kubernetes.ts";
 import type { AzureMachine } from "../azure/types.ts";
 import { ignoring, type Client } from "../http.ts";
 

@@ -1,5 +1,5 @@
 // What AKS does to a Node that it upgrades.
-import type { Node, Pod } from "../../shared/api/kubernetes.ts";
+import type { Node, Pod } from "../../shared/api/core/kubernetes.ts";
 import type { ControlPlane } from "../control-plane.ts";
 import { ignoring } from "../http.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../relay/follow.ts";
-import type { ObjectMeta } from "../../shared/api/kubernetes.ts";
+import type { ObjectMeta } from "../../shared/api/core/kubernetes.ts";
 import type { KubeClient, Query } from "../../shared/kube/client.ts";
 
 /** Tells of every object that is there, and of each change to one, until the signal ends it. */

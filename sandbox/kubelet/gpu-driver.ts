@@ -1,6 +1,6 @@
 // What NVIDIA's DRA driver publishes for a node.
-import { NVIDIA_DRIVER, type ResourceSlice } from "../../shared/api/devices.ts";
-import type { Node } from "../../shared/api/kubernetes.ts";
+import { NVIDIA_DRIVER, type ResourceSlice } from "../../shared/api/core/devices.ts";
+import type { Node } from "../../shared/api/core/kubernetes.ts";
 import { knownGpuOf, UNKNOWN_GPU } from "../../shared/catalog/gpus.ts";
 import type { SizeShape } from "../azure/types.ts";
 import { gpuMaker } from "./agent-pool.ts";

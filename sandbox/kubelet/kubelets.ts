@@ -1,4 +1,4 @@
-import type { CoreCondition, Node, Pod } from "../../shared/api/kubernetes.ts";
+import type { CoreCondition, Node, Pod } from "../../shared/api/core/kubernetes.ts";
 import type { KubeClient } from "../../shared/kube/client.ts";
 import type { AzureMachine, MachineChange } from "../azure/types.ts";
 import type { ControlPlane } from "../control-plane.ts";

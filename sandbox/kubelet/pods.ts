@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Container, ContainerStatus, Pod } from "../../shared/api/kubernetes.ts";
+import type { Container, ContainerStatus, Pod } from "../../shared/api/core/kubernetes.ts";
 import { ignoring, type Client, STRATEGIC } from "../http.ts";
 import { isReady } from "../simulate/kube/conditions.ts";
 import { keepTrying } from "./follow.ts";

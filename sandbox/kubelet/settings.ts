@@ -1,4 +1,4 @@
-import type { Labels, Taint, TaintEffect } from "../../shared/api/kubernetes.ts";
+import type { Labels, Taint, TaintEffect } from "../../shared/api/core/kubernetes.ts";
 
 /** The part of a KubeletConfiguration that shows on the Node. */
 export interface KubeletConfiguration {

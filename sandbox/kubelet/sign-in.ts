@@ -1,5 +1,5 @@
 import { createHash, X509Certificate } from "node:crypto";
-import type { Secret } from "../../shared/api/kubernetes.ts";
+import type { Secret } from "../../shared/api/core/kubernetes.ts";
 import type { ControlPlane } from "../control-plane.ts";
 import type { Credentials } from "./settings.ts";
 

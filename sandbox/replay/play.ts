@@ -1,4 +1,4 @@
-import type { PodTemplate } from "../../shared/api/kubernetes.ts";
+import type { PodTemplate } from "../../shared/api/core/kubernetes.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";

@@ -1,5 +1,5 @@
 // What happened to each machine and pod, taken from Azure and the API server, never from Joinery's own account.
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import type { CapacityType } from "../../shared/api/names.ts";
 import type { Catalog, Size } from "../../shared/catalog/types.ts";
 import { SECOND } from "../simulate/clock.ts";

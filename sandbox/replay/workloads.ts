@@ -1,5 +1,5 @@
 import { refOf } from "../../shared/api/kinds.ts";
-import type { Pod, PodTemplate } from "../../shared/api/kubernetes.ts";
+import type { Pod, PodTemplate } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import type { DemandRow } from "../../shared/report/demand/rows.ts";
 import { sumOf } from "../../shared/util/figures.ts";

@@ -1,5 +1,5 @@
 // Manifests with sensible values, so that a scenario states only what matters to it.
-import type { DeviceRequest, ResourceClaimSpec } from "../../shared/api/devices.ts";
+import type { DeviceRequest, ResourceClaimSpec } from "../../shared/api/core/devices.ts";
 import { KINDS, type Kind, type Kinds } from "../../shared/api/kinds.ts";
 import type {
   Deployment,
@@ -9,9 +9,9 @@ import type {
   PodSpec,
   PodTemplate,
   Taint,
-} from "../../shared/api/kubernetes.ts";
+} from "../../shared/api/core/kubernetes.ts";
 import { GROUP, LABEL, REQUEST_CLASS, type CapacityType } from "../../shared/api/names.ts";
-import type { Requirement } from "../../shared/api/requirement.ts";
+import type { Requirement } from "../../shared/api/core/requirement.ts";
 import { DEFAULT_SCOPES } from "../azure/layout.ts";
 import type { AzureScope } from "../azure/types.ts";
 import type { Job } from "./kube/jobs.ts";

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { refOf, type Kind, type Kinds } from "../../shared/api/kinds.ts";
-import type { Deployment, Event, Node, Pod } from "../../shared/api/kubernetes.ts";
-import type { NodeClaim } from "../../shared/api/node-claim.ts";
+import type { Deployment, Event, Node, Pod } from "../../shared/api/core/kubernetes.ts";
+import type { NodeClaim } from "../../shared/api/resources/node-claim.ts";
 import { manifest } from "./builders.ts";
 import { SECOND, type Clock } from "./clock.ts";
 import type { AnyObject } from "./kube/admission.ts";

@@ -1,8 +1,8 @@
 import { setImmediate as promisesSettled } from "node:timers/promises";
 import { rootCertificates } from "node:tls";
 import type { Cluster } from "../../shared/api/cluster.ts";
-import type { NodeClass } from "../../shared/api/node-class.ts";
-import type { NodePool } from "../../shared/api/node-pool.ts";
+import type { NodeClass } from "../../shared/api/resources/node-class.ts";
+import type { NodePool } from "../../shared/api/resources/node-pool.ts";
 import type { Commitment } from "../../shared/commitments/commitment.ts";
 import { applyCommitments, followAzure } from "../../shared/reconcile/operator/commitments.ts";
 import { addCluster, setPaused, updateCluster } from "../../shared/reconcile/store/registry.ts";

@@ -1,6 +1,6 @@
 // Which machine is behind another controller's claim, and whether it may be taken over.
 import { LABEL } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { nameIn, sameId } from "../api/resource-id.ts";
 import { isOurClassRef, isOurs } from "../model/claims.ts";
 import type { Facts } from "../model/facts.ts";
@@ -9,9 +9,9 @@ import { KARPENTER_CLAIM_TAG } from "../model/kinds/aks-machine.ts";
 import { kindOf, machineBehind, machineWithProviderID } from "../model/kinds/kinds.ts";
 import { VM } from "../model/kinds/vm.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
-import { TAG, tagNamed, type Machine, type Tags } from "../model/machines.ts";
+import { TAG, tagNamed, type Machine, type Tags } from "../model/machines/machines.ts";
 import { uidOf } from "../model/objects.ts";
-import { ownedBy } from "../model/ownership.ts";
+import { ownedBy } from "../model/machines/ownership.ts";
 
 export const isServed = (claim: NodeClaim): boolean => isOurClassRef(claim.spec.nodeClassRef) || isKaito(claim);
 

@@ -1,11 +1,11 @@
 // What to write so that another controller's claim becomes ours, and what will follow from that.
-import { conditionOf } from "../api/conditions.ts";
-import { nodeClassHashAnnotations, POOL_HASH_VERSION, poolHash } from "../api/hash.ts";
-import { kubeletSettingsFor } from "../api/kubelet.ts";
-import type { Labels, Node } from "../api/kubernetes.ts";
+import { conditionOf } from "../api/core/conditions.ts";
+import { nodeClassHashAnnotations, POOL_HASH_VERSION, poolHash } from "../api/resources/hash.ts";
+import { kubeletSettingsFor } from "../api/resources/kubelet.ts";
+import type { Labels, Node } from "../api/core/kubernetes.ts";
 import { ANNOTATION, capacityTypeOf, LABEL } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../api/node-class.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../api/resources/node-class.ts";
 import { nameIn } from "../api/resource-id.ts";
 import type { Size } from "../catalog/types.ts";
 import { healthFaultOf } from "../disruption/repair/repair.ts";
@@ -16,10 +16,10 @@ import { sizeFields } from "../lifecycle/restore-attempt.ts";
 import { classOf, isRegistered, poolOf } from "../model/claims.ts";
 import type { Facts } from "../model/facts.ts";
 import type { Attempt } from "../model/ledger/ledger.ts";
-import { MOST_TAGS, type Machine, type NicOrDisk, type Tags } from "../model/machines.ts";
-import { isNodeReady } from "../model/nodes.ts";
+import { MOST_TAGS, type Machine, type NicOrDisk, type Tags } from "../model/machines/machines.ts";
+import { isNodeReady } from "../model/nodes/nodes.ts";
 import { isDeleting } from "../model/objects.ts";
-import { machineTags, tagsBeside } from "../model/ownership.ts";
+import { machineTags, tagsBeside } from "../model/machines/ownership.ts";
 import { allows, describeRequirement } from "../scheduling/matching/requirements.ts";
 import { nodesWithIdOf } from "./identify.ts";
 

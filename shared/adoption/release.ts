@@ -1,16 +1,16 @@
 // What to take off a claim, its Node and its machine, so that they are the other controller's again.
-import { isTrue } from "../api/conditions.ts";
-import { nodeClassHashAnnotations } from "../api/hash.ts";
-import type { Labels, Node } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import { isTrue } from "../api/core/conditions.ts";
+import { nodeClassHashAnnotations } from "../api/resources/hash.ts";
+import type { Labels, Node } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { nameIn } from "../api/resource-id.ts";
 import { isContested, type Rivals } from "../lifecycle/rivals.ts";
 import { classOf, isInitialized, isOurClassRef, isOurs, removalOf } from "../model/claims.ts";
 import type { Facts } from "../model/facts.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
-import type { Machine, NicOrDisk, Tags } from "../model/machines.ts";
+import type { Machine, NicOrDisk, Tags } from "../model/machines/machines.ts";
 import { isDeleting } from "../model/objects.ts";
-import { ownedBy } from "../model/ownership.ts";
+import { ownedBy } from "../model/machines/ownership.ts";
 import { nodesWithIdOf } from "./identify.ts";
 
 export interface Release {

@@ -9,9 +9,9 @@ import { isOurs, parseAttempt } from "../model/claims.ts";
 import { annotate, type Effect } from "../model/effects.ts";
 import type { Facts } from "../model/facts.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
-import type { Machine } from "../model/machines.ts";
+import type { Machine } from "../model/machines/machines.ts";
 import { uidOf } from "../model/objects.ts";
-import { ownedBy } from "../model/ownership.ts";
+import { ownedBy } from "../model/machines/ownership.ts";
 import { machineOf } from "./identify.ts";
 import { planAdoption } from "./plan.ts";
 

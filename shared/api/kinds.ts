@@ -1,11 +1,11 @@
-import type { CapacityBuffer } from "./capacity-buffer.ts";
-import type { DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice } from "./devices.ts";
-import type * as Core from "./kubernetes.ts";
-import type { NodeClaim } from "./node-claim.ts";
-import type { AKSNodeClass, AzureNodeClass } from "./node-class.ts";
-import type { NodeOverlay } from "./node-overlay.ts";
-import type { NodePool } from "./node-pool.ts";
-import type { ProvisioningRequest } from "./provisioning-request.ts";
+import type { CapacityBuffer } from "./resources/capacity-buffer.ts";
+import type { DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice } from "./core/devices.ts";
+import type * as Core from "./core/kubernetes.ts";
+import type { NodeClaim } from "./resources/node-claim.ts";
+import type { AKSNodeClass, AzureNodeClass } from "./resources/node-class.ts";
+import type { NodeOverlay } from "./resources/node-overlay.ts";
+import type { NodePool } from "./resources/node-pool.ts";
+import type { ProvisioningRequest } from "./resources/provisioning-request.ts";
 
 export interface Kinds {
   Pod: Core.Pod;

@@ -2,8 +2,8 @@
 // Importing `{ z }` anywhere, or using `z.core`, would put all of zod's locales in the bundle.
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
-import type { ObjectMeta } from "./kubernetes.ts";
-import { isQuantity } from "./quantity.ts";
+import type { ObjectMeta } from "./core/kubernetes.ts";
+import { isQuantity } from "./core/quantity.ts";
 
 /** One rule, written twice: `cel` for the API server and `holds` for files. */
 export interface Rule<T> {

@@ -1,7 +1,7 @@
 // How to read ARM's answers: what is found, absent or unknown, and what was accepted, refused or throttled.
 import type { Read, Unknown } from "../api/read.ts";
 import { regionName } from "../api/resource-id.ts";
-import type { AzureError, Machine, WriteResult } from "../model/machines.ts";
+import type { AzureError, Machine, WriteResult } from "../model/machines/machines.ts";
 import type { ArmAnswer, ArmCall } from "./arm.ts";
 
 /** An answer, or our own decision not to ask yet, which looks like Azure's 429. */

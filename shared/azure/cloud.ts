@@ -6,7 +6,7 @@ import { AKS_MACHINE } from "../model/kinds/aks-machine.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import type { MachineKind } from "../model/kinds/machine-kind.ts";
 import { VM } from "../model/kinds/vm.ts";
-import type { MachineSpec, NicOrDisk, PartToList, Tags } from "../model/machines.ts";
+import type { MachineSpec, NicOrDisk, PartToList, Tags } from "../model/machines/machines.ts";
 import type { Blobs, Cloud } from "../reconcile/ports.ts";
 import { agentPoolAdapter } from "./aks/agent-pool.ts";
 import { aksMachineAdapter, deleteEmptyPool } from "./aks/machine.ts";

@@ -1,5 +1,5 @@
 import type { Read } from "../api/read.ts";
-import type { ListedPart, Machine, MachineSpec, PartToList, Tags, WriteResult } from "../model/machines.ts";
+import type { ListedPart, Machine, MachineSpec, PartToList, Tags, WriteResult } from "../model/machines/machines.ts";
 import type { Outcome } from "./answers.ts";
 
 /** An AKS cluster's region, which neither its pools nor its machines state. */

@@ -2,7 +2,7 @@
 import type { Usage } from "@azure/arm-compute/models/compute";
 import type { Region } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
-import type { Quota } from "../model/machines.ts";
+import type { Quota } from "../model/machines/machines.ts";
 import { mapRead, readList, type Ask } from "./answers.ts";
 import type { ArmCall } from "./arm.ts";
 import { quoted, type ReadPrices } from "./prices.ts";

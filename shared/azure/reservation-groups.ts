@@ -1,7 +1,7 @@
 // Reads a capacity reservation group. The list of its reservations lacks their use, which only the group's view has.
 import type { Read } from "../api/read.ts";
 import { regionName } from "../api/resource-id.ts";
-import type { CapacityReservation } from "../model/reservation-groups.ts";
+import type { CapacityReservation } from "../model/machines/reservation-groups.ts";
 import { mapRead, readList, readResource, type Ask } from "./answers.ts";
 import { zoneLabel } from "./zones.ts";
 

@@ -3,7 +3,7 @@ import type { QueryRequest } from "@azure/arm-resourcegraph";
 import type { Scope } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
 import { VM } from "../model/kinds/vm.ts";
-import { PART_TYPES, type ListedResource, type Tags } from "../model/machines.ts";
+import { PART_TYPES, type ListedResource, type Tags } from "../model/machines/machines.ts";
 import { MOST_PAGES, unknownFrom, unreadable, type Ask } from "./answers.ts";
 import { isStopped } from "./vm.ts";
 

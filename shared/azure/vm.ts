@@ -1,10 +1,10 @@
 import type * as Compute from "@azure/arm-compute/models/compute";
 import type { CapacityType } from "../api/names.ts";
 import { nameIn, providerIdOf, regionName } from "../api/resource-id.ts";
-import { usesTrustedLaunch } from "../api/node-class.ts";
+import { usesTrustedLaunch } from "../api/resources/node-class.ts";
 import { osDiskFor } from "../catalog/os-disk.ts";
 import type { VmSpec } from "../model/kinds/vm.ts";
-import type { Machine } from "../model/machines.ts";
+import type { Machine } from "../model/machines/machines.ts";
 import { azureErrorFrom, mapRead, readResource, unsettledState, writeResultFrom, type Ask } from "./answers.ts";
 import type { MachineAdapter } from "./machine-adapter.ts";
 import { armZones, zoneLabel } from "./zones.ts";

@@ -1,11 +1,11 @@
 // What AKS can and cannot put on a node that it sets up.
 import type { Cluster } from "../api/cluster.ts";
-import type { KubeletSettings } from "../api/kubelet.ts";
-import type { Labels, Taint } from "../api/kubernetes.ts";
-import { isUnder } from "../api/labels.ts";
+import type { KubeletSettings } from "../api/resources/kubelet.ts";
+import type { Labels, Taint } from "../api/core/kubernetes.ts";
+import { isUnder } from "../api/core/labels.ts";
 import { AKS_DOMAIN, LABEL, SET_BY_AKS, TAINT } from "../api/names.ts";
-import type { AKSNodeClass } from "../api/node-class.ts";
-import { parseQuantity } from "../api/quantity.ts";
+import type { AKSNodeClass } from "../api/resources/node-class.ts";
+import { parseQuantity } from "../api/core/quantity.ts";
 import { isKubernetesLabel, isWellFormed } from "./join.ts";
 
 const AKS_LABELS = [...SET_BY_AKS, "accelerator"];

@@ -1,6 +1,6 @@
 // The custom data that makes a VM join its cluster, by the kubeadm preset or the user's own script.
 import type { Cluster } from "../api/cluster.ts";
-import type { AzureNodeClass } from "../api/node-class.ts";
+import type { AzureNodeClass } from "../api/resources/node-class.ts";
 import { BoundedMap, cached } from "../util/memo.ts";
 import { caCertHashes, type Join } from "./join.ts";
 import { kubeadmCustomData, kubeadmProblems } from "./kubeadm.ts";

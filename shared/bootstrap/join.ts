@@ -1,8 +1,8 @@
 import { createHash, X509Certificate } from "node:crypto";
 import type { Cluster } from "../api/cluster.ts";
-import type { KubeletSettings } from "../api/kubelet.ts";
-import type { Labels, Taint } from "../api/kubernetes.ts";
-import { isLabelKey, isLabelValue, isUnder } from "../api/labels.ts";
+import type { KubeletSettings } from "../api/resources/kubelet.ts";
+import type { Labels, Taint } from "../api/core/kubernetes.ts";
+import { isLabelKey, isLabelValue, isUnder } from "../api/core/labels.ts";
 import { LABEL, TAINT } from "../api/names.ts";
 import { BoundedMap, cached } from "../util/memo.ts";
 

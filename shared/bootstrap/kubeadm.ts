@@ -1,5 +1,5 @@
 import { isMap, isScalar, isSeq, parseDocument, Scalar, type Document } from "yaml";
-import type { AzureNodeClass } from "../api/node-class.ts";
+import type { AzureNodeClass } from "../api/resources/node-class.ts";
 import { caCertHashes, joinAddress, KUBELET_FLAGS, labelList, registrationTaints, type Join } from "./join.ts";
 
 type Spec = AzureNodeClass["spec"];

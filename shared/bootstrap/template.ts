@@ -1,5 +1,5 @@
 // `bootstrap.kind: template`: the user's own script, given the variables that it uses.
-import type { KubeletSettings } from "../api/kubelet.ts";
+import type { KubeletSettings } from "../api/resources/kubelet.ts";
 import { shellQuoted } from "../util/text.ts";
 import { caCertHashes, joinAddress, KUBELET_FLAGS, labelList, registrationTaints, type Join } from "./join.ts";
 

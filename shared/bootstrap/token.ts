@@ -1,7 +1,7 @@
-import { timestampOf } from "../api/conditions.ts";
+import { timestampOf } from "../api/core/conditions.ts";
 import type { ObjectRef } from "../api/kinds.ts";
-import type { Secret } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { Secret } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 
 /** The group that a kubeadm cluster lets read its configuration and get a node's certificate. */
 const NODE_TOKEN_GROUP = "system:bootstrappers:kubeadm:default-node-token";

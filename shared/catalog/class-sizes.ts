@@ -1,5 +1,5 @@
 import { AKS_DOMAIN, LABEL } from "../api/names.ts";
-import { usesTrustedLaunch, type AKSNodeClass, type NodeClass } from "../api/node-class.ts";
+import { usesTrustedLaunch, type AKSNodeClass, type NodeClass } from "../api/resources/node-class.ts";
 import { MODE_LABEL, type NodeOptions } from "./node-options.ts";
 import { osDiskFor } from "./os-disk.ts";
 import { SIZE_LABEL } from "./sizes.ts";

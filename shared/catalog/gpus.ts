@@ -1,5 +1,5 @@
 // What NVIDIA's DRA driver is expected to publish for each of Azure's GPU sizes, until a real node shows it.
-import { NVIDIA_DRIVER, type DeviceTraits } from "../api/devices.ts";
+import { NVIDIA_DRIVER, type DeviceTraits } from "../api/core/devices.ts";
 
 type Model = [
   size: RegExp,

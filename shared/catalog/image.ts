@@ -1,7 +1,7 @@
 // What an AzureNodeClass's image can boot on, and what a VM made from it must be told.
 import * as z from "zod";
 import { LABEL } from "../api/names.ts";
-import { purchasePlan, usesTrustedLaunch, type AzureNodeClass } from "../api/node-class.ts";
+import { purchasePlan, usesTrustedLaunch, type AzureNodeClass } from "../api/resources/node-class.ts";
 import { ARCHITECTURES } from "./sizes.ts";
 import type { Size } from "./types.ts";
 

@@ -1,7 +1,7 @@
-import type { KubeletSettings } from "../api/kubelet.ts";
-import type { NodeClass } from "../api/node-class.ts";
-import type { NodeOverlay } from "../api/node-overlay.ts";
-import type { Resources } from "../api/quantity.ts";
+import type { KubeletSettings } from "../api/resources/kubelet.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
+import type { NodeOverlay } from "../api/resources/node-overlay.ts";
+import type { Resources } from "../api/core/quantity.ts";
 import { cached } from "../util/memo.ts";
 import { labelsFor, suitsClass, suitsOptions } from "./class-sizes.ts";
 import { bootTraitsOf, imageFilter, withImage, type Image } from "./image.ts";

@@ -1,6 +1,6 @@
-import type { KubeletSettings } from "../api/kubelet.ts";
-import type { NodeClass } from "../api/node-class.ts";
-import { parseQuantity, type Resources } from "../api/quantity.ts";
+import type { KubeletSettings } from "../api/resources/kubelet.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
+import { parseQuantity, type Resources } from "../api/core/quantity.ts";
 import type { Size } from "./types.ts";
 
 const DEFAULT_MAX_PODS = 110;

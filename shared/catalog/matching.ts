@@ -1,7 +1,7 @@
 // Whether labels meet requirements: one rule for pods, pools, claims and overlays.
-import type { Labels } from "../api/kubernetes.ts";
+import type { Labels } from "../api/core/kubernetes.ts";
 import { LABEL, REGIONAL_ZONE } from "../api/names.ts";
-import type { Requirement } from "../api/requirement.ts";
+import type { Requirement } from "../api/core/requirement.ts";
 
 const ALIASES = new Map<string, string>([
   ["failure-domain.beta.kubernetes.io/zone", LABEL.zone],

@@ -1,6 +1,6 @@
 // AKS's node images. A series, such as AKSUbuntu-2404gen2containerd, gets a new version about every week.
 import { GROUP, LABEL } from "../api/names.ts";
-import { usesTrustedLaunch, type AKSNodeClass } from "../api/node-class.ts";
+import { usesTrustedLaunch, type AKSNodeClass } from "../api/resources/node-class.ts";
 import { compareVersions } from "../util/version.ts";
 import type { Size } from "./types.ts";
 

@@ -1,7 +1,7 @@
 // What an AKS node can be given on request. A label asks for each, and no node gets one unasked.
-import type { Labels } from "../api/kubernetes.ts";
+import type { Labels } from "../api/core/kubernetes.ts";
 import { AKS_DOMAIN, GROUP } from "../api/names.ts";
-import type { Requirement } from "../api/requirement.ts";
+import type { Requirement } from "../api/core/requirement.ts";
 
 export const MODE_LABEL = `${AKS_DOMAIN}/mode`;
 export const ULTRA_SSD_LABEL = `${GROUP.azure}/sku-storage-ultra-ssd`;

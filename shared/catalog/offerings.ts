@@ -1,4 +1,4 @@
-import type { Labels, Taint } from "../api/kubernetes.ts";
+import type { Labels, Taint } from "../api/core/kubernetes.ts";
 import { AKS_DOMAIN, GROUP, LABEL, REGIONAL_ZONE, TAINT, type CapacityType } from "../api/names.ts";
 import { ULTRA_SSD_LABEL, type NodeOptions } from "./node-options.ts";
 import type { Offering, ReservedPlace, Size, UnavailableOffering } from "./types.ts";

@@ -1,4 +1,4 @@
-import { usesTrustedLaunch } from "../api/node-class.ts";
+import { usesTrustedLaunch } from "../api/resources/node-class.ts";
 import { HOURS_PER_MONTH } from "../util/figures.ts";
 import { DISK_TIERS } from "./prices.ts";
 import type { Catalog, LocalDisk, Size } from "./types.ts";

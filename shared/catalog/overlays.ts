@@ -1,9 +1,9 @@
-import type { Labels } from "../api/kubernetes.ts";
-import { isLabelKey } from "../api/labels.ts";
+import type { Labels } from "../api/core/kubernetes.ts";
+import { isLabelKey } from "../api/core/labels.ts";
 import { LABEL } from "../api/names.ts";
-import { nodeOverlaySchema, type NodeOverlay } from "../api/node-overlay.ts";
-import { parseQuantity, parseResources, type Resources } from "../api/quantity.ts";
-import type { Requirement } from "../api/requirement.ts";
+import { nodeOverlaySchema, type NodeOverlay } from "../api/resources/node-overlay.ts";
+import { parseQuantity, parseResources, type Resources } from "../api/core/quantity.ts";
+import type { Requirement } from "../api/core/requirement.ts";
 import { describeIssues } from "../api/schema.ts";
 import { cached, memoized } from "../util/memo.ts";
 import { compareText } from "../util/text.ts";

@@ -1,6 +1,6 @@
-import type { Taint } from "../api/kubernetes.ts";
+import type { Taint } from "../api/core/kubernetes.ts";
 import type { CapacityType } from "../api/names.ts";
-import type { Resources } from "../api/quantity.ts";
+import type { Resources } from "../api/core/quantity.ts";
 
 /** How long a savings plan runs. */
 export const PLAN_TERMS = ["P1Y", "P3Y"] as const;

@@ -1,14 +1,14 @@
 // Why a node is, or is not, being removed: for `explain`, and for events.
-import { conditionOf, timestampOf } from "../api/conditions.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import { conditionOf, timestampOf } from "../api/core/conditions.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { isInitialized, isOurs, isStandaloneKaito, poolOf } from "../model/claims.ts";
-import { releasedAmong } from "../model/deployments.ts";
+import { releasedAmong } from "../model/workloads/deployments.ts";
 import { inform, record, requeueAt, warn, type Effect } from "../model/effects.ts";
 import type { Facts, Workloads } from "../model/facts.ts";
 import { isDeleting, uidOf } from "../model/objects.ts";
 import { isPaused, pauseWords } from "../model/pause.ts";
-import { podName } from "../model/pods.ts";
-import { sourceKeysOn } from "../model/room.ts";
+import { podName } from "../model/workloads/pods.ts";
+import { sourceKeysOn } from "../model/room/room.ts";
 import { counted } from "../util/figures.ts";
 import { consolidatableAtMs } from "./candidates/activity.ts";
 import { blockerOf, lastingBlocker, podBudgetRefusal } from "./candidates/blockers.ts";

@@ -1,7 +1,7 @@
-import type { Node } from "../api/kubernetes.ts";
+import type { Node } from "../api/core/kubernetes.ts";
 import { ANNOTATION, FINALIZER } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import type { NodeClass } from "../api/node-class.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
 import { nameIn } from "../api/resource-id.ts";
 import {
   attemptOf,
@@ -18,10 +18,10 @@ import { annotate, decideEach, forget, setFinalizer, type Effect } from "../mode
 import type { Facts } from "../model/facts.ts";
 import { VM } from "../model/kinds/vm.ts";
 import { keyOf, type Attempt } from "../model/ledger/ledger.ts";
-import type { Tags } from "../model/machines.ts";
-import { hasSpotNotice } from "../model/nodes.ts";
+import type { Tags } from "../model/machines/machines.ts";
+import { hasSpotNotice } from "../model/nodes/nodes.ts";
 import { isDeleting } from "../model/objects.ts";
-import { keptTags, machineTags, tagsBeside } from "../model/ownership.ts";
+import { keptTags, machineTags, tagsBeside } from "../model/machines/ownership.ts";
 import { perObject } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";
 import { countFailures } from "./breaker/count.ts";

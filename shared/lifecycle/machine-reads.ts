@@ -1,11 +1,11 @@
 // Which machines are worth reading from Azure, and how soon.
-import type { Node } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { Node } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { attemptOf, isInPhase, openLaunchOf, ourClaims } from "../model/claims.ts";
 import type { Facts } from "../model/facts.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
-import { isNodeReady, nodeCondition } from "../model/nodes.ts";
+import { isNodeReady, nodeCondition } from "../model/nodes/nodes.ts";
 import { perParts } from "../util/memo.ts";
 import { changedTags } from "./advance-claims.ts";
 import { mayBeUpgrading } from "./upgrades.ts";

@@ -1,7 +1,7 @@
 // A claim is known as ours by its attempt annotation. Without it, nothing would ever delete the claim's machine.
-import type { Node } from "../api/kubernetes.ts";
+import type { Node } from "../api/core/kubernetes.ts";
 import { ANNOTATION, capacityTypeOf, LABEL, REGIONAL_ZONE, type CapacityType } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { nameIn, parseResourceId, sameId } from "../api/resource-id.ts";
 import type { Size } from "../catalog/types.ts";
 import { isOurs, parseAttempt } from "../model/claims.ts";

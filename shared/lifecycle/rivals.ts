@@ -1,6 +1,6 @@
 // Other autoscalers in the cluster: how to tell that one is live, and what to leave to it.
-import type { Lease, Pod } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { Lease, Pod } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { attemptOf, isOurClassRef, isOurs, ourPools } from "../model/claims.ts";
 import { note, record, warn, type Effect } from "../model/effects.ts";
 import { type Facts } from "../model/facts.ts";

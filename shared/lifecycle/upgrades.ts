@@ -1,7 +1,7 @@
 // AKS upgrades an agent pool in place: it adds a surge node, drains the old one, deletes its Node and reimages its VM.
-import type { Node } from "../api/kubernetes.ts";
+import type { Node } from "../api/core/kubernetes.ts";
 import { FINALIZER } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { sameId } from "../api/resource-id.ts";
 import { attemptOf, isRegistered, journalFields, nodeOf, ourClaims } from "../model/claims.ts";
 import {
@@ -16,12 +16,12 @@ import {
   type Effect,
 } from "../model/effects.ts";
 import { podsOn, type Facts } from "../model/facts.ts";
-import { isCordonedByUs } from "../model/held-nodes.ts";
+import { isCordonedByUs } from "../model/nodes/held-nodes.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
-import type { Machine } from "../model/machines.ts";
+import type { Machine } from "../model/machines/machines.ts";
 import { isDeleting, uidOf } from "../model/objects.ts";
-import { isMovable } from "../model/pods.ts";
+import { isMovable } from "../model/workloads/pods.ts";
 import { MINUTE } from "../util/time.ts";
 
 /** How long after the upgrade's end its Node may take to come back, and its surge node to go. */

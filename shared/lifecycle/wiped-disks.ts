@@ -1,6 +1,6 @@
 // A VM that Azure moves to another host loses an ephemeral OS disk. Its token is gone, so it can never join again.
-import { conditionOf } from "../api/conditions.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import { conditionOf } from "../api/core/conditions.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import { resourceTypeOf } from "../api/resource-id.ts";
 import { attemptOf, isRegistered, ourClaims } from "../model/claims.ts";
 import { setStatus, type Effect } from "../model/effects.ts";

@@ -1,10 +1,10 @@
-import { conditionOf, isTrue } from "../api/conditions.ts";
+import { conditionOf, isTrue } from "../api/core/conditions.ts";
 import { isClassKind } from "../api/kinds.ts";
-import type { Node } from "../api/kubernetes.ts";
+import type { Node } from "../api/core/kubernetes.ts";
 import { ANNOTATION, GROUP, LABEL } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import type { NodeClass } from "../api/node-class.ts";
-import type { NodePool } from "../api/node-pool.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
+import type { NodePool } from "../api/resources/node-pool.ts";
 import { sameId } from "../api/resource-id.ts";
 import { cached, perObject, perParts } from "../util/memo.ts";
 import { parseTime } from "../util/time.ts";

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import type { CapacityBuffer } from "../api/capacity-buffer.ts";
+import type { CapacityBuffer } from "../api/resources/capacity-buffer.ts";
 import type { Region } from "../api/cluster.ts";
-import { withConditions, type ConditionChange } from "../api/conditions.ts";
+import { withConditions, type ConditionChange } from "../api/core/conditions.ts";
 import type { Kind, Kinds, ObjectRef } from "../api/kinds.ts";
-import type { Pod } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import type { NodeClass } from "../api/node-class.ts";
-import type { NodeOverlay } from "../api/node-overlay.ts";
-import type { NodePool } from "../api/node-pool.ts";
-import type { ProvisioningRequest } from "../api/provisioning-request.ts";
+import type { Pod } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
+import type { NodeOverlay } from "../api/resources/node-overlay.ts";
+import type { NodePool } from "../api/resources/node-pool.ts";
+import type { ProvisioningRequest } from "../api/resources/provisioning-request.ts";
 import type { UnavailableOffering } from "../catalog/types.ts";
 import { messageOf } from "../util/text.ts";
 import type { Ledger } from "./ledger/ledger.ts";
-import type { Tags } from "./machines.ts";
-import type { Quote, RunnerUp } from "./quotes.ts";
+import type { Tags } from "./machines/machines.ts";
+import type { Quote, RunnerUp } from "./machines/quotes.ts";
 
 export type KubeObject = Kinds[Kind];
 

@@ -8,11 +8,11 @@ import type {
   PodDisruptionBudget,
   Service,
   VolumeAttachment,
-} from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import type { NodeClass } from "../api/node-class.ts";
-import type { NodeOverlay } from "../api/node-overlay.ts";
-import type { NodePool } from "../api/node-pool.ts";
+} from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import type { NodeClass } from "../api/resources/node-class.ts";
+import type { NodeOverlay } from "../api/resources/node-overlay.ts";
+import type { NodePool } from "../api/resources/node-pool.ts";
 import type { Read } from "../api/read.ts";
 import type { Catalog, UnavailableOffering } from "../catalog/types.ts";
 import type { Balance, Usage } from "../commitments/cover.ts";
@@ -20,9 +20,9 @@ import type { Devices } from "../scheduling/devices/types.ts";
 import type { Storage } from "../scheduling/types.ts";
 import { perObject, perParts } from "../util/memo.ts";
 import type { Ledger } from "./ledger/ledger.ts";
-import type { Machine, Quota } from "./machines.ts";
-import type { Requests } from "./requests.ts";
-import type { RoomSource } from "./room-source.ts";
+import type { Machine, Quota } from "./machines/machines.ts";
+import type { Requests } from "./room/requests.ts";
+import type { RoomSource } from "./room/room-source.ts";
 
 /** What a pass has read. Decisions see nothing else. It is replaced, never changed, so results can be remembered. */
 export type Facts = Readonly<{

@@ -1,8 +1,8 @@
-import type { Node } from "../api/kubernetes.ts";
+import type { Node } from "../api/core/kubernetes.ts";
 import { GROUP, LABEL } from "../api/names.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
-import { aksNodeClassSchema, type AKSNodeClass } from "../api/node-class.ts";
-import { parseResources } from "../api/quantity.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
+import { aksNodeClassSchema, type AKSNodeClass } from "../api/resources/node-class.ts";
+import { parseResources } from "../api/core/quantity.ts";
 import { SECOND } from "../util/time.ts";
 
 /** KAITO stops waiting only when it finds these words in a false `Launched` condition. */

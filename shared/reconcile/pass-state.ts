@@ -1,6 +1,6 @@
 import type { Cluster } from "../api/cluster.ts";
-import type { Lease, Node } from "../api/kubernetes.ts";
-import type { NodeClaim } from "../api/node-claim.ts";
+import type { Lease, Node } from "../api/core/kubernetes.ts";
+import type { NodeClaim } from "../api/resources/node-claim.ts";
 import type { CommitmentList, FleetUsage } from "../commitments/stored.ts";
 import type { Rivals } from "../lifecycle/rivals.ts";
 import type { Effect } from "../model/effects.ts";

@@ -18,8 +18,8 @@ import type {
   Quota,
   Tags,
   WriteResult,
-} from "../model/machines.ts";
-import type { CapacityReservation } from "../model/reservation-groups.ts";
+} from "../model/machines/machines.ts";
+import type { CapacityReservation } from "../model/machines/reservation-groups.ts";
 import type { Point } from "../report/status/metric-names.ts";
 import type { CompileSelector } from "../scheduling/devices/types.ts";
 

@@ -3,7 +3,7 @@ import { waitingPods } from "../lifecycle/provision/waiting-pods.ts";
 import { nominatedPods } from "../lifecycle/provision/nominations.ts";
 import { perFacts } from "../model/facts.ts";
 import { uidOf } from "../model/objects.ts";
-import { isMarkedUnschedulable } from "../model/pods.ts";
+import { isMarkedUnschedulable } from "../model/workloads/pods.ts";
 import { digest } from "../util/digest.ts";
 import { lazy } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";

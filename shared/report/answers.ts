@@ -1,6 +1,6 @@
 // What the `status` function answers, and `-o json` prints. Fields may be added, and none taken away.
 import type { Note } from "../model/effects.ts";
-import type { RunnerUp } from "../model/quotes.ts";
+import type { RunnerUp } from "../model/machines/quotes.ts";
 import type { Amounts, NodeRow, PendingState, Report, Sample } from "./status/stored.ts";
 
 export type Decision = Note & { atMs: number };

@@ -1,5 +1,5 @@
 // Buys for one pod at a time, within the limits: the first node that can take the pod grows, or else one is added.
-import type { Pod } from "../api/kubernetes.ts";
+import type { Pod } from "../api/core/kubernetes.ts";
 import { holds, plus, type Need } from "./supply/need.ts";
 import { NewNode } from "./supply/new-node.ts";
 import type { Offer } from "./supply/offers.ts";

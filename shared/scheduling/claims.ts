@@ -1,7 +1,7 @@
 // Writes the nodes that a plan buys as claims, with requirements as wide as their pods allow.
 import { LABEL } from "../api/names.ts";
-import { addResources } from "../api/quantity.ts";
-import type { Requirement } from "../api/requirement.ts";
+import { addResources } from "../api/core/quantity.ts";
+import type { Requirement } from "../api/core/requirement.ts";
 import { lazy } from "../util/memo.ts";
 import { claimedIn } from "./devices/new-node-devices.ts";
 import { inclusive, requirementsFrom } from "./matching/requirements.ts";

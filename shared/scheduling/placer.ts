@@ -1,4 +1,4 @@
-import type { Pod } from "../api/kubernetes.ts";
+import type { Pod } from "../api/core/kubernetes.ts";
 import { LABEL } from "../api/names.ts";
 import { cached } from "../util/memo.ts";
 import { buyerFor } from "./buyer.ts";

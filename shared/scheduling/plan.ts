@@ -3,7 +3,7 @@
 // existing node, or else settles its topology domains with `topology/`. `packing/` then bin-packs those pods onto
 // the cheapest new nodes, or `buyer.ts` buys pod by pod where limits bind. `claims.ts` writes the nodes as claims.
 // `reasons/` explains the pods that are left.
-import type { Pod } from "../api/kubernetes.ts";
+import type { Pod } from "../api/core/kubernetes.ts";
 import { claimsFor } from "./claims.ts";
 import { pack } from "./packing/pack.ts";
 import { placerFor, type Placer, type Relaxation } from "./placer.ts";

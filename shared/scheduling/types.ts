@@ -8,10 +8,10 @@ import type {
   StorageClass,
   Taint,
   TopologySpreadConstraint,
-} from "../api/kubernetes.ts";
-import type { NodePool } from "../api/node-pool.ts";
-import type { Resources } from "../api/quantity.ts";
-import type { Requirement } from "../api/requirement.ts";
+} from "../api/core/kubernetes.ts";
+import type { NodePool } from "../api/resources/node-pool.ts";
+import type { Resources } from "../api/core/quantity.ts";
+import type { Requirement } from "../api/core/requirement.ts";
 import type { NodeOptions } from "../catalog/node-options.ts";
 import type { InstanceType, Offering } from "../catalog/types.ts";
 import type { Place } from "../commitments/billed-vms.ts";

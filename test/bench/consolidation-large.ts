@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { isUnschedulable } from "../../sandbox/simulate/kube/conditions.ts";
 import { planContextFor } from "../../shared/lifecycle/provision/plan-context.ts";
 import { annotatedAttempt } from "../../shared/model/claims.ts";
-import { isMovable } from "../../shared/model/pods.ts";
+import { isMovable } from "../../shared/model/workloads/pods.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { factsOf } from "../scenario/disruption/inspect.ts";

@@ -5,7 +5,7 @@ import { isUnschedulable } from "../../sandbox/simulate/kube/conditions.ts";
 import { simulate } from "../../sandbox/simulate/world.ts";
 import { planContextFor } from "../../shared/lifecycle/provision/plan-context.ts";
 import { attemptOf, ourClaims } from "../../shared/model/claims.ts";
-import { isMovable } from "../../shared/model/pods.ts";
+import { isMovable } from "../../shared/model/workloads/pods.ts";
 import { plan } from "../../shared/scheduling/plan.ts";
 import { factsOf } from "../scenario/disruption/inspect.ts";
 

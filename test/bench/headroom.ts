@@ -11,7 +11,7 @@ import { playDay } from "../../sandbox/replay/play.ts";
 import { buffer } from "../../sandbox/simulate/builders.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
-import { isMovable, sizeInCpus } from "../../shared/model/pods.ts";
+import { isMovable, sizeInCpus } from "../../shared/model/workloads/pods.ts";
 import { sumOf } from "../../shared/util/figures.ts";
 import { DAY_CLUSTER, generatedDay } from "./day-kinds.ts";
 

@@ -1,5 +1,5 @@
 // A large cluster as the planner gets it from the running app, whose pod index shares what replicas have in common.
-import { parseResources } from "../../shared/api/quantity.ts";
+import { parseResources } from "../../shared/api/core/quantity.ts";
 import { packPods, unpackPods } from "../../shared/reconcile/read/slim-pods.ts";
 import { apart, claimOf, diskIn, HOST, mounting, node, pods, SIZE, spread, ZONE } from "../unit/scheduling/fixtures.ts";
 

@@ -10,7 +10,7 @@ import { makeCertificates } from "../../sandbox/certificates.ts";
 import { startControlPlane } from "../../sandbox/control-plane.ts";
 import { answers } from "../../sandbox/http.ts";
 import { answerConversionReview } from "../../shared/api/conversion/review.ts";
-import { crds } from "../../shared/api/crds.ts";
+import { crds } from "../../shared/api/resources/crds.ts";
 import { KINDS } from "../../shared/api/kinds.ts";
 import {
   aksClass,

@@ -2,7 +2,7 @@
 import { APP_ROLE } from "../../sandbox/app-role.ts";
 import { clusterSchema } from "../../shared/api/cluster.ts";
 import { LABEL } from "../../shared/api/names.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/node-class.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/resources/node-class.ts";
 import { nameIn } from "../../shared/api/resource-id.ts";
 import { machineEventsFrom } from "../../shared/azure/events.ts";
 import { AGENT_POOL } from "../../shared/model/kinds/agent-pool.ts";
@@ -16,7 +16,7 @@ import {
   mayReach,
 } from "../../shared/model/kinds/kinds.ts";
 import { VM } from "../../shared/model/kinds/vm.ts";
-import { machineTags } from "../../shared/model/ownership.ts";
+import { machineTags } from "../../shared/model/machines/ownership.ts";
 import { listOwned } from "../../shared/reconcile/steps/collect.ts";
 import { AKS, AWAY, HOME, sizeNamed } from "../unit/azure/fixtures.ts";
 import { ACCEPTED, MINUTE, ROUTES, world } from "./azure-world.ts";

@@ -15,7 +15,7 @@ import { SimulatedCluster } from "../../sandbox/simulate/cluster.ts";
 import { blobsPort, kubePort, queuePort } from "../../sandbox/simulate/ports.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { BlobStore, MessageQueue } from "../../sandbox/simulate/storage.ts";
-import { crds } from "../../shared/api/crds.ts";
+import { crds } from "../../shared/api/resources/crds.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { KubeClient } from "../../shared/kube/client.ts";
 import { kubeOver } from "../../shared/kube/kube.ts";

@@ -1,6 +1,6 @@
 // The ways in: the steps of docs/migrating.md, on a cluster whose CRDs and nodes another controller made, and import.
 import { aksClass, manifest, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { karpenterVm, provisionerPool, sharedToken } from "../scenario/rival.ts";
 import { sharedSandbox, waitFor } from "./support.ts";

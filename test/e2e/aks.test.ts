@@ -1,6 +1,6 @@
 import { aksClass, manifest, onDemandPool, oneOf } from "../../sandbox/simulate/builders.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
-import { parseResources } from "../../shared/api/quantity.ts";
+import { parseResources } from "../../shared/api/core/quantity.ts";
 import { sharedSandbox, waitFor } from "./support.ts";
 
 const world = sharedSandbox();

@@ -1,5 +1,5 @@
 import { azureClass, disruptionBudget, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { TAINT } from "../../shared/api/names.ts";
 import { sharedSandbox, ticking, waitFor } from "./support.ts";
 

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { clientFor } from "../../sandbox/http.ts";
 import { operatorOf } from "../../sandbox/operator.ts";
 import { azureClass, classIn, onDemandPool } from "../../sandbox/simulate/builders.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { sharedSandbox, waitFor } from "./support.ts";
 
 const world = sharedSandbox({

@@ -14,10 +14,10 @@ import {
   resourceClaim,
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
-import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
+import { conditionOf, isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
-import { parseResources } from "../../shared/api/quantity.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { parseResources } from "../../shared/api/core/quantity.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { sharedSandbox, waitFor } from "./support.ts";
 
 const world = sharedSandbox({ clusterFlags: ["--collect-interval=2s", "--orphan-grace-period=2s"] });

@@ -15,14 +15,14 @@ import { tokenSecret, tokenSecretRef } from "../../shared/bootstrap/token.ts";
 import { KubeClient } from "../../shared/kube/client.ts";
 import { kubeOver } from "../../shared/kube/kube.ts";
 import { relayVerifier } from "../../shared/kube/relay-token.ts";
-import { isHeld, openingPatch } from "../../shared/model/held-nodes.ts";
+import { isHeld, openingPatch } from "../../shared/model/nodes/held-nodes.ts";
 import {
   nominationTaint,
   releasePod,
   returnPod,
   setDeletionCost,
   tolerateNomination,
-} from "../../shared/model/pod-patches.ts";
+} from "../../shared/model/workloads/pod-patches.ts";
 import { podSlimmer } from "../../shared/reconcile/read/slim-pods.ts";
 import { BUNDLE, CHART, helm, set } from "./helm.ts";
 

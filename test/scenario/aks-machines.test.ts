@@ -4,7 +4,7 @@ import { aksClass, deployment, onDemandPool, oneOf, spotPool } from "../../sandb
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { TAINT } from "../../shared/api/names.ts";
 import { MODE_LABEL, ULTRA_SSD_LABEL } from "../../shared/catalog/node-options.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { arm } from "./rival.ts";
 import { deletedBy, expectInStep, saidOf, scene, serving, sizesIn, SMALL, statusOf, web } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { aksClass, azureClass, daemonSet, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { deletedBy, expectInStep, saidOf, scene, serving, sizesIn, SMALL, statusOf, web } from "./support.ts";
 
 const onAks = (pool = {}, spec = {}) => ({

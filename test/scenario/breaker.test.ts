@@ -1,7 +1,7 @@
 import { DEFAULT_SCOPES } from "../../sandbox/azure/layout.ts";
 import { azureClass, classIn, deployment, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { createsIn, MEDIUM, saidOf, scene, serving, sizesIn, SMALL, web } from "./support.ts";
 

@@ -8,7 +8,7 @@ import {
   podTemplate,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
+import { conditionOf, isTrue } from "../../shared/api/core/conditions.ts";
 import { consolidating, driftPool, evictionsIn, LARGE, quiet, taintedIn, whyOf } from "./disruption/support.ts";
 import { explain, statusOf } from "./operate/support.ts";
 import { expectInStep, MEDIUM, saidOf, scene, sizesIn, SMALL, warningsIn } from "./support.ts";

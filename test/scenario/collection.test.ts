@@ -1,6 +1,6 @@
 import { disruptionBudget, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { deletedBy, expectInStep, scene, serving, warningsIn, web } from "./support.ts";
 
 /** A VM with our tags that no claim asked for. */

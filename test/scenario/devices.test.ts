@@ -13,8 +13,8 @@ import {
   resourceClaim,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
-import { EXTENDED_RESOURCE_CLAIM } from "../../shared/api/devices.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
+import { EXTENDED_RESOURCE_CLAIM } from "../../shared/api/core/devices.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import { explain, get, statusOf } from "./operate/support.ts";

@@ -2,7 +2,7 @@ import { APP_ROLE } from "../../sandbox/app-role.ts";
 import { DEFAULT_SCOPES } from "../../sandbox/azure/layout.ts";
 import { azureClass, deployment, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { createsIn, expectInStep, saidOf, scene, sizesIn, web } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { manifest, oneOf, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { deletedBy, expectInStep, scene, statusOf, warningsIn } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { azureClass, daemonSet, nodeClaim, onDemandPool, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION } from "../../shared/api/names.ts";
 import {
   createsIn,

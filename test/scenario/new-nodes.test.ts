@@ -9,7 +9,7 @@ import {
   pendingPod,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
 import { deletedBy, expectInStep, MEDIUM, saidOf, scene, sizesIn, SMALL, statusOf, web } from "./support.ts";
 

@@ -9,11 +9,11 @@ import {
   pendingPod,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
-import { poolHash } from "../../shared/api/hash.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
+import { poolHash } from "../../shared/api/resources/hash.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
-import { parseQuantity } from "../../shared/api/quantity.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { parseQuantity } from "../../shared/api/core/quantity.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { createsIn, expectInStep, MEDIUM, poolOf, saidOf, scene, serving, SMALL, statusOf, web } from "./support.ts";
 
 describe("pending pods", () => {

@@ -10,7 +10,7 @@ import {
   provisioningRequest,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { conditionOf, isTrue } from "../../shared/api/conditions.ts";
+import { conditionOf, isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, CONSUMES_REQUEST, REQUEST_CLASS } from "../../shared/api/names.ts";
 import { evictionsIn, namesOf } from "./disruption/support.ts";
 import { explain, statusOf } from "./operate/support.ts";

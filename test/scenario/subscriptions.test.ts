@@ -1,9 +1,9 @@
 import { DEFAULT_SCOPES, scopeIn } from "../../sandbox/azure/layout.ts";
 import { azureClass, classIn, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { LABEL } from "../../shared/api/names.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { createsIn, deletedBy, expectInStep, saidOf, scene, serving, statusOf, web } from "./support.ts";
 
 const [HOME, AWAY, SIBLING] = DEFAULT_SCOPES;

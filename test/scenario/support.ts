@@ -1,6 +1,6 @@
 import { deployment, onDemandPool, onePerNode } from "../../sandbox/simulate/builders.ts";
 import { simulate, type World, type WorldOptions } from "../../sandbox/simulate/world.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { LABEL } from "../../shared/api/names.ts";
 
 export const SMALL = "Standard_D2as_v5";

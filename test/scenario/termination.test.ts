@@ -8,7 +8,7 @@ import {
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import { STOP_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
-import { conditionOf } from "../../shared/api/conditions.ts";
+import { conditionOf } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../shared/api/names.ts";
 import { expectInStep, saidOf, scene, serving, statusOf } from "./support.ts";
 

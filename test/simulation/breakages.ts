@@ -2,7 +2,7 @@
 import type { AzureMachine } from "../../sandbox/azure/types.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import type { Random } from "../../sandbox/simulate/random.ts";
-import type { Node, Pod, Taint } from "../../shared/api/kubernetes.ts";
+import type { Node, Pod, Taint } from "../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../shared/api/names.ts";
 import { INITIALIZATION_TTL_MS, registrationTtlMs } from "./checks/witness.ts";
 import { AWAY, GPU_SIZE, SIZES, type Stage } from "./stage.ts";

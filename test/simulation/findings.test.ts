@@ -10,9 +10,9 @@ import {
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { isTrue } from "../../shared/api/conditions.ts";
+import { isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { readLedger } from "../../shared/reconcile/store/ledger.ts";
 import { createsIn, deletedBy, expectInStep, scene, serving, web } from "../scenario/support.ts";

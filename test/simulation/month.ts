@@ -1,6 +1,6 @@
 // Weeks of churn on a fleet. Nothing that is stored may grow without bound, and nothing may leak.
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
-import { TAG } from "../../shared/model/machines.ts";
+import { TAG } from "../../shared/model/machines/machines.ts";
 import { takeCensus, type Item } from "./month/census.ts";
 import { DAY } from "./month/churn.ts";
 import { Fleet } from "./month/fleet.ts";

@@ -12,7 +12,7 @@ import {
 import { MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
 import type { Stored } from "../../sandbox/simulate/kube/server.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
-import type { Node } from "../../shared/api/kubernetes.ts";
+import type { Node } from "../../shared/api/core/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
 import { play, type Outcome } from "./checks/all.ts";
 import { checkCalm } from "./checks/calm.ts";

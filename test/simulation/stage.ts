@@ -4,7 +4,7 @@ import type { AzureMachine } from "../../sandbox/azure/types.ts";
 import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
 import type { ClusterSettings, SimulatedCluster } from "../../sandbox/simulate/cluster.ts";
 import { simulate, type World } from "../../sandbox/simulate/world.ts";
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { groupId } from "../../shared/api/resource-id.ts";
 
 /** The cluster may use two subscriptions. The app's identity can reach a third, which the registry does not allow. */

@@ -24,7 +24,7 @@ import type { Manifest } from "../../sandbox/simulate/cluster.ts";
 import { isReady } from "../../sandbox/simulate/kube/conditions.ts";
 import { READY_SECONDS, STOP_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
 import type { Random } from "../../sandbox/simulate/random.ts";
-import type { Pod } from "../../shared/api/kubernetes.ts";
+import type { Pod } from "../../shared/api/core/kubernetes.ts";
 import { ANNOTATION, GROUP, LABEL } from "../../shared/api/names.ts";
 import { isGoing, SAFE_TO_EVICT } from "./checks/witness.ts";
 import { GPU_SIZE, type Stage } from "./stage.ts";

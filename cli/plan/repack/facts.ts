@@ -1,15 +1,15 @@
 // A dump of a cluster, as the facts that observe mode would have read from it.
 import { clusterSchema, type Cluster } from "../../../shared/api/cluster.ts";
 import { isClassKind } from "../../../shared/api/kinds.ts";
-import type { Node } from "../../../shared/api/kubernetes.ts";
+import type { Node } from "../../../shared/api/core/kubernetes.ts";
 import { AKS_DOMAIN, LABEL } from "../../../shared/api/names.ts";
-import type { NodeClass } from "../../../shared/api/node-class.ts";
+import type { NodeClass } from "../../../shared/api/resources/node-class.ts";
 import type { Catalog } from "../../../shared/catalog/types.ts";
 import { balanceAt } from "../../../shared/commitments/cover.ts";
 import { decideOverlays } from "../../../shared/lifecycle/pools/overlay-status.ts";
 import { bufferSource } from "../../../shared/lifecycle/room/buffers.ts";
 import { classKey, regionKey, type Facts } from "../../../shared/model/facts.ts";
-import { imageRecordKey } from "../../../shared/model/images.ts";
+import { imageRecordKey } from "../../../shared/model/machines/images.ts";
 import { launchTemplateOf } from "../../../shared/model/kinds/kinds.ts";
 import { emptyLedger } from "../../../shared/model/ledger/ledger.ts";
 import { byName, fullName } from "../../../shared/model/objects.ts";

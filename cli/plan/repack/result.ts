@@ -1,9 +1,9 @@
 import { LABEL } from "../../../shared/api/names.ts";
 import { disruptableNode, requestsOn } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
 import { priceOf } from "../../../shared/disruption/candidates/prices.ts";
-import { coveredPerHour } from "../../../shared/model/commitments.ts";
+import { coveredPerHour } from "../../../shared/model/machines/commitments.ts";
 import type { Facts } from "../../../shared/model/facts.ts";
-import { isMovable, podName } from "../../../shared/model/pods.ts";
+import { isMovable, podName } from "../../../shared/model/workloads/pods.ts";
 import { boughtNodes, keptNodes, repackNotes } from "../../../shared/report/observe/estimate.ts";
 import { repack, type Repacking } from "../../../shared/report/observe/repack.ts";
 import { counted, someOf } from "../../../shared/report/words.ts";

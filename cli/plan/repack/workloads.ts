@@ -1,9 +1,9 @@
 // The pods of a dump and all that limits their moves. Where the dump lacks a kind, the safer guess is made.
 import { KINDS } from "../../../shared/api/kinds.ts";
-import type { DaemonSet, Node, Pod, PodDisruptionBudget, Volume } from "../../../shared/api/kubernetes.ts";
+import type { DaemonSet, Node, Pod, PodDisruptionBudget, Volume } from "../../../shared/api/core/kubernetes.ts";
 import { LABEL, REGIONAL_ZONE } from "../../../shared/api/names.ts";
 import type { Workloads } from "../../../shared/model/facts.ts";
-import { forbidsEviction, isFinished, isWorkload } from "../../../shared/model/pods.ts";
+import { forbidsEviction, isFinished, isWorkload } from "../../../shared/model/workloads/pods.ts";
 import { podSlimmer } from "../../../shared/reconcile/read/slim-pods.ts";
 import { daemonSetOf } from "../../../shared/scheduling/pods/daemons.ts";
 import { idOf, namespaceOf } from "../../../shared/scheduling/pods/pod-terms.ts";

@@ -1,14 +1,14 @@
 // What the API server defaults and refuses.
 import type { z } from "zod";
-import { capacityBufferSchema } from "../../../shared/api/capacity-buffer.ts";
+import { capacityBufferSchema } from "../../../shared/api/resources/capacity-buffer.ts";
 import type { Kind } from "../../../shared/api/kinds.ts";
-import type { Node, ObjectMeta, Pod, Secret } from "../../../shared/api/kubernetes.ts";
-import { isLabelKey, isLabelValue } from "../../../shared/api/labels.ts";
-import { nodeClaimSchema } from "../../../shared/api/node-claim.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/node-class.ts";
-import { nodeOverlaySchema } from "../../../shared/api/node-overlay.ts";
-import { nodePoolSchema } from "../../../shared/api/node-pool.ts";
-import { provisioningRequestSchema } from "../../../shared/api/provisioning-request.ts";
+import type { Node, ObjectMeta, Pod, Secret } from "../../../shared/api/core/kubernetes.ts";
+import { isLabelKey, isLabelValue } from "../../../shared/api/core/labels.ts";
+import { nodeClaimSchema } from "../../../shared/api/resources/node-claim.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/resources/node-class.ts";
+import { nodeOverlaySchema } from "../../../shared/api/resources/node-overlay.ts";
+import { nodePoolSchema } from "../../../shared/api/resources/node-pool.ts";
+import { provisioningRequestSchema } from "../../../shared/api/resources/provisioning-request.ts";
 import { describeIssues } from "../../../shared/api/schema.ts";
 import { KubeError } from "../../../shared/reconcile/ports.ts";
 import { frozen, mergePatch, sameJson } from "./json.ts";

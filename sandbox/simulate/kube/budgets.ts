@@ -1,5 +1,5 @@
 import { refOf, type ObjectRef } from "../../../shared/api/kinds.ts";
-import type { Pod, PodDisruptionBudget } from "../../../shared/api/kubernetes.ts";
+import type { Pod, PodDisruptionBudget } from "../../../shared/api/core/kubernetes.ts";
 import type { Clock } from "../clock.ts";
 import { isReady } from "./conditions.ts";
 import { selects } from "./filters.ts";

@@ -1,6 +1,6 @@
 // The controllers that only ever delete.
 import { KINDS, refOf, type Kind } from "../../../shared/api/kinds.ts";
-import type { OwnerReference, Pod, Secret } from "../../../shared/api/kubernetes.ts";
+import type { OwnerReference, Pod, Secret } from "../../../shared/api/core/kubernetes.ts";
 import { HOUR, SECOND, type Clock } from "../clock.ts";
 import { tolerationFor } from "./fit.ts";
 import type { ApiServer, Stored } from "./server.ts";

@@ -1,4 +1,4 @@
-import type { CoreCondition, Node, Pod } from "../../../shared/api/kubernetes.ts";
+import type { CoreCondition, Node, Pod } from "../../../shared/api/core/kubernetes.ts";
 
 export const isReady = (object: Pod | Node): boolean =>
   object.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;

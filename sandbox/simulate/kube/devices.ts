@@ -4,9 +4,9 @@ import {
   type DeviceRequest,
   type ResourceClaim,
   type ResourceSlice,
-} from "../../../shared/api/devices.ts";
+} from "../../../shared/api/core/devices.ts";
 import { refOf } from "../../../shared/api/kinds.ts";
-import type { Node, Pod } from "../../../shared/api/kubernetes.ts";
+import type { Node, Pod } from "../../../shared/api/core/kubernetes.ts";
 import { compileSelector } from "../../../shared/scheduling/devices/cel.ts";
 import type { SizeShape } from "../../azure/types.ts";
 import { gpuSlice } from "../../kubelet/gpu-driver.ts";

@@ -1,4 +1,4 @@
-import type { LabelSelector } from "../../../shared/api/kubernetes.ts";
+import type { LabelSelector } from "../../../shared/api/core/kubernetes.ts";
 import { KubeError } from "../../../shared/reconcile/ports.ts";
 import { valueAt } from "./json.ts";
 

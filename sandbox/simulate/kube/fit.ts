@@ -7,8 +7,8 @@ import type {
   PodSpec,
   Taint,
   Toleration,
-} from "../../../shared/api/kubernetes.ts";
-import { addResources, parseResources, type Resources } from "../../../shared/api/quantity.ts";
+} from "../../../shared/api/core/kubernetes.ts";
+import { addResources, parseResources, type Resources } from "../../../shared/api/core/quantity.ts";
 import { cached } from "../../../shared/util/memo.ts";
 import { hasLabels, holds } from "./filters.ts";
 

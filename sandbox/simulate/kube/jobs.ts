@@ -1,5 +1,5 @@
 import { refOf } from "../../../shared/api/kinds.ts";
-import type { Pod, PodTemplate } from "../../../shared/api/kubernetes.ts";
+import type { Pod, PodTemplate } from "../../../shared/api/core/kubernetes.ts";
 import { SECOND, type Clock } from "../clock.ts";
 import { frozen } from "./json.ts";
 import { hasFinished, type ApiServer } from "./server.ts";

@@ -1,5 +1,5 @@
 import { refOf } from "../../../shared/api/kinds.ts";
-import type { CoreCondition, Node, Pod } from "../../../shared/api/kubernetes.ts";
+import type { CoreCondition, Node, Pod } from "../../../shared/api/core/kubernetes.ts";
 import { SECOND, type Clock } from "../clock.ts";
 import { secretValue } from "./cleaners.ts";
 import { isReady, withCondition } from "./conditions.ts";

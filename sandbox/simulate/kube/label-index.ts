@@ -1,5 +1,5 @@
 // Matching pods with selectors without trying every pair. Both give candidates, which the caller must still test.
-import type { Labels, LabelSelector, Pod } from "../../../shared/api/kubernetes.ts";
+import type { Labels, LabelSelector, Pod } from "../../../shared/api/core/kubernetes.ts";
 import { cached } from "../../../shared/util/memo.ts";
 
 /** A label that every pod which the selector selects must have. */

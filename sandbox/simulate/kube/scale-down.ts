@@ -1,5 +1,5 @@
 // Which of its pods a ReplicaSet lets go when it has too many.
-import type { Pod } from "../../../shared/api/kubernetes.ts";
+import type { Pod } from "../../../shared/api/core/kubernetes.ts";
 import { isReady } from "./conditions.ts";
 
 const DELETION_COST = "controller.kubernetes.io/pod-deletion-cost";

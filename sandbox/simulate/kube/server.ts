@@ -1,5 +1,5 @@
 import { KINDS, type Kind, type Kinds, type ObjectRef } from "../../../shared/api/kinds.ts";
-import type { Pod } from "../../../shared/api/kubernetes.ts";
+import type { Pod } from "../../../shared/api/core/kubernetes.ts";
 import { KubeError, type Change, type Changes, type Copy, type ListFilter } from "../../../shared/reconcile/ports.ts";
 import { MINUTE, SECOND, type Clock } from "../clock.ts";
 import type { Random } from "../random.ts";

@@ -1,5 +1,5 @@
 import { refOf } from "../../../shared/api/kinds.ts";
-import type { PersistentVolume, Pod } from "../../../shared/api/kubernetes.ts";
+import type { PersistentVolume, Pod } from "../../../shared/api/core/kubernetes.ts";
 import type { Clock } from "../clock.ts";
 import type { ApiServer } from "./server.ts";
 

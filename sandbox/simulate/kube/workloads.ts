@@ -7,7 +7,7 @@ import type {
   Pod,
   PodSpec,
   PodTemplate,
-} from "../../../shared/api/kubernetes.ts";
+} from "../../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../../shared/api/names.ts";
 import type { Clock } from "../clock.ts";
 import { pinnedNodeOf, toleratesNode, wantsNode } from "./fit.ts";

@@ -1,7 +1,7 @@
 // Whatever a round trip would change travels in an annotation, and is put back unless the field was edited meanwhile.
 import * as z from "zod";
-import { nodeClaimSpec } from "../node-claim.ts";
-import { disruption, replicas, templateSpec } from "../node-pool.ts";
+import { nodeClaimSpec } from "../resources/node-claim.ts";
+import { disruption, replicas, templateSpec } from "../resources/node-pool.ts";
 import { CLASS_REF, disruptionField, fillV1, KUBELET, moveToV1, moveToV1beta1, nodeField } from "./fields.ts";
 import { annotation, get, isJson, parseJson, set, stableJson, take, type Json, type Path } from "./json.ts";
 import { noResources } from "./v1beta1.ts";

@@ -1,6 +1,6 @@
 // Moves each field to its place in the other version, and drops what has none. Both functions edit their argument.
 import { isClassKind, KINDS } from "../kinds.ts";
-import { parseKubeletAnnotation } from "../kubelet.ts";
+import { parseKubeletAnnotation } from "../resources/kubelet.ts";
 import { ANNOTATION, GROUP } from "../names.ts";
 import { annotation, get, isJson, parseJson, set, stableJson, take, type Json, type Path } from "./json.ts";
 import { classRefV1beta1 } from "./v1beta1.ts";

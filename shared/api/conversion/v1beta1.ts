@@ -1,9 +1,15 @@
 import * as z from "zod";
-import { kubeletSchema } from "../kubelet.ts";
-import { nodeClaimSpec, nodeClaimStatus } from "../node-claim.ts";
-import { lifetimeFields, requirements, taintFields } from "../node-fields.ts";
-import { budgetFields, nodePoolStatus, rankFields, scheduleHasDuration, templateMetadata } from "../node-pool.ts";
-import { OPERATORS } from "../requirement.ts";
+import { kubeletSchema } from "../resources/kubelet.ts";
+import { nodeClaimSpec, nodeClaimStatus } from "../resources/node-claim.ts";
+import { lifetimeFields, requirements, taintFields } from "../resources/node-fields.ts";
+import {
+  budgetFields,
+  nodePoolStatus,
+  rankFields,
+  scheduleHasDuration,
+  templateMetadata,
+} from "../resources/node-pool.ts";
+import { OPERATORS } from "../core/requirement.ts";
 import { durationOrNever, immutable, resource, withRules } from "../schema.ts";
 
 const operators = OPERATORS.filter((operator) => operator !== "Gte" && operator !== "Lte");

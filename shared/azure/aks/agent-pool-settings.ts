@@ -1,6 +1,6 @@
 // An AKSNodeClass, in the words of AKS's API.
 import type { AgentPool, KubeletConfig, LinuxOSConfig, LocalDNSOverride } from "@azure/arm-containerservice/models";
-import type { KubeletSettings } from "../../api/kubelet.ts";
+import type { KubeletSettings } from "../../api/resources/kubelet.ts";
 import { mayCarryLabel, mayCarryTaint, mebibytes, type AksNode } from "../../bootstrap/agent-pool.ts";
 import { optionsAskedBy } from "../../catalog/node-options.ts";
 import { parseDuration } from "../../util/duration.ts";

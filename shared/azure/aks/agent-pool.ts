@@ -3,7 +3,7 @@ import type { CapacityType } from "../../api/names.ts";
 import type { Read } from "../../api/read.ts";
 import { providerIdOf } from "../../api/resource-id.ts";
 import type { AgentPoolSpec } from "../../model/kinds/agent-pool.ts";
-import type { Machine, Tags, WriteResult } from "../../model/machines.ts";
+import type { Machine, Tags, WriteResult } from "../../model/machines/machines.ts";
 import { agentPoolSettings } from "./agent-pool-settings.ts";
 import {
   azureErrorFrom,

@@ -2,7 +2,7 @@
 import { LABEL, TAINT } from "../../api/names.ts";
 import { osDiskFor } from "../../catalog/os-disk.ts";
 import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
-import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../../model/machines.ts";
+import { AKS_VM_TAG, TAG, tagNamed, type Tags } from "../../model/machines/machines.ts";
 import { agentPoolSettings } from "./agent-pool-settings.ts";
 
 const SPOT = { priority: "Spot", evictionPolicy: "Delete", billing: { spotMaxPrice: -1 } };

@@ -2,7 +2,13 @@
 import type { Read } from "../../api/read.ts";
 import { providerIdOf } from "../../api/resource-id.ts";
 import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
-import { AKS_VM_TAG, type ListedPart, type Machine, type Tags, type WriteResult } from "../../model/machines.ts";
+import {
+  AKS_VM_TAG,
+  type ListedPart,
+  type Machine,
+  type Tags,
+  type WriteResult,
+} from "../../model/machines/machines.ts";
 import { marked } from "./machine-body.ts";
 import { machineCreator, machineDeleter } from "./machine-writes.ts";
 import {

@@ -1,9 +1,9 @@
 // When a node's pods last changed, which is what consolidateAfter counts from.
-import { conditionOf, timestampOf } from "../../api/conditions.ts";
+import { conditionOf, timestampOf } from "../../api/core/conditions.ts";
 import { isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
 import { record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { holdsRoom } from "../../model/room.ts";
+import { holdsRoom } from "../../model/room/room.ts";
 import { durationMs, parseTime, SECOND } from "../../util/time.ts";
 import { isStatic, loadOf, type DisruptableNode } from "./disruptable-nodes.ts";
 

@@ -1,16 +1,16 @@
 // What keeps a node that a method would otherwise remove.
-import { timestampOf } from "../../api/conditions.ts";
-import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
 import { leavingNodes } from "../../model/claims.ts";
-import { releasedAmong } from "../../model/deployments.ts";
+import { releasedAmong } from "../../model/workloads/deployments.ts";
 import { perFacts, podsOn, type Facts, type Workloads } from "../../model/facts.ts";
-import { localVolumeOn } from "../../model/local-volumes.ts";
-import { protectionOf } from "../../model/node-protection.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
+import { protectionOf } from "../../model/nodes/node-protection.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { isPaused, pauseWords } from "../../model/pause.ts";
 import {
@@ -20,8 +20,8 @@ import {
   podName,
   protectedUntil,
   protectionWords,
-} from "../../model/pods.ts";
-import { sourceKeysOn } from "../../model/room.ts";
+} from "../../model/workloads/pods.ts";
+import { sourceKeysOn } from "../../model/room/room.ts";
 import { perObject } from "../../util/memo.ts";
 import type { Refusal } from "../commands/moves.ts";
 import type { Blocker, Method } from "../methods/method.ts";

@@ -1,14 +1,14 @@
 // A NodePool's disruption budgets.
 import { CronExpressionParser } from "cron-parser";
-import { isTrue } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { Budget, NodePool } from "../../api/node-pool.ts";
+import { isTrue } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { Budget, NodePool } from "../../api/resources/node-pool.ts";
 import { blockedForMs } from "../../lifecycle/remove/drain.ts";
 import { awaitingTurn } from "../../lifecycle/remove/rolling-drain.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { isInitialized, poolOf } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { isNodeReady, nodeCondition } from "../../model/nodes.ts";
+import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { counted } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";

@@ -1,6 +1,6 @@
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { UNKNOWN_PRICE } from "../../catalog/offerings.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { billedVm } from "../../commitments/billed-vms.ts";

@@ -1,11 +1,11 @@
 // A command's point of no return.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { NOMINATION_MS } from "../../lifecycle/provision/nominations.ts";
 import { holdsMove } from "../../lifecycle/remove/lone-replicas.ts";
 import { isTurnOf } from "../../lifecycle/remove/rolling-drain.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { isVirtualUid } from "../../model/room.ts";
+import { isVirtualUid } from "../../model/room/room.ts";
 import { areFresh } from "../candidates/disruptable-nodes.ts";
 import { SHORTEST_TIMEOUT_MS, type Progress, preparedCommands } from "./progress.ts";
 

@@ -1,14 +1,14 @@
 // Takes each command a step further, or rolls it back.
-import { conditionOf } from "../../api/conditions.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
 import { TAINT } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { taintDisrupted } from "../../lifecycle/remove/drain.ts";
 import { deleteClaim, leavingNodes, nodeOf } from "../../model/claims.ts";
 import { forget, inform, note, record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { findTaint, sameTaint } from "../../model/nodes.ts";
+import { findTaint, sameTaint } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { SECOND } from "../../util/time.ts";
 import { nominatedUntilMs } from "../candidates/blockers.ts";
 import { commandedClaims, disruptableNodes, informBoth } from "../candidates/disruptable-nodes.ts";

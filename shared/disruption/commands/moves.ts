@@ -1,4 +1,4 @@
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import type { ReadyPool } from "../../lifecycle/pools/pool-status.ts";
 import { claimName, newClaim } from "../../lifecycle/provision/new-claim.ts";

@@ -1,15 +1,15 @@
 // How far each stored command has come.
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { TAINT } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { registrationTtlMs } from "../../lifecycle/launch/launch.ts";
 import { longestWaitMs } from "../../lifecycle/remove/rolling-drain.ts";
 import { isInitialized, isRegistered, nodeOf } from "../../model/claims.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
-import { findTaint, isNodeReady } from "../../model/nodes.ts";
+import { findTaint, isNodeReady } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isVirtualUid } from "../../model/room.ts";
+import { isVirtualUid } from "../../model/room/room.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { closedBudgetBlocker, contentsBlocker, pauseBlocker, preemptionBlocker } from "../candidates/blockers.ts";

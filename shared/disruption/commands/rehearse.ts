@@ -1,8 +1,8 @@
 // Plays a move out as kube-scheduler would, since it packs less tightly than the plan does.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
-import { sizeInCpus } from "../../model/pods.ts";
-import { isVirtual } from "../../model/room.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
+import { sizeInCpus } from "../../model/workloads/pods.ts";
+import { isVirtual } from "../../model/room/room.ts";
 import { isAvoided } from "../../scheduling/matching/taints.ts";
 import { placerFor, type Placer } from "../../scheduling/placer.ts";
 import { planStateOf } from "../../scheduling/plan-state.ts";

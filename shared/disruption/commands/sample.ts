@@ -1,8 +1,8 @@
 // A plan costs time for each node, so in a large cluster a move is tried on a sample of the roomiest. The others are
 // merged into a few closed nodes, which hold the pods that the move's spreads and affinities must still count.
-import type { Labels, Pod } from "../../api/kubernetes.ts";
+import type { Labels, Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import type { Facts } from "../../model/facts.ts";
 import { labelOf } from "../../scheduling/matching/requirements.ts";
 import { describeTaint, isAvoided } from "../../scheduling/matching/taints.ts";

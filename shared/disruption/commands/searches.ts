@@ -1,5 +1,5 @@
 // A search for a move is costly, so its results are stored, and it is repeated only once something has changed.
-import type { Node, Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { Node, Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import type { Catalog } from "../../catalog/types.ts";
 import { otherClusters } from "../../lifecycle/pools/commitments.ts";
 import { trendOf } from "../../lifecycle/pools/trend.ts";
@@ -7,7 +7,7 @@ import { isJustMet } from "../../lifecycle/remove/lone-replicas.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";

@@ -2,7 +2,7 @@
 import { journalFields } from "../../model/claims.ts";
 import { note, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import { HOUR, SECOND } from "../../util/time.ts";
 import { uidsByClaim, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import type { Method } from "../methods/method.ts";

@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { planContextFor, type PlanContext } from "../../lifecycle/provision/plan-context.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
@@ -6,8 +6,8 @@ import { lacksSpare, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { repelsSuccessor, withOverlap } from "../../lifecycle/remove/overlap.ts";
 import { occupiedNodes } from "../../lifecycle/room/occupied-nodes.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/pods.ts";
-import { isVirtual } from "../../model/room.ts";
+import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/workloads/pods.ts";
+import { isVirtual } from "../../model/room/room.ts";
 import { plannedNode } from "../../scheduling/supply/node-template.ts";
 import type { Plan, PlannedClaim, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";

@@ -1,5 +1,5 @@
 // Agent pools are scarce, so a move takes no more of them than it has nodes to give up.
-import { isTrue } from "../../api/conditions.ts";
+import { isTrue } from "../../api/core/conditions.ts";
 import { poolTemplates } from "../../lifecycle/pools/limits.ts";
 import type { Facts } from "../../model/facts.ts";
 import { plan } from "../../scheduling/plan.ts";

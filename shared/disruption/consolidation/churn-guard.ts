@@ -1,15 +1,15 @@
 // A rehearsal can be wrong. When kube-scheduler leaves pods over, a node is bought for them and the move has saved
 // nothing. Such misses are counted, so that they cannot go on for ever.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { otherClusters, uncoveredShares } from "../../lifecycle/pools/commitments.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command, LastMove } from "../../model/ledger/disruption.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
-import { allVirtualPods } from "../../model/room.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
+import { allVirtualPods } from "../../model/room/room.ts";
 import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";

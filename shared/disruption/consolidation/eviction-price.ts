@@ -1,7 +1,7 @@
 // What a move's evictions are taken to cost, and for how long its saving is expected to last.
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { parseEvictionPrice } from "../../api/validation.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { parseEvictionPrice } from "../../api/resources/validation.ts";
 import { trendOf } from "../../lifecycle/pools/trend.ts";
 import { AHEAD_MS } from "../../lifecycle/provision/room-to-grow.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";

@@ -1,5 +1,5 @@
 // Which nodes a search tries first, alone and together.
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import type { Facts } from "../../model/facts.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";

@@ -6,7 +6,7 @@ import { SPENT_AT_MOST } from "../../lifecycle/room/own-nodes.ts";
 import { attemptOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
-import { isVirtualUid, sourceKeysOn } from "../../model/room.ts";
+import { isVirtualUid, sourceKeysOn } from "../../model/room/room.ts";
 import { sumOf } from "../../util/figures.ts";
 import type { Move, Refusal } from "../commands/moves.ts";
 

@@ -1,7 +1,7 @@
 // Whether a consolidation saves enough to be worth its evictions.
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { parseMinimumSaving } from "../../api/validation.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { parseMinimumSaving } from "../../api/resources/validation.ts";
 import type { InstanceType, Offering } from "../../catalog/types.ts";
 import { uncoveredShareOf } from "../../commitments/cover.ts";
 import { balanceWithout } from "../../lifecycle/pools/commitments.ts";

@@ -1,13 +1,13 @@
 // Consolidation plans on where pods are, so it leaves a pool alone while that pool's pods are on the move. A large
 // cluster would take hours to shrink that way. There a move sets room aside for the pods of those before it.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { claimsIn, leavingNodes, nodeOf, poolOf } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import type { Command, Proposal } from "../../model/ledger/disruption.ts";
-import { runsWorkloads } from "../../model/new-nodes.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { deletedAtMs } from "../../model/objects.ts";
-import { gracePeriodMs, isMarkedUnschedulable, isMovable, isWorkload } from "../../model/pods.ts";
+import { gracePeriodMs, isMarkedUnschedulable, isMovable, isWorkload } from "../../model/workloads/pods.ts";
 import { perObject } from "../../util/memo.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import { allowedDisruptions, withinBudgets, type BudgetRule } from "../candidates/budgets.ts";

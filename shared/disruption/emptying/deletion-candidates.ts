@@ -1,17 +1,17 @@
 // A PreferNoSchedule taint sends new pods to the nodes that are to stay, so that the others empty with no eviction.
-import { conditionOf } from "../../api/conditions.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL, TAINT } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { claimsIn, poolOf } from "../../model/claims.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { localVolumeOn } from "../../model/local-volumes.ts";
-import { protectionOf } from "../../model/node-protection.ts";
-import { findTaint, isNodeReady, sameTaint } from "../../model/nodes.ts";
+import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
+import { protectionOf } from "../../model/nodes/node-protection.ts";
+import { findTaint, isNodeReady, sameTaint } from "../../model/nodes/nodes.ts";
 import { isPaused } from "../../model/pause.ts";
-import { controllerOf } from "../../model/pods.ts";
+import { controllerOf } from "../../model/workloads/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
 import { addTo } from "../../scheduling/pods/requests.ts";
 import { perObject } from "../../util/memo.ts";

@@ -1,13 +1,13 @@
 // Left alone, a ReplicaSet that shrinks thins out every node and empties none. Deletion costs make all ReplicaSets
 // leave the same nodes first.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import { parseResources } from "../../api/quantity.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { hasUsersDeletionCost, setDeletionCost } from "../../model/pod-patches.ts";
-import { controllerOf, isOwnedBy } from "../../model/pods.ts";
+import { hasUsersDeletionCost, setDeletionCost } from "../../model/workloads/pod-patches.ts";
+import { controllerOf, isOwnedBy } from "../../model/workloads/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";

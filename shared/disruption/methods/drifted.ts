@@ -1,4 +1,4 @@
-import { conditionOf, isTrue } from "../../api/conditions.ts";
+import { conditionOf, isTrue } from "../../api/core/conditions.ts";
 import { compareText } from "../../util/text.ts";
 import { proposedClaims } from "../candidates/disruptable-nodes.ts";
 import { bornDrifted, driftedSinceMs } from "../replacement/drift.ts";

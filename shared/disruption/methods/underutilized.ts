@@ -1,5 +1,5 @@
-import { isTrue } from "../../api/conditions.ts";
-import { sharedClaimAmong } from "../../model/devices.ts";
+import { isTrue } from "../../api/core/conditions.ts";
+import { sharedClaimAmong } from "../../model/workloads/devices.ts";
 import { inform } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { memoized } from "../../util/memo.ts";

@@ -2,10 +2,10 @@
 import { failuresOf, launchedAs, reportFailure, YOUNG_FOR_MS } from "../../lifecycle/breaker/failures.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { taintObstacle } from "../../model/new-nodes.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { taintObstacle } from "../../model/nodes/new-nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { createdAtMs } from "../../util/time.ts";
 import { disruptableNodes } from "../candidates/disruptable-nodes.ts";
 import { startUpMs } from "../replacement/expiry.ts";

@@ -1,6 +1,6 @@
 // When each replacement fails like the node before it, repair is a loop of launches, and must slow down.
-import { timestampOf } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { poolNameOf } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";

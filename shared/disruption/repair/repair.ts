@@ -1,9 +1,9 @@
 // Replaces unhealthy nodes, unless so many are unhealthy that the fault lies elsewhere.
-import { timestampOf } from "../../api/conditions.ts";
-import type { Node } from "../../api/kubernetes.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { isKeptUninitialized } from "../../lifecycle/join/initialize.ts";
 import { deleteClaimBy } from "../../lifecycle/remove/terminate.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
@@ -11,10 +11,10 @@ import { hasLostItsDisk } from "../../lifecycle/wiped-disks.ts";
 import { isInitialized, isRegistered, leavingNodes, nodeOf, ourClaims, poolOf } from "../../model/claims.ts";
 import { forget, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { localVolumeOn } from "../../model/local-volumes.ts";
-import { isNodeReady, nodeCondition } from "../../model/nodes.ts";
+import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
+import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isWorkload } from "../../model/pods.ts";
+import { isWorkload } from "../../model/workloads/pods.ts";
 import { createdAtMs, HOUR, MINUTE, parseTime } from "../../util/time.ts";
 import { allowedDisruptions, type BudgetRule } from "../candidates/budgets.ts";
 import { rememberRepair, repairBackoff } from "./repair-backoff.ts";

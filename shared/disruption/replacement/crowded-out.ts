@@ -1,11 +1,11 @@
 // An agent pool's Node joins open. If the app is late to cordon it, pods may take its daemons' room for good.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { parseResources, type Resources } from "../../api/core/quantity.ts";
 import { attemptOf, nodeOf } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
-import { isDaemonPod, isMarkedUnschedulable, isWorkload, podName } from "../../model/pods.ts";
+import { isDaemonPod, isMarkedUnschedulable, isWorkload, podName } from "../../model/workloads/pods.ts";
 import { fitsIn } from "../../scheduling/pods/daemons.ts";
 import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";

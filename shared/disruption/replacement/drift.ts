@@ -1,10 +1,10 @@
 // Sets the Drifted condition. methods/drifted.ts acts on it.
-import { conditionOf, isTrue } from "../../api/conditions.ts";
-import { nodeClassHashAnnotations, POOL_HASH_VERSION, poolHash } from "../../api/hash.ts";
-import { kubeletSettingsFor } from "../../api/kubelet.ts";
+import { conditionOf, isTrue } from "../../api/core/conditions.ts";
+import { nodeClassHashAnnotations, POOL_HASH_VERSION, poolHash } from "../../api/resources/hash.ts";
+import { kubeletSettingsFor } from "../../api/resources/kubelet.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import type { Catalog } from "../../catalog/types.ts";
 import { editionOf } from "../../lifecycle/provision/new-claim.ts";
 import { isLeftByUpgrade } from "../../lifecycle/upgrades.ts";

@@ -1,12 +1,12 @@
-import { conditionOf } from "../../api/conditions.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { DEFAULT_EXPIRE_AFTER } from "../../api/node-fields.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { DEFAULT_EXPIRE_AFTER } from "../../api/resources/node-fields.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { deleteClaim, isInitialized, isStandaloneKaito, ourClaims, ourPools, poolOf } from "../../model/claims.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { localVolumeOn } from "../../model/local-volumes.ts";
+import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isPaused, resumedAtMs } from "../../model/pause.ts";
 import { createdAtMs, durationMs, HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";

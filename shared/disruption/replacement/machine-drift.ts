@@ -1,10 +1,10 @@
 // AKS's own signal that a machine no longer matches its cluster. The listings that look for leaks bring it.
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { attemptOf, launchedAtMs } from "../../model/claims.ts";
 import { forget, forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { ListedResource } from "../../model/machines.ts";
+import type { ListedResource } from "../../model/machines/machines.ts";
 import { DAY, HOUR } from "../../util/time.ts";
 
 /** Longer than it takes to list every machine, so that a replacement counts in the same wave. */

@@ -1,5 +1,5 @@
 // When to start replacing a node, so that its pool's budget lets every node go before it expires.
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { timeToReadyMs } from "../../lifecycle/remove/rolling-drain.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";

@@ -1,10 +1,10 @@
 // Replaces each node with a command of its own, at any price, for drift and expiry.
-import { isTrue } from "../../api/conditions.ts";
+import { isTrue } from "../../api/core/conditions.ts";
 import { REGIONAL_ZONE } from "../../api/names.ts";
 import { failuresOf } from "../../lifecycle/breaker/failures.ts";
 import { attemptOf, leavingNodes, nodeOf } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isBoughtForPods, runsWorkloads } from "../../model/new-nodes.ts";
+import { isBoughtForPods, runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { allows } from "../../scheduling/matching/requirements.ts";
 import { counted } from "../../util/figures.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";

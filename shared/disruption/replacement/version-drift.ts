@@ -1,7 +1,7 @@
 // Drift for software that has been superseded. A node is replaced only while new nodes really get something better.
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { AKSNodeClass } from "../../api/node-class.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { AKSNodeClass } from "../../api/resources/node-class.ts";
 import { parseNodeImage } from "../../catalog/node-images.ts";
 import { classUnready } from "../../lifecycle/pools/class-status.ts";
 import { aksOf } from "../../lifecycle/versions/aks-releases.ts";
@@ -9,7 +9,7 @@ import { kubernetesVersionOf } from "../../lifecycle/versions/class-versions.ts"
 import { classOf, launchedAtMs, nodeOf, ourClaims, poolOf } from "../../model/claims.ts";
 import { forgetWhere, note, record, type Effect } from "../../model/effects.ts";
 import { classKey, perFacts, type Facts } from "../../model/facts.ts";
-import { newerImageVersion } from "../../model/images.ts";
+import { newerImageVersion } from "../../model/machines/images.ts";
 import type { Rollout } from "../../model/ledger/versions.ts";
 import { perObject } from "../../util/memo.ts";
 import { compareVersions, versionParts } from "../../util/version.ts";

@@ -1,7 +1,7 @@
 // What is backed off now, and how that limits launches.
-import { timestampOf } from "../../api/conditions.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
 import { LABEL } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Backoff, Failure, Traits } from "../../model/ledger/breaker.ts";

@@ -1,14 +1,14 @@
 // From failures to back-offs, and from successes to their end.
-import { timestampOf } from "../../api/conditions.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { attemptOf, classOfPool, isInitialized, isInPhase, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
 import { forget, note, record, warn, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { launchImageId } from "../../model/images.ts";
+import { launchImageId } from "../../model/machines/images.ts";
 import type { Backoff, Failure } from "../../model/ledger/breaker.ts";
-import { flawOf } from "../../model/new-nodes.ts";
-import { isNodeReady } from "../../model/nodes.ts";
-import { isMovable } from "../../model/pods.ts";
+import { flawOf } from "../../model/nodes/new-nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { DAY, MINUTE } from "../../util/time.ts";
 import { backoffKey, backoffsOf, subjectOf } from "./backoffs.ts";
 import { blame, type Blame } from "./blame.ts";

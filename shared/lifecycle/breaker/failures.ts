@@ -1,11 +1,11 @@
 // The evidence: each machine that failed, and what of it is still under suspicion.
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { poolOf } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Failure, Launched, Traits } from "../../model/ledger/breaker.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { DAY, HOUR, MINUTE } from "../../util/time.ts";
 import { generationOf, isCurrent } from "./generations.ts";

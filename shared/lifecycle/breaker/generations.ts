@@ -1,6 +1,6 @@
 // An edit may be the cure, so what was learnt of a pool holds only until it or its class changes.
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { classOfPool, ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { digest } from "../../util/digest.ts";

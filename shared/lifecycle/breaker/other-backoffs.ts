@@ -1,5 +1,5 @@
 // Waits that are no pool's: a subscription that throttles, and a KAITO workspace whose launches fail.
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { classOf } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { regionKey, type Facts } from "../../model/facts.ts";

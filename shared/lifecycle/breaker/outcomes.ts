@@ -1,5 +1,5 @@
 // How each pool's last few launches ended, for its NodeRegistrationHealthy condition.
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { generationOf } from "./generations.ts";

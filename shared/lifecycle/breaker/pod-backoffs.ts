@@ -1,6 +1,6 @@
 // The pool's breaker is reset by any node that works. This bounds the machines bought for one pod all the same.
-import { timestampOf } from "../../api/conditions.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Failure, PodBackoff } from "../../model/ledger/breaker.ts";

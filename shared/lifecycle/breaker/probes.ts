@@ -1,5 +1,5 @@
 // A probe is the one machine that is tried after a back-off, to see whether the fault is over.
-import type { DaemonSet } from "../../api/kubernetes.ts";
+import type { DaemonSet } from "../../api/core/kubernetes.ts";
 import { forget, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { plan } from "../../scheduling/plan.ts";

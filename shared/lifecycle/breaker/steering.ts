@@ -1,7 +1,7 @@
 // A machine that fails can keep its pods waiting for half an hour. So the next differs from it in all that it cheaply
 // can, which cures a bad size and a bad zone alike, and shows soonest when neither is the cause.
 import { REGIONAL_ZONE } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import type { InstanceType, Offering } from "../../catalog/types.ts";
 import { poolNameOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";

@@ -1,5 +1,5 @@
 // What failed machines may have in common: a size, a series, a zone, an architecture, a GPU or spot.
-import type { Labels } from "../../api/kubernetes.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
 import { LABEL, REGIONAL_ZONE } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import type { InstanceType, Offering } from "../../catalog/types.ts";

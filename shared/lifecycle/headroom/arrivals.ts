@@ -1,14 +1,14 @@
 // A pool's bursts: the pods by which it grew within the time that a new node takes. Pods that only take the place of
 // others, as after an eviction, are no part of one.
 import * as z from "zod";
-import type { Pod } from "../../api/kubernetes.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { isInitialized, nodeOf, ourClaims, poolOf, turnedAtMs } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { podsWaitingFor } from "../../model/new-nodes.ts";
+import { podsWaitingFor } from "../../model/nodes/new-nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isReleased, isWorkload } from "../../model/pods.ts";
-import { consumedBy } from "../../model/requests.ts";
+import { isReleased, isWorkload } from "../../model/workloads/pods.ts";
+import { consumedBy } from "../../model/room/requests.ts";
 import { sumOf } from "../../util/figures.ts";
 import { createdAtMs, DAY, MINUTE } from "../../util/time.ts";
 import { leftOver, shapeOf, shapeSchema, sizeOfAll, type Counts, type Shape } from "./shapes.ts";

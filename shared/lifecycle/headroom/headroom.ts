@@ -1,15 +1,15 @@
 // A pool's headroom as a source of room.
-import { parseHeadroom, type HeadroomSettings } from "../../api/headroom.ts";
-import type { PodTemplate, Taint } from "../../api/kubernetes.ts";
+import { parseHeadroom, type HeadroomSettings } from "../../api/resources/headroom.ts";
+import type { PodTemplate, Taint } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { formatResources } from "../../api/quantity.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { formatResources } from "../../api/core/quantity.ts";
 import { attemptOf, nodeOf, ourClaims, ourPools, poolOf } from "../../model/claims.ts";
 import { warn } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
-import { MOST_VIRTUAL_PODS, sourceKeyOf, virtualPods, type RoomSource } from "../../model/room.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
+import { MOST_VIRTUAL_PODS, sourceKeyOf, virtualPods, type RoomSource } from "../../model/room/room.ts";
 import { digest } from "../../util/digest.ts";
 import { counted, dollars, figure, sumOf } from "../../util/figures.ts";
 import { BoundedMap, cached, perObject } from "../../util/memo.ts";

@@ -1,6 +1,6 @@
 // Pods by what they need of a node, and which of them could use the room of which.
 import * as z from "zod";
-import type { NodeSelector, Pod } from "../../api/kubernetes.ts";
+import type { NodeSelector, Pod } from "../../api/core/kubernetes.ts";
 import { TAINT } from "../../api/names.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";

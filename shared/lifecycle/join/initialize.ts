@@ -1,7 +1,7 @@
-import { conditionOf, isTrue } from "../../api/conditions.ts";
-import type { Node } from "../../api/kubernetes.ts";
+import { conditionOf, isTrue } from "../../api/core/conditions.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import {
   attemptOf,
   claimsIn,
@@ -12,24 +12,24 @@ import {
   poolOf,
   turnedAtMs,
 } from "../../model/claims.ts";
-import { AWAITS_DRIVER, driverObstacle, driversOf } from "../../model/devices.ts";
+import { AWAITS_DRIVER, driverObstacle, driversOf } from "../../model/workloads/devices.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { isBookedOnly, isHeld } from "../../model/held-nodes.ts";
-import { localVolumeOn } from "../../model/local-volumes.ts";
+import { isBookedOnly, isHeld } from "../../model/nodes/held-nodes.ts";
+import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
 import {
   isBoughtForPods,
   runsWorkloads,
   taintObstacle,
   UNDECLARED_TAINT,
   type Obstacle,
-} from "../../model/new-nodes.ts";
-import { protectionOf } from "../../model/node-protection.ts";
-import { findTaint, isLeftByCordon, isNodeReady, isTransient } from "../../model/nodes.ts";
+} from "../../model/nodes/new-nodes.ts";
+import { protectionOf } from "../../model/nodes/node-protection.ts";
+import { findTaint, isLeftByCordon, isNodeReady, isTransient } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
-import { isIrreplaceable } from "../../model/pods.ts";
-import { holdsRoom } from "../../model/room.ts";
+import { isIrreplaceable } from "../../model/workloads/pods.ts";
+import { holdsRoom } from "../../model/room/room.ts";
 import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { formatDuration } from "../../util/duration.ts";

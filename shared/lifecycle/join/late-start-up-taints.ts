@@ -1,15 +1,15 @@
 // AKS cannot give an agent pool's node its start-up taints at boot, so they come when the Node is registered.
 // By then the agent that should lift one may have looked for it, and found nothing.
-import type { Node } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { attemptOf, turnedAtMs } from "../../model/claims.ts";
 import { inform, requeueAt, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
-import { runsWorkloads } from "../../model/new-nodes.ts";
-import { findTaint } from "../../model/nodes.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
+import { findTaint } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isDaemonPod, isPodReady, readySince } from "../../model/pods.ts";
+import { isDaemonPod, isPodReady, readySince } from "../../model/workloads/pods.ts";
 import { createdAtMs, MINUTE, parseTime } from "../../util/time.ts";
 
 /** An agent that has been Ready for this long is not about to lift the taint. */

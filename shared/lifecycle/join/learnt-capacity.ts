@@ -1,5 +1,5 @@
 // The capacity that real nodes reported, by size and by all in a class that shapes it.
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { forget, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Attempt } from "../../model/ledger/ledger.ts";

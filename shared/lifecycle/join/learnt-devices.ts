@@ -1,5 +1,5 @@
 // The devices that real nodes have published, kept so that a pool can grow again from nothing.
-import { isWholeGpu } from "../../api/devices.ts";
+import { isWholeGpu } from "../../api/core/devices.ts";
 import { LABEL } from "../../api/names.ts";
 import { SOFTWARE_ATTRIBUTES } from "../../catalog/gpus.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";

@@ -1,9 +1,9 @@
 // kube-scheduler would fill the first new node with pods that were planned for others, and leave its daemons no room.
 // So a node joins cordoned, which lets only daemons land. Then its own pods get a toleration, and the cordon gives way
 // to a taint, which goes once they are bound.
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { claimsIn, nodeOf } from "../../model/claims.ts";
 import { requeueAt, type Effect } from "../../model/effects.ts";
 import { perFacts, podsByUid, podsOn, type Facts } from "../../model/facts.ts";
@@ -16,12 +16,12 @@ import {
   isHeld,
   openingPatch,
   otherTaints,
-} from "../../model/held-nodes.ts";
-import { podsWaitingFor } from "../../model/new-nodes.ts";
+} from "../../model/nodes/held-nodes.ts";
+import { podsWaitingFor } from "../../model/nodes/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
-import { isDaemonPod } from "../../model/pods.ts";
-import { bookingOn, liveBookingOn } from "../../model/requests.ts";
+import { nominationTaint, tolerateNomination } from "../../model/workloads/pod-patches.ts";
+import { isDaemonPod } from "../../model/workloads/pods.ts";
+import { bookingOn, liveBookingOn } from "../../model/room/requests.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { daemonsOf, runsOn } from "../../scheduling/pods/daemons.ts";
 import { durationMs, SECOND } from "../../util/time.ts";

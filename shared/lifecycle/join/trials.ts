@@ -1,9 +1,9 @@
 // A new node is on trial until it has worked for a few minutes. One that fails is deleted, and the breaker is told.
-import { conditionOf } from "../../api/conditions.ts";
-import type { Node, Pod } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { deleteClaim, isInitialized, nodeOf, poolNameOf, turnedAtMs } from "../../model/claims.ts";
-import { deviceObstacle } from "../../model/devices.ts";
+import { deviceObstacle } from "../../model/workloads/devices.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Trial } from "../../model/ledger/breaker.ts";
@@ -17,11 +17,11 @@ import {
   taintObstacle,
   UNDECLARED_TAINT,
   type Obstacle,
-} from "../../model/new-nodes.ts";
-import { hasSpotNotice, isNodeReady, nodeCondition } from "../../model/nodes.ts";
+} from "../../model/nodes/new-nodes.ts";
+import { hasSpotNotice, isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { isMovable, podName } from "../../model/pods.ts";
-import { holdsRoom } from "../../model/room.ts";
+import { isMovable, podName } from "../../model/workloads/pods.ts";
+import { holdsRoom } from "../../model/room/room.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { SPOT_EVICTED } from "../breaker/blame.ts";
 import { countSuccesses } from "../breaker/count.ts";

@@ -1,16 +1,16 @@
 // The ledger's record of each try at a claim's machine: made, failed or given up.
-import { nodeClassHashAnnotations } from "../../api/hash.ts";
+import { nodeClassHashAnnotations } from "../../api/resources/hash.ts";
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { parseResourceId } from "../../api/resource-id.ts";
 import { journalFields, openLaunchOf, poolOf } from "../../model/claims.ts";
 import { forget, note, record, warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { launchImageId } from "../../model/images.ts";
+import { launchImageId } from "../../model/machines/images.ts";
 import { keyOf, type Attempt, type CurrentLaunch, type Launch, type Removal } from "../../model/ledger/ledger.ts";
-import type { AzureError } from "../../model/machines.ts";
+import type { AzureError } from "../../model/machines/machines.ts";
 import { uidOf } from "../../model/objects.ts";
-import { tokenId } from "../../model/ownership.ts";
+import { tokenId } from "../../model/machines/ownership.ts";
 import { digest } from "../../util/digest.ts";
 import { MINUTE } from "../../util/time.ts";
 import { launchedAs, reportFailure, type Cause } from "../breaker/failures.ts";

@@ -1,9 +1,9 @@
-import { kubeletSettingsFor, type KubeletSettings } from "../../api/kubelet.ts";
-import type { Labels } from "../../api/kubernetes.ts";
+import { kubeletSettingsFor, type KubeletSettings } from "../../api/resources/kubelet.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
 import { AKS_DOMAIN, ANNOTATION, GROUP, LABEL, nodeClassLabel, REGIONAL_ZONE, TAINT } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodeClass } from "../../api/node-class.ts";
-import { parseResources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import { optionsAskedBy } from "../../catalog/node-options.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { claimsIn, classOf, isStandaloneKaito, poolNameOf, poolOf } from "../../model/claims.ts";

@@ -1,7 +1,7 @@
 import { isRegistered, isStandaloneKaito, poolNameOf, poolOf } from "../../model/claims.ts";
 import { forget, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { podsWaitingFor } from "../../model/new-nodes.ts";
+import { podsWaitingFor } from "../../model/nodes/new-nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { REGISTRATION_FAILED } from "../breaker/count.ts";
 import { launchedAs } from "../breaker/failures.ts";

@@ -1,7 +1,7 @@
 import type { UnavailableOffering } from "../../catalog/types.ts";
 import { HOW_TO_GET_MACHINES, MACHINES_FEATURE } from "../../model/kinds/aks-machine.ts";
 import type { Attempt } from "../../model/ledger/ledger.ts";
-import type { AzureError } from "../../model/machines.ts";
+import type { AzureError } from "../../model/machines/machines.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";
 import type { Cause } from "../breaker/failures.ts";
 

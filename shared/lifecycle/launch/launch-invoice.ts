@@ -1,10 +1,10 @@
 // A claim with no first choice, or one that cannot have it, gets whatever adds least to the invoice.
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import { billedVm } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
 import { uncoveredShareOf } from "../../commitments/cover.ts";
-import { placeOfClass } from "../../model/commitments.ts";
+import { placeOfClass } from "../../model/machines/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { LaunchCandidate } from "../../scheduling/supply/node-template.ts";
 import { memoized } from "../../util/memo.ts";

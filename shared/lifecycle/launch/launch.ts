@@ -1,13 +1,13 @@
 import { ANNOTATION, FINALIZER } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { isStandaloneKaito, journalFields, poolNameOf, poolOf } from "../../model/claims.ts";
 import { note, record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { kaitoBackoffKey } from "../../model/kaito.ts";
 import { keyOf, type CurrentLaunch } from "../../model/ledger/ledger.ts";
-import type { WriteResult } from "../../model/machines.ts";
+import type { WriteResult } from "../../model/machines/machines.ts";
 import { uidOf } from "../../model/objects.ts";
-import { priceWords, whyNotCheaper, type Quote, type RunnerUp } from "../../model/quotes.ts";
+import { priceWords, whyNotCheaper, type Quote, type RunnerUp } from "../../model/machines/quotes.ts";
 import type { LaunchCandidate } from "../../scheduling/supply/node-template.ts";
 import { cached } from "../../util/memo.ts";
 import { createdAtMs, durationMs, MINUTE, SECOND } from "../../util/time.ts";

@@ -2,7 +2,7 @@
 import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import { reservationOf, reservationsIn } from "../../model/reservation-groups.ts";
+import { reservationOf, reservationsIn } from "../../model/machines/reservation-groups.ts";
 import { MINUTE } from "../../util/time.ts";
 import { RESERVATION_REFUSED } from "./launch-errors.ts";
 

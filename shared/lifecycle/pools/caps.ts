@@ -7,7 +7,7 @@ import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import { regionKey, type Facts } from "../../model/facts.ts";
 import { mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import type { Machine } from "../../model/machines.ts";
+import type { Machine } from "../../model/machines/machines.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { looksOurs } from "../restore-attempt.ts";
 import { listPrice } from "./offerings.ts";

@@ -1,18 +1,18 @@
 import type { Cluster } from "../../api/cluster.ts";
-import type { ConditionChange } from "../../api/conditions.ts";
-import { nodeClassHashAnnotations } from "../../api/hash.ts";
+import type { ConditionChange } from "../../api/core/conditions.ts";
+import { nodeClassHashAnnotations } from "../../api/resources/hash.ts";
 import { FINALIZER } from "../../api/names.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import { parseResourceId, sameId } from "../../api/resource-id.ts";
 import { imageProblems } from "../../catalog/image.ts";
 import { annotate, inform, setFinalizer, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { classKey, regionKey, type Facts } from "../../model/facts.ts";
-import { imageOf, imageRecordOf, launchImageId } from "../../model/images.ts";
+import { imageOf, imageRecordOf, launchImageId } from "../../model/machines/images.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { refusalOf, reservationGroupOf, reservationsFor } from "../../model/reservation-groups.ts";
+import { refusalOf, reservationGroupOf, reservationsFor } from "../../model/machines/reservation-groups.ts";
 import { shellWord } from "../../util/text.ts";
 import { pinProblems, versionStatus, whyPinIsUnknown } from "../versions/class-versions.ts";
 

@@ -1,18 +1,18 @@
 // What a node adds to the fleet's invoice. Every cluster judges by that one figure, so no move undoes another's.
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { sameId } from "../../api/resource-id.ts";
 import { billedVm, sameVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
 import { cover, coverEach, merged, usagesOf, type Balance, type Usage } from "../../commitments/cover.ts";
 import { claimsIn, classOf, classOfPool, isInPhase } from "../../model/claims.ts";
-import { placeOfClass, presentMachines, sizeIn, vmOfAttempt } from "../../model/commitments.ts";
+import { placeOfClass, presentMachines, sizeIn, vmOfAttempt } from "../../model/machines/commitments.ts";
 import type { Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
 import type { Launch } from "../../model/ledger/ledger.ts";
-import { reservationsFor } from "../../model/reservation-groups.ts";
+import { reservationsFor } from "../../model/machines/reservation-groups.ts";
 import type { PlanCommitments } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 

@@ -1,6 +1,6 @@
 import type { CapacityType } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { addResources, parseQuantity, parseResources, type Resources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { addResources, parseQuantity, parseResources, type Resources } from "../../api/core/quantity.ts";
 import { parseResourceId } from "../../api/resource-id.ts";
 import { isUnavailable } from "../../catalog/offerings.ts";
 import { attemptOf, classOfPool, isOurs, openLaunchOf, ourClaims, ourPools, poolNameOf } from "../../model/claims.ts";
@@ -8,9 +8,9 @@ import { perClaims, regionKey, type Facts, type RegionFacts } from "../../model/
 import { kindOf, launchTemplateOf, MACHINE_KINDS } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import { QUOTA_TOTALS } from "../../model/machines.ts";
+import { QUOTA_TOTALS } from "../../model/machines/machines.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { reservationsFor } from "../../model/reservation-groups.ts";
+import { reservationsFor } from "../../model/machines/reservation-groups.ts";
 import { poolLimits } from "../../scheduling/supply/limits.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";

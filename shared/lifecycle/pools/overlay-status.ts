@@ -1,4 +1,4 @@
-import type { NodeOverlay } from "../../api/node-overlay.ts";
+import type { NodeOverlay } from "../../api/resources/node-overlay.ts";
 import { judgeOverlays } from "../../catalog/overlays.ts";
 import { ourPools } from "../../model/claims.ts";
 import { setStatus, type Effect } from "../../model/effects.ts";

@@ -1,8 +1,8 @@
 // The part of resolving a pool that needs no cluster and no Azure. `joinery plan` shares it, so its imports stay light.
-import { kubeletSettingsFor, type KubeletSettings } from "../../api/kubelet.ts";
-import type { NodeClass } from "../../api/node-class.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { poolProblems } from "../../api/validation.ts";
+import { kubeletSettingsFor, type KubeletSettings } from "../../api/resources/kubelet.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { poolProblems } from "../../api/resources/validation.ts";
 import { optionsAskedBy } from "../../catalog/node-options.ts";
 import type { OverlayPool } from "../../catalog/overlays.ts";
 import { perObject } from "../../util/memo.ts";

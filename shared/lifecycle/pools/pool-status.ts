@@ -1,10 +1,10 @@
-import type { ConditionChange } from "../../api/conditions.ts";
-import { POOL_HASH_VERSION, poolHash } from "../../api/hash.ts";
-import type { KubeletSettings } from "../../api/kubelet.ts";
+import type { ConditionChange } from "../../api/core/conditions.ts";
+import { POOL_HASH_VERSION, poolHash } from "../../api/resources/hash.ts";
+import type { KubeletSettings } from "../../api/resources/kubelet.ts";
 import { AKS_DOMAIN, ANNOTATION } from "../../api/names.ts";
-import type { NodeClass } from "../../api/node-class.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { formatResources, type Resources } from "../../api/quantity.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { formatResources, type Resources } from "../../api/core/quantity.ts";
 import type { NodeOptions } from "../../catalog/node-options.ts";
 import { annotate, setStatus, type Effect } from "../../model/effects.ts";
 import { classKey, type Facts } from "../../model/facts.ts";

@@ -1,12 +1,12 @@
 // How many of a cluster's 100 agent pools are used, and the size of node that this calls for.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { attemptOf, ourClaims } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { kindOf, launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import { isWorkload } from "../../model/pods.ts";
+import { isWorkload } from "../../model/workloads/pods.ts";
 import { sharingCpus, vcpusToPrefer } from "../../scheduling/supply/preferred-size.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";

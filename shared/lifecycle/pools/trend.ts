@@ -1,11 +1,11 @@
 // How the load on each pool has changed of late, which is the only guide to how it will go on.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { claimsIn, nodeOf, ourClaims, ourPools, poolOf } from "../../model/claims.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { deletedAtMs } from "../../model/objects.ts";
-import { isMovable, isWorkload, sizeInCpus } from "../../model/pods.ts";
+import { isMovable, isWorkload, sizeInCpus } from "../../model/workloads/pods.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";

@@ -1,8 +1,8 @@
-import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { claimsIn, leavingNodes } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { gracePeriodMs, isMovable, isNeverEvictable, isProtected } from "../../model/pods.ts";
+import { gracePeriodMs, isMovable, isNeverEvictable, isProtected } from "../../model/workloads/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import { blockedForMs } from "../remove/drain.ts";
 import { rollingPods } from "../remove/rolling-drain.ts";

@@ -1,8 +1,8 @@
 // A plan fills its largest nodes with large pods. As pods come and go, every node ends up with the average mix, and a
 // very large one then runs out of pod slots with CPU to spare. It can also shrink only by evicting a hundred pods.
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import type { InstanceType } from "../../catalog/types.ts";
-import { isReplica } from "../../model/pods.ts";
+import { isReplica } from "../../model/workloads/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
 import { uncoveredPrices } from "../../scheduling/supply/prepaid.ts";

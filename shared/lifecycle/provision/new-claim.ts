@@ -1,7 +1,7 @@
-import { nodeClassHash, POOL_HASH_VERSION, poolHash } from "../../api/hash.ts";
+import { nodeClassHash, POOL_HASH_VERSION, poolHash } from "../../api/resources/hash.ts";
 import { ANNOTATION, FINALIZER } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { formatResources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { formatResources } from "../../api/core/quantity.ts";
 import { uidOf } from "../../model/objects.ts";
 import { requirementsFrom } from "../../scheduling/matching/requirements.ts";
 import { poolLabels } from "../../scheduling/supply/node-template.ts";

@@ -1,7 +1,7 @@
 import { isInitialized, nodeOf } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
-import { runsWorkloads } from "../../model/new-nodes.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import type { Plan } from "../../scheduling/types.ts";
 import { SECOND } from "../../util/time.ts";

@@ -1,9 +1,9 @@
 // The pools, nodes and limits that every plan starts from, for pending pods and for disruption alike.
-import { timestampOf } from "../../api/conditions.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
-import { liveBookingOn } from "../../model/requests.ts";
+import { liveBookingOn } from "../../model/room/requests.ts";
 import type { PlanInput } from "../../scheduling/types.ts";
 import { cached } from "../../util/memo.ts";
 import { MINUTE } from "../../util/time.ts";

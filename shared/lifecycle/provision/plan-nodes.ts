@@ -1,7 +1,7 @@
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { LABEL, TAINT } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import { platformTaints } from "../../catalog/offerings.ts";
 import {
   attemptOf,
@@ -14,10 +14,10 @@ import {
   ourClaims,
 } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { isCordonedByUs, otherTaints } from "../../model/held-nodes.ts";
+import { isCordonedByUs, otherTaints } from "../../model/nodes/held-nodes.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
-import { undeclaredTaints } from "../../model/new-nodes.ts";
-import { isNodeReady, isTransient, sameTaint } from "../../model/nodes.ts";
+import { undeclaredTaints } from "../../model/nodes/new-nodes.ts";
+import { isNodeReady, isTransient, sameTaint } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { offeredBy } from "../../scheduling/devices/extended-resource.ts";
 import { futureNode } from "../../scheduling/supply/node-template.ts";

@@ -1,11 +1,11 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import { isInPhase } from "../../model/claims.ts";
 import { inform, note, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isUnproven } from "../../model/new-nodes.ts";
+import { isUnproven } from "../../model/nodes/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { whySizeless } from "../../scheduling/reasons/sizeless.ts";
 import type { Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";

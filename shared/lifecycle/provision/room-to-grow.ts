@@ -1,9 +1,9 @@
 // A pool that grows a pod at a time would get a tiny node for each. Such nodes are mostly overhead, make each next pod
 // wait for a boot, and are soon consolidated. So in a growing pool, a node also has room for the next pods.
-import type { Pod } from "../../api/kubernetes.ts";
-import { formatResources, parseResources, type Resources } from "../../api/quantity.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import { formatResources, parseResources, type Resources } from "../../api/core/quantity.ts";
 import type { Facts } from "../../model/facts.ts";
-import { isReplica } from "../../model/pods.ts";
+import { isReplica } from "../../model/workloads/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import type { Plan, PlanInput } from "../../scheduling/types.ts";

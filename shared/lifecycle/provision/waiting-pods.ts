@@ -1,8 +1,8 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isMarkedUnschedulable, isWorkload } from "../../model/pods.ts";
+import { isMarkedUnschedulable, isWorkload } from "../../model/workloads/pods.ts";
 import { avoidsPools } from "../../scheduling/pods/pod-rules.ts";
 import type { Plan } from "../../scheduling/types.ts";
 import { waitForRequest } from "../requests/consumers.ts";

@@ -1,9 +1,9 @@
-import { timestampOf } from "../../api/conditions.ts";
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../api/names.ts";
 import { annotate, inform, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { findTaint, sameTaint } from "../../model/nodes.ts";
+import { findTaint, sameTaint } from "../../model/nodes/nodes.ts";
 import { deletedAtMs, isDeleting } from "../../model/objects.ts";
 import { pauseWords, resumedAtMs } from "../../model/pause.ts";
 import {
@@ -15,7 +15,7 @@ import {
   podName,
   protectedUntil,
   sizeInCpus,
-} from "../../model/pods.ts";
+} from "../../model/workloads/pods.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { awaitsSuccessor } from "./lone-replicas.ts";

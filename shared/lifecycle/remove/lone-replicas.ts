@@ -1,5 +1,5 @@
 // Which pods need a Ready successor before they go, and which of those can have one. surge.ts gives it to them.
-import type { Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { claimsIn, leavingNodes, nodeOf } from "../../model/claims.ts";
 import {
@@ -9,10 +9,10 @@ import {
   releasedAmong,
   rollsWithSurge,
   siblingsOf,
-} from "../../model/deployments.ts";
+} from "../../model/workloads/deployments.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { fullName, isDeleting, uidOf } from "../../model/objects.ts";
-import { budgetsOver, forbidsEviction, isProtected, isReleased } from "../../model/pods.ts";
+import { budgetsOver, forbidsEviction, isProtected, isReleased } from "../../model/workloads/pods.ts";
 import { matchesSelector, selectorKeys } from "../../scheduling/matching/selectors.ts";
 import { hostPortsOf } from "../../scheduling/pods/host-ports.ts";
 import { SECOND } from "../../util/time.ts";

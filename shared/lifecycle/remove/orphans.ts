@@ -1,6 +1,6 @@
 // Machines, NICs and disks that carry our tags and that no claim wants.
-import type { Node } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import type { Read } from "../../api/read.ts";
 import { nameIn, sameId } from "../../api/resource-id.ts";
 import { attemptOf, isOurs, ourClaims, ourPools } from "../../model/claims.ts";
@@ -9,11 +9,11 @@ import { podsOn, type Facts } from "../../model/facts.ts";
 import { isKaito } from "../../model/kaito.ts";
 import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf, type Orphan } from "../../model/ledger/ledger.ts";
-import type { ListedResource, Machine, NicOrDisk } from "../../model/machines.ts";
-import { isNodeReady } from "../../model/nodes.ts";
-import { ownedBy, type Tagged } from "../../model/ownership.ts";
+import type { ListedResource, Machine, NicOrDisk } from "../../model/machines/machines.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
+import { ownedBy, type Tagged } from "../../model/machines/ownership.ts";
 import { isPaused } from "../../model/pause.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { lazy } from "../../util/memo.ts";
 import { durationMs, HOUR, parseTime } from "../../util/time.ts";
 import { orderRemoval, revokeToken } from "../launch/attempts.ts";

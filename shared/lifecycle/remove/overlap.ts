@@ -1,5 +1,5 @@
 // A pod that runs beside its successor counts in that one's anti-affinity and spread.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { uidOf } from "../../model/objects.ts";
 import { matchesSelector } from "../../scheduling/matching/selectors.ts";

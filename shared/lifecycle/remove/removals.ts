@@ -1,13 +1,13 @@
 // A removal is the recorded order to delete a machine. It is carried out here, with or without a claim.
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { FINALIZER, TAINT } from "../../api/names.ts";
 import { nameIn } from "../../api/resource-id.ts";
 import { forget, note, record, requeueAt, setFinalizer, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { keyOf, type Removal } from "../../model/ledger/ledger.ts";
-import type { ListedResource, Machine, WriteResult } from "../../model/machines.ts";
-import { findTaint } from "../../model/nodes.ts";
-import { ownedBy } from "../../model/ownership.ts";
+import type { ListedResource, Machine, WriteResult } from "../../model/machines/machines.ts";
+import { findTaint } from "../../model/nodes/nodes.ts";
+import { ownedBy } from "../../model/machines/ownership.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { releaseForUpgrade } from "../upgrades.ts";
 import { decideDrain, podsToDrain, staysClosed, taintDisrupted } from "./drain.ts";

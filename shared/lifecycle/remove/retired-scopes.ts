@@ -4,7 +4,7 @@ import { isWithin } from "../../api/resource-id.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { ListedResource } from "../../model/machines.ts";
+import type { ListedResource } from "../../model/machines/machines.ts";
 import { HOUR } from "../../util/time.ts";
 import { machinesOfInterest } from "../machine-reads.ts";
 

@@ -1,9 +1,9 @@
 // No taint or cordon keeps out a pod that tolerates them all, so an evicted pod's successor can land on the same node.
-import { timestampOf } from "../../api/conditions.ts";
-import type { Node, Pod, PodDisruptionBudget } from "../../api/kubernetes.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { Node, Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { annotate, type Effect } from "../../model/effects.ts";
-import { controllerOf, evictionBlocker, isWorkload, protectedUntil } from "../../model/pods.ts";
+import { controllerOf, evictionBlocker, isWorkload, protectedUntil } from "../../model/workloads/pods.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 

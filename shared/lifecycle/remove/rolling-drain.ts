@@ -1,11 +1,11 @@
 // When Joinery chooses to drain nodes, their pods leave as in a rolling update, budget or no budget.
-import { conditionOf } from "../../api/conditions.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { claimsIn, isInitialized, nodeOf } from "../../model/claims.ts";
 import { allPods, perFacts, perPods, podsOn, type Facts } from "../../model/facts.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { deletedAtMs, isDeleting, uidOf } from "../../model/objects.ts";
 import { isPaused, resumedAtMs } from "../../model/pause.ts";
 import {
@@ -17,7 +17,7 @@ import {
   isReplica,
   isWorkload,
   readySince,
-} from "../../model/pods.ts";
+} from "../../model/workloads/pods.ts";
 import { cached, perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
 import { createdAtMs, durationMs, HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";

@@ -1,16 +1,16 @@
 // A surge releases a pod from its ReplicaSet, which then makes the successor, and evicts it once that one is Ready.
 // The pod's own label says that it is released, so a surge is finished or undone even if the ledger is lost.
-import type { Deployment, Node, Pod } from "../../api/kubernetes.ts";
+import type { Deployment, Node, Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { leavingNodes } from "../../model/claims.ts";
-import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/deployments.ts";
+import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/workloads/deployments.ts";
 import { forgetWhere, inform, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import type { Surge } from "../../model/ledger/disruption.ts";
-import { findTaint } from "../../model/nodes.ts";
+import { findTaint } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { releasePod, returnPod } from "../../model/pod-patches.ts";
-import { budgetRefusal, budgetsOver, isPodReady, isReleased, podName, readySince } from "../../model/pods.ts";
+import { releasePod, returnPod } from "../../model/workloads/pod-patches.ts";
+import { budgetRefusal, budgetsOver, isPodReady, isReleased, podName, readySince } from "../../model/workloads/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { HOUR, MINUTE, parseTime, SECOND } from "../../util/time.ts";

@@ -1,7 +1,7 @@
-import { isTrue, timestampOf, type ConditionChange } from "../../api/conditions.ts";
-import type { Node } from "../../api/kubernetes.ts";
+import { isTrue, timestampOf, type ConditionChange } from "../../api/core/conditions.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, FINALIZER } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { attemptOf, deleteClaim, removalOf, turnedAtMs } from "../../model/claims.ts";
 import { annotate, inform, requeueAt, setFinalizer, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";

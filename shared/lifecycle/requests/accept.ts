@@ -1,6 +1,6 @@
 // Takes requests on, and closes those whose time is up.
-import { isTrue } from "../../api/conditions.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
+import { isTrue } from "../../api/core/conditions.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import {
@@ -12,7 +12,7 @@ import {
   isClosed,
   isOfOurClasses,
   validForMs,
-} from "../../model/requests.ts";
+} from "../../model/room/requests.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
 import { close } from "./progress.ts";

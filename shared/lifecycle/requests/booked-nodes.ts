@@ -1,7 +1,7 @@
 // The nodes that are kept for a request: tainted against all but its pods while it needs them, and then let go.
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { deleteClaim, isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
 import { annotate, forget, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
@@ -12,12 +12,12 @@ import {
   isCordonedByUs,
   openingPatch,
   otherTaints,
-} from "../../model/held-nodes.ts";
-import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
+} from "../../model/nodes/held-nodes.ts";
+import { podsWaitingFor, runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { nominationTaint, tolerateNomination } from "../../model/pod-patches.ts";
-import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/requests.ts";
-import { roomBySourceOn, roomSourcesOf, sourceKeyOf, type RoomSource } from "../../model/room.ts";
+import { nominationTaint, tolerateNomination } from "../../model/workloads/pod-patches.ts";
+import { bookingOn, isBooked, liveBookingOn, requestNameIn } from "../../model/room/requests.ts";
+import { roomBySourceOn, roomSourcesOf, sourceKeyOf, type RoomSource } from "../../model/room/room.ts";
 import { durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { mustBeKept } from "../join/initialize.ts";
 import { mayLand } from "../join/open-nodes.ts";

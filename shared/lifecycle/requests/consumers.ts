@@ -1,10 +1,10 @@
 // The pods that a request was made for.
-import { conditionOf } from "../../api/conditions.ts";
-import type { Pod } from "../../api/kubernetes.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import { fullName, isDeleting } from "../../model/objects.ts";
-import { consumedBy, endsAtMs, isAcceptedByUs, isBooked, isOpen, UNREAD_FOR_MS } from "../../model/requests.ts";
+import { consumedBy, endsAtMs, isAcceptedByUs, isBooked, isOpen, UNREAD_FOR_MS } from "../../model/room/requests.ts";
 import { perObject } from "../../util/memo.ts";
 import { createdAtMs, SECOND } from "../../util/time.ts";
 

@@ -1,13 +1,13 @@
 // Tells a request how it stands, and ends an attempt that cannot succeed.
-import { timestampOf } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
 import { ourClaims } from "../../model/claims.ts";
 import { inform, note, requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { fullName, isDeleting } from "../../model/objects.ts";
-import { bookingOf, bookingOn, failedAttempts, isBooked, mayBuy, retryAtMs } from "../../model/requests.ts";
-import { inTurn, refusedRequests, type RoomSource } from "../../model/room.ts";
+import { bookingOf, bookingOn, failedAttempts, isBooked, mayBuy, retryAtMs } from "../../model/room/requests.ts";
+import { inTurn, refusedRequests, type RoomSource } from "../../model/room/room.ts";
 import { formatDuration } from "../../util/duration.ts";
 import { counted } from "../../util/figures.ts";
 import { createdAtMs, durationMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";

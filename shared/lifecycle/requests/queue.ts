@@ -1,14 +1,14 @@
 // Small requests may overtake a large one, but not for ever. Once it has waited long enough, what they give up is kept
 // for it, provided that it would fit without them.
-import type { Pod } from "../../api/kubernetes.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
 import { poolOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Ledger } from "../../model/ledger/ledger.ts";
 import { fullName } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
-import { consumedBy, liveBookingOn } from "../../model/requests.ts";
-import { isVirtual, type RoomSource } from "../../model/room.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
+import { consumedBy, liveBookingOn } from "../../model/room/requests.ts";
+import { isVirtual, type RoomSource } from "../../model/room/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";

@@ -1,8 +1,8 @@
 // From a ProvisioningRequest to its virtual pods. `joinery plan` shares this, so its imports stay light.
 import { isDeepStrictEqual } from "node:util";
-import type { Pod, PodTemplate } from "../../api/kubernetes.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
-import { MOST_VIRTUAL_PODS, virtualPods } from "../../model/room.ts";
+import type { Pod, PodTemplate } from "../../api/core/kubernetes.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
+import { MOST_VIRTUAL_PODS, virtualPods } from "../../model/room/room.ts";
 import { podRequests, specRequests } from "../../scheduling/pods/requests.ts";
 import { sumOf } from "../../util/figures.ts";
 

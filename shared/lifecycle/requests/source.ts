@@ -1,10 +1,10 @@
 // A ProvisioningRequest as a source of room.
-import { conditionOf } from "../../api/conditions.ts";
-import type { PodTemplate } from "../../api/kubernetes.ts";
-import type { ProvisioningRequest } from "../../api/provisioning-request.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { PodTemplate } from "../../api/core/kubernetes.ts";
+import type { ProvisioningRequest } from "../../api/resources/provisioning-request.ts";
 import type { Facts } from "../../model/facts.ts";
-import { bookingOf, isBooked, mayBuy, retryAtMs } from "../../model/requests.ts";
-import type { RoomSource } from "../../model/room.ts";
+import { bookingOf, isBooked, mayBuy, retryAtMs } from "../../model/room/requests.ts";
+import type { RoomSource } from "../../model/room/room.ts";
 import { digest } from "../../util/digest.ts";
 import { ORDER } from "../room/place-room.ts";
 import { consumersOf } from "./consumers.ts";

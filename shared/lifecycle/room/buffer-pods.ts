@@ -1,8 +1,8 @@
 // From a CapacityBuffer to its virtual pods. `joinery plan` shares this, so its imports stay light.
-import type { CapacityBuffer } from "../../api/capacity-buffer.ts";
-import type { PodTemplate } from "../../api/kubernetes.ts";
-import { parseResources } from "../../api/quantity.ts";
-import { MOST_VIRTUAL_PODS, virtualPods } from "../../model/room.ts";
+import type { CapacityBuffer } from "../../api/resources/capacity-buffer.ts";
+import type { PodTemplate } from "../../api/core/kubernetes.ts";
+import { parseResources } from "../../api/core/quantity.ts";
+import { MOST_VIRTUAL_PODS, virtualPods } from "../../model/room/room.ts";
 import { specRequests } from "../../scheduling/pods/requests.ts";
 import { messageOf } from "../../util/text.ts";
 

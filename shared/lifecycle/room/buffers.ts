@@ -1,10 +1,10 @@
 // A CapacityBuffer as a source of room, and its status.
-import { ACTIVE_CAPACITY, type CapacityBuffer } from "../../api/capacity-buffer.ts";
-import type { ConditionChange } from "../../api/conditions.ts";
-import type { ObjectMeta } from "../../api/kubernetes.ts";
+import { ACTIVE_CAPACITY, type CapacityBuffer } from "../../api/resources/capacity-buffer.ts";
+import type { ConditionChange } from "../../api/core/conditions.ts";
+import type { ObjectMeta } from "../../api/core/kubernetes.ts";
 import { setStatus, warn, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import type { RoomSource } from "../../model/room.ts";
+import type { RoomSource } from "../../model/room/room.ts";
 import { bufferPods, type BufferProblem, type BufferTarget } from "./buffer-pods.ts";
 import { ORDER } from "./place-room.ts";
 import { standingOf, standingWords, type Standing } from "./standing.ts";

@@ -1,11 +1,11 @@
-import { isWholeGpu } from "../../api/devices.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { isWholeGpu } from "../../api/core/devices.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import { parseResources, type Resources } from "../../api/core/quantity.ts";
 import { attemptOf, nodeOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
-import { podsWaitingFor, runsWorkloads } from "../../model/new-nodes.ts";
-import { roomBySourceOn, roomOn } from "../../model/room.ts";
+import { podsWaitingFor, runsWorkloads } from "../../model/nodes/new-nodes.ts";
+import { roomBySourceOn, roomOn } from "../../model/room/room.ts";
 import { allocate } from "../../scheduling/devices/allocate.ts";
 import { expectedDevices } from "../../scheduling/devices/expected.ts";
 import { ownClaimsOf } from "../../scheduling/devices/pod-claims.ts";

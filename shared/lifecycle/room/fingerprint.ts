@@ -1,10 +1,10 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { runsWorkloads } from "../../model/new-nodes.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { holdsRoom, refusedRequests, roomSourcesOf } from "../../model/room.ts";
+import { holdsRoom, refusedRequests, roomSourcesOf } from "../../model/room/room.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { digest } from "../../util/digest.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";

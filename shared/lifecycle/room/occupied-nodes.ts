@@ -1,6 +1,6 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { roomBySourceOn, type RoomSource } from "../../model/room.ts";
+import { roomBySourceOn, type RoomSource } from "../../model/room/room.ts";
 import type { PlanNode } from "../../scheduling/types.ts";
 import { displacedPods } from "../provision/displaced-pods.ts";
 import { reserveRoom } from "../provision/plan-nodes.ts";

@@ -1,13 +1,13 @@
 // Places virtual pods in what the real pods leave, and buys nodes for the rest.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { poolOf } from "../../model/claims.ts";
 import { record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { sameTaint } from "../../model/nodes.ts";
+import { sameTaint } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
-import { isMovable, sizeInCpus } from "../../model/pods.ts";
-import { inTurn, isVirtualUid, roomSourcesOf, type RoomSource } from "../../model/room.ts";
+import { isMovable, sizeInCpus } from "../../model/workloads/pods.ts";
+import { inTurn, isVirtualUid, roomSourcesOf, type RoomSource } from "../../model/room/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { counted, sumOf } from "../../util/figures.ts";

@@ -1,6 +1,6 @@
 import { isInitialized } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
-import { roomSourcesOf, type RoomSource } from "../../model/room.ts";
+import { roomSourcesOf, type RoomSource } from "../../model/room/room.ts";
 import { sumOf } from "../../util/figures.ts";
 
 /** For how many of a source's pods there is room. */

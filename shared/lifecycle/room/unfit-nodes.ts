@@ -2,10 +2,10 @@
 import { deleteClaim, isInitialized, nodeOf, turnedAtMs } from "../../model/claims.ts";
 import { forget, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { otherObstacle, runsWorkloads, taintObstacle } from "../../model/new-nodes.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { otherObstacle, runsWorkloads, taintObstacle } from "../../model/nodes/new-nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { sourceKeysOn } from "../../model/room.ts";
+import { sourceKeysOn } from "../../model/room/room.ts";
 import { MINUTE } from "../../util/time.ts";
 import { launchedAs, reportFailure, YOUNG_FOR_MS } from "../breaker/failures.ts";
 import { mustBeKept } from "../join/initialize.ts";

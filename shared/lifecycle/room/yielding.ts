@@ -1,11 +1,11 @@
 // Real pods come first. Nodes that hold only room are given up when they keep a real pod from a limit, a cap or a quota.
 // Failing any such pod, they are given up for a request, if all of it would then fit.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
-import { isMovable } from "../../model/pods.ts";
-import { holdsRoom, refusedRequests } from "../../model/room.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
+import { holdsRoom, refusedRequests } from "../../model/room/room.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { MINUTE } from "../../util/time.ts";
 import { planContextFor } from "../provision/plan-context.ts";

@@ -1,8 +1,8 @@
 // An AKS agent pool of one node, made from an AKSNodeClass.
 import type { Cluster } from "../../api/cluster.ts";
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import { isInScaleSet, isWithin, nameIn, parseResourceId, sameId } from "../../api/resource-id.ts";
 import { agentPoolKubeletProblems, agentPoolProblems, type AksNode } from "../../bootstrap/agent-pool.ts";
 import { usesLocalDNS } from "../../catalog/class-sizes.ts";
@@ -11,7 +11,7 @@ import { digest } from "../../util/digest.ts";
 import type { Facts } from "../facts.ts";
 import { isKaito } from "../kaito.ts";
 import { keyOf } from "../ledger/ledger.ts";
-import type { MachineSpec } from "../machines.ts";
+import type { MachineSpec } from "../machines/machines.ts";
 import { actionsToManage, commonSpec, unlistedIds, type KindTemplate, type MachineKind } from "./machine-kind.ts";
 
 export type AgentPoolSpec = MachineSpec & AksNode;

@@ -1,12 +1,12 @@
 // A machine of AKS's Machines API, made from an AKSNodeClass. AKS makes its VM, and only AKS may delete that.
 import type { Cluster } from "../../api/cluster.ts";
-import { allTaints } from "../../api/node-claim.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import { allTaints } from "../../api/resources/node-claim.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import { nameIn, parseResourceId, sameId } from "../../api/resource-id.ts";
 import { agentPoolProblems } from "../../bootstrap/agent-pool.ts";
 import { pinnedImage } from "../../catalog/node-images.ts";
 import { digest } from "../../util/digest.ts";
-import { tagNamed } from "../machines.ts";
+import { tagNamed } from "../machines/machines.ts";
 import { AGENT_POOL, type AgentPoolSpec } from "./agent-pool.ts";
 import type { KindTemplate, MachineKind } from "./machine-kind.ts";
 

@@ -1,12 +1,12 @@
 // The list of machine kinds, and how to find the kind of a class, an ID or a Node.
 import type { Cluster } from "../../api/cluster.ts";
-import { nodeClassHash } from "../../api/hash.ts";
-import type { Node } from "../../api/kubernetes.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import { nodeClassHash } from "../../api/resources/hash.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import { machineIdOf, resourceTypeOf } from "../../api/resource-id.ts";
 import { digest } from "../../util/digest.ts";
 import { lazy, perObject, perText } from "../../util/memo.ts";
-import { isPartId, MOST_TAGS, TAG } from "../machines.ts";
+import { isPartId, MOST_TAGS, TAG } from "../machines/machines.ts";
 import { AGENT_POOL } from "./agent-pool.ts";
 import { AKS_MACHINE } from "./aks-machine.ts";
 import type { LaunchTemplate, MachineKind } from "./machine-kind.ts";

@@ -1,16 +1,16 @@
 // What each kind of machine must say about itself. Other code asks here, and never tests which kind it has.
 import type { Cluster, Region } from "../../api/cluster.ts";
-import type { KubeletSettings } from "../../api/kubelet.ts";
-import type { Labels, Node } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodeClass } from "../../api/node-class.ts";
+import type { KubeletSettings } from "../../api/resources/kubelet.ts";
+import type { Labels, Node } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodeClass } from "../../api/resources/node-class.ts";
 import type { Image } from "../../catalog/image.ts";
 import type { Size } from "../../catalog/types.ts";
 import type { Facts } from "../facts.ts";
 import type { Attempt } from "../ledger/ledger.ts";
-import type { Machine, MachineSpec, Tags } from "../machines.ts";
-import type { Owner } from "../ownership.ts";
-import { mayName } from "../scopes.ts";
+import type { Machine, MachineSpec, Tags } from "../machines/machines.ts";
+import type { Owner } from "../machines/ownership.ts";
+import { mayName } from "../machines/scopes.ts";
 
 export interface MachineKind {
   /** As `joinery adopt --json` prints it. */

@@ -1,10 +1,10 @@
 // A plain Azure VM, made from an AzureNodeClass.
 import type { Cluster } from "../../api/cluster.ts";
-import type { Labels } from "../../api/kubernetes.ts";
-import { isLabelValue } from "../../api/labels.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
+import { isLabelValue } from "../../api/core/labels.ts";
 import { LABEL } from "../../api/names.ts";
-import { allTaints } from "../../api/node-claim.ts";
-import type { AzureNodeClass, NodeClass } from "../../api/node-class.ts";
+import { allTaints } from "../../api/resources/node-claim.ts";
+import type { AzureNodeClass, NodeClass } from "../../api/resources/node-class.ts";
 import {
   groupId,
   isInScaleSet,
@@ -18,8 +18,8 @@ import { bootstrapProblems, customDataFor, needsToken } from "../../bootstrap/cu
 import { imageIdOf, withImage } from "../../catalog/image.ts";
 import { completeKubelet } from "../../catalog/kubelet.ts";
 import { digest } from "../../util/digest.ts";
-import { TAG, tagNamed, type MachineSpec } from "../machines.ts";
-import { findScope, mayLaunchIn, outOfScope } from "../scopes.ts";
+import { TAG, tagNamed, type MachineSpec } from "../machines/machines.ts";
+import { findScope, mayLaunchIn, outOfScope } from "../machines/scopes.ts";
 import { actionsToManage, commonSpec, unlistedIds, type KindTemplate, type MachineKind } from "./machine-kind.ts";
 
 export interface VmSpec extends MachineSpec {

@@ -2,7 +2,7 @@ import { refOf, type ObjectRef } from "../../api/kinds.ts";
 import { tokenSecretRef } from "../../bootstrap/token.ts";
 import type { Effect, KubeObject } from "../../model/effects.ts";
 import { classKey, type Facts } from "../../model/facts.ts";
-import { isWorkload } from "../../model/pods.ts";
+import { isWorkload } from "../../model/workloads/pods.ts";
 import { SECOND } from "../../util/time.ts";
 import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { hasStatus } from "../ports.ts";

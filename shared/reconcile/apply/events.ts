@@ -1,6 +1,6 @@
-import { timestampOf, type Condition } from "../../api/conditions.ts";
+import { timestampOf, type Condition } from "../../api/core/conditions.ts";
 import { refOf } from "../../api/kinds.ts";
-import type { Event } from "../../api/kubernetes.ts";
+import type { Event } from "../../api/core/kubernetes.ts";
 import type { Effect, KubeObject } from "../../model/effects.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";

@@ -1,9 +1,9 @@
 // Patches to pods only make things cheaper, so none may fail a pass or hold it up for long.
 import { refOf } from "../../api/kinds.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import type { Effect } from "../../model/effects.ts";
 import { uidOf } from "../../model/objects.ts";
-import { controllerOf, podName } from "../../model/pods.ts";
+import { controllerOf, podName } from "../../model/workloads/pods.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { cached } from "../../util/memo.ts";
 import { messageOf } from "../../util/text.ts";

@@ -1,7 +1,7 @@
 // Answers from the cluster as it is now, and from the journal for what has already happened.
 import { isContested } from "../../lifecycle/rivals.ts";
 import { allPods, type Facts } from "../../model/facts.ts";
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import type { Decision, Explanation, Finding, Subject } from "../../report/answers.ts";
 import { explainNode, explainStrangeClaim, findNode, whyGone } from "../../report/explain/node.ts";
 import { originOf } from "../../report/explain/origin.ts";

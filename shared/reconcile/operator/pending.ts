@@ -1,4 +1,4 @@
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import type { PendingPods } from "../../report/answers.ts";
 import { hasWords } from "../../report/words.ts";
 import type { Ports } from "../ports.ts";

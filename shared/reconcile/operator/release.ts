@@ -3,7 +3,7 @@ import { isServed, machineOf } from "../../adoption/identify.ts";
 import { isNamedByJoinery, planRelease, type Release } from "../../adoption/release.ts";
 import type { Cluster } from "../../api/cluster.ts";
 import { refOf } from "../../api/kinds.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { nameIn } from "../../api/resource-id.ts";
 import { KARPENTER_LEASE, liveRivals, type Rivals } from "../../lifecycle/rivals.ts";
 import { isOurs, journalFields } from "../../model/claims.ts";

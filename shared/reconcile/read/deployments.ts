@@ -1,12 +1,12 @@
 // Deployments are read only for the few pods whose move depends on them.
-import type { Deployment, Pod, Service } from "../../api/kubernetes.ts";
+import type { Deployment, Pod, Service } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { isJustMet, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
 import { repelsSuccessor } from "../../lifecycle/remove/overlap.ts";
-import { deploymentKeyOf } from "../../model/deployments.ts";
+import { deploymentKeyOf } from "../../model/workloads/deployments.ts";
 import type { Workloads } from "../../model/facts.ts";
 import { fullName } from "../../model/objects.ts";
-import { budgetsOver } from "../../model/pods.ts";
+import { budgetsOver } from "../../model/workloads/pods.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, warning, type Pass } from "../pass-state.ts";
 import { hasStatus, type ListFilter } from "../ports.ts";

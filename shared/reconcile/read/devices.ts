@@ -1,9 +1,9 @@
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { knownDevices } from "../../lifecycle/join/learnt-devices.ts";
 import { claimsIn } from "../../model/claims.ts";
-import { driversOf } from "../../model/devices.ts";
+import { driversOf } from "../../model/workloads/devices.ts";
 import { anyPod, podsOn, type Facts } from "../../model/facts.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { messageOf } from "../../util/text.ts";

@@ -1,5 +1,5 @@
 // The pod index may lag. What is launched or deleted rests on these direct reads.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { listPods, UNFINISHED } from "./pod-index.ts";

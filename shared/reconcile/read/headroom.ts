@@ -3,7 +3,7 @@ import * as z from "zod";
 import { arrivalsSchema, withArrivals, type Arrivals } from "../../lifecycle/headroom/arrivals.ts";
 import { headroomPools, headroomSource } from "../../lifecycle/headroom/headroom.ts";
 import { uidOf } from "../../model/objects.ts";
-import { sourceKeyOf, type RoomSource } from "../../model/room.ts";
+import { sourceKeyOf, type RoomSource } from "../../model/room/room.ts";
 import { warnAndContinue, warning, type Pass } from "../pass-state.ts";
 import { defineDocument, readDocument, writeDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";

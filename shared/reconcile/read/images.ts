@@ -1,5 +1,5 @@
 import { record, type Effect } from "../../model/effects.ts";
-import { imageRecordKey } from "../../model/images.ts";
+import { imageRecordKey } from "../../model/machines/images.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
 import { VM } from "../../model/kinds/vm.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";

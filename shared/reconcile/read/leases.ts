@@ -1,6 +1,6 @@
 // Reads Karpenter's Leases: with one list where the chart allows that, and otherwise namespace by namespace.
 import type { Cluster } from "../../api/cluster.ts";
-import type { Lease } from "../../api/kubernetes.ts";
+import type { Lease } from "../../api/core/kubernetes.ts";
 import { KARPENTER_LEASE, likelyNamespaces, liveRivals, rememberLeases } from "../../lifecycle/rivals.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";

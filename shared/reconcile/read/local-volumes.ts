@@ -1,4 +1,4 @@
-import { noticeLocalVolumes } from "../../model/local-volumes.ts";
+import { noticeLocalVolumes } from "../../model/workloads/local-volumes.ts";
 import { apply } from "../apply/apply.ts";
 import type { Pass } from "../pass-state.ts";
 

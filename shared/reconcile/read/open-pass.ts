@@ -1,10 +1,10 @@
 import type { Cluster } from "../../api/cluster.ts";
 import type { Kind, Kinds } from "../../api/kinds.ts";
-import type { Node } from "../../api/kubernetes.ts";
-import type { NodeOverlay } from "../../api/node-overlay.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
+import type { NodeOverlay } from "../../api/resources/node-overlay.ts";
 import { anyPod, classKey, type Facts, type Workloads } from "../../model/facts.ts";
 import { byName } from "../../model/objects.ts";
-import { requestsIn } from "../../model/requests.ts";
+import { requestsIn } from "../../model/room/requests.ts";
 import { withPriorities } from "../../scheduling/pods/priority.ts";
 import { lazy, perObject } from "../../util/memo.ts";
 import { byMachine, type Pass, type Wake } from "../pass-state.ts";

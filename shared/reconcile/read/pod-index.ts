@@ -1,8 +1,8 @@
 // Every unfinished pod, kept in memory and in Blob, and caught up from its resourceVersion instead of listed again.
 import * as z from "zod";
 import type { Cluster } from "../../api/cluster.ts";
-import type { Pod } from "../../api/kubernetes.ts";
-import { endedAtMs, isFinished, type EndedPod } from "../../model/pods.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
+import { endedAtMs, isFinished, type EndedPod } from "../../model/workloads/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
 import type { Change, Kube, Ports } from "../ports.ts";

@@ -1,8 +1,8 @@
-import type { PodTemplate } from "../../api/kubernetes.ts";
+import type { PodTemplate } from "../../api/core/kubernetes.ts";
 import { pendingConsumers } from "../../lifecycle/requests/consumers.ts";
 import { ourClaims } from "../../model/claims.ts";
 import { fullName, uidOf } from "../../model/objects.ts";
-import { bookingOn, isServed, type ReadRequest } from "../../model/requests.ts";
+import { bookingOn, isServed, type ReadRequest } from "../../model/room/requests.ts";
 import { priorityOf } from "../../scheduling/pods/priority.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { cached, lazy } from "../../util/memo.ts";

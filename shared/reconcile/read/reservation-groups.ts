@@ -6,7 +6,7 @@ import { record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { launchTemplateOf, machineWithProviderID } from "../../model/kinds/kinds.ts";
 import { keyOf, type ReservationGroup } from "../../model/ledger/ledger.ts";
-import type { CapacityReservation } from "../../model/reservation-groups.ts";
+import type { CapacityReservation } from "../../model/machines/reservation-groups.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Pass } from "../pass-state.ts";

@@ -1,6 +1,6 @@
 // Notes what Azure's answers show of each machine, so that spend needs no calls of its own.
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { ListedResource } from "../../model/machines.ts";
+import type { ListedResource } from "../../model/machines/machines.ts";
 import type { Seen } from "../../report/spend/evidence.ts";
 import type { Cloud, Ports } from "../ports.ts";
 

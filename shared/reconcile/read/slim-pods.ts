@@ -1,9 +1,9 @@
 // Pods cut down to what decisions read, with what replicas have in common held once.
 import * as z from "zod";
-import type { Container, ContainerStatus, Pod } from "../../api/kubernetes.ts";
+import type { Container, ContainerStatus, Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, CONSUMES_REQUEST } from "../../api/names.ts";
-import { claimToleratedBy } from "../../model/pod-patches.ts";
-import { isDaemonPod, readySince } from "../../model/pods.ts";
+import { claimToleratedBy } from "../../model/workloads/pod-patches.ts";
+import { isDaemonPod, readySince } from "../../model/workloads/pods.ts";
 import { perObject } from "../../util/memo.ts";
 
 /** Raise it when a slim pod gains a field, so that a stored index which lacks the field is listed afresh. */

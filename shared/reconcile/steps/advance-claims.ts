@@ -9,7 +9,7 @@ import { noteMoves } from "../../lifecycle/wiped-disks.ts";
 import { leavingNodes } from "../../model/claims.ts";
 import { forget, record, requeueAt, type Effect } from "../../model/effects.ts";
 import { kindOf, mayReach } from "../../model/kinds/kinds.ts";
-import type { Machine } from "../../model/machines.ts";
+import type { Machine } from "../../model/machines/machines.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { durationMs, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";

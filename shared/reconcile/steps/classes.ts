@@ -1,5 +1,5 @@
 import type { Region } from "../../api/cluster.ts";
-import type { NodeOverlay } from "../../api/node-overlay.ts";
+import type { NodeOverlay } from "../../api/resources/node-overlay.ts";
 import { decideClass, subnetToCheck } from "../../lifecycle/pools/class-status.ts";
 import { poolUsage } from "../../lifecycle/pools/limits.ts";
 import { decideOverlays } from "../../lifecycle/pools/overlay-status.ts";

@@ -20,7 +20,7 @@ import { recordLoads } from "../../lifecycle/pools/trend.ts";
 import { claimsIn, nodeOf, ourClaims } from "../../model/claims.ts";
 import { forgetWhere, type Effect } from "../../model/effects.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { hasLocalVolumes } from "../../model/local-volumes.ts";
+import { hasLocalVolumes } from "../../model/workloads/local-volumes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";

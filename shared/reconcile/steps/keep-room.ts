@@ -1,10 +1,10 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { roomFingerprint } from "../../lifecycle/room/fingerprint.ts";
 import { placeRoom, turnsOf } from "../../lifecycle/room/place-room.ts";
 import { shortRequests } from "../../lifecycle/room/standing.ts";
 import { decideYields } from "../../lifecycle/room/yielding.ts";
 import { forgetWhere } from "../../model/effects.ts";
-import { inTurn, refusedRequests, type RoomSource } from "../../model/room.ts";
+import { inTurn, refusedRequests, type RoomSource } from "../../model/room/room.ts";
 import { MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";

@@ -12,10 +12,10 @@ import {
 import { claimsIn } from "../../model/claims.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { imageOf } from "../../model/images.ts";
-import type { MachineSpec } from "../../model/machines.ts";
+import { imageOf } from "../../model/machines/images.ts";
+import type { MachineSpec } from "../../model/machines/machines.ts";
 import { uidOf } from "../../model/objects.ts";
-import { machineTags, tokenId } from "../../model/ownership.ts";
+import { machineTags, tokenId } from "../../model/machines/ownership.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";

@@ -1,5 +1,5 @@
-import { conditionOf } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { attemptOf, claimsIn, journalFields, openLaunchOf, poolNameOf, poolOf, removalOf } from "../../model/claims.ts";
 import { note } from "../../model/effects.ts";

@@ -1,6 +1,6 @@
 // The pass of a cluster that is only observed. It writes to Blob alone, and the executor would refuse anything else.
 import * as z from "zod";
-import type { PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { isConsolidatable } from "../../disruption/candidates/activity.ts";
 import { disruptableNodes } from "../../disruption/candidates/disruptable-nodes.ts";
 import { settingsOf } from "../../disruption/consolidation/churn-guard.ts";

@@ -1,5 +1,5 @@
 import { decideOpenings } from "../../lifecycle/join/open-nodes.ts";
-import { isCordonedByUs, isHeld } from "../../model/held-nodes.ts";
+import { isCordonedByUs, isHeld } from "../../model/nodes/held-nodes.ts";
 import { applyInTurn } from "../apply/in-turn.ts";
 import { update, warning, type Pass } from "../pass-state.ts";
 

@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { countFailures } from "../../lifecycle/breaker/count.ts";
 import { probeAfterDaemonSetChange } from "../../lifecycle/breaker/probes.ts";
 import { removeUnwanted, timeOutUninitialized } from "../../lifecycle/join/initialize.ts";

@@ -1,5 +1,5 @@
 // Keeps the last day's demand for `joinery replay`, from the pods that the pass has read anyway.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import type { Facts } from "../../model/facts.ts";
 import { censusOf } from "../../report/demand/census.ts";
 import {

@@ -3,7 +3,7 @@ import { decideBookedNodes } from "../../lifecycle/requests/booked-nodes.ts";
 import { pendingConsumers, waitForRequest } from "../../lifecycle/requests/consumers.ts";
 import { CLUSTER_AUTOSCALER, signsOf } from "../../lifecycle/rivals.ts";
 import { requeueAt } from "../../model/effects.ts";
-import { requestsIn } from "../../model/requests.ts";
+import { requestsIn } from "../../model/room/requests.ts";
 import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { tolerantly } from "../read/optional-kinds.ts";

@@ -1,5 +1,5 @@
 // Finds a live Karpenter or gpu-provisioner, and keeps out of its way.
-import type { Lease } from "../../api/kubernetes.ts";
+import type { Lease } from "../../api/core/kubernetes.ts";
 import { followCommands } from "../../disruption/commands/follow.ts";
 import {
   announceRivals,

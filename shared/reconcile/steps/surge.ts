@@ -1,9 +1,9 @@
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { preparedNodes } from "../../disruption/commands/progress.ts";
 import { awaitsSuccessor, drainedInHaste, isLastServing } from "../../lifecycle/remove/lone-replicas.ts";
 import { drainedByChoice } from "../../lifecycle/remove/rolling-drain.ts";
 import { decideSurge, dueSurges, podOfSurge, tidySurges } from "../../lifecycle/remove/surge.ts";
-import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/deployments.ts";
+import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/workloads/deployments.ts";
 import type { Effect } from "../../model/effects.ts";
 import { podsOn } from "../../model/facts.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";

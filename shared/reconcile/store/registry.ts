@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { clusterName, clusterSchema, type Cluster, type Scope } from "../../api/cluster.ts";
-import { timestampOf } from "../../api/conditions.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
 import { withPause } from "../../model/pause.ts";
-import { findScope } from "../../model/scopes.ts";
+import { findScope } from "../../model/machines/scopes.ts";
 import type { Blobs, Ports } from "../ports.ts";
 import { LIST_PATH } from "./commitments.ts";
 import { defineDocument, readDocument, updateDocument, writeDocument } from "./documents.ts";

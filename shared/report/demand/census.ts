@@ -1,9 +1,9 @@
 // How many pods each workload has now.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { controllerOf, isReleased, isReplica, isWorkload } from "../../model/pods.ts";
+import { controllerOf, isReleased, isReplica, isWorkload } from "../../model/workloads/pods.ts";
 import { namespaceOf } from "../../scheduling/pods/pod-terms.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
 import { cached, perObject } from "../../util/memo.ts";

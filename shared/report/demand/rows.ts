@@ -1,4 +1,4 @@
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 
 export const DAY_S = 86_400;
 export const GPU = "nvidia.com/gpu";

@@ -1,6 +1,6 @@
 // Doctor's results, from what it has read.
 import type { Cluster } from "../../api/cluster.ts";
-import type { Lease } from "../../api/kubernetes.ts";
+import type { Lease } from "../../api/core/kubernetes.ts";
 import { agentPoolUse } from "../../lifecycle/pools/scarce-pools.ts";
 import { CLUSTER_AUTOSCALER, GPU_PROVISIONER, KARPENTER, signsOf } from "../../lifecycle/rivals.ts";
 import { whyUnpatched } from "../../lifecycle/versions/aks-releases.ts";

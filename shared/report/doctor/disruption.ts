@@ -1,7 +1,7 @@
 // Doctor's checks of machines that should have gone, and bill until someone acts.
 
 import type { Cluster } from "../../api/cluster.ts";
-import type { PodDisruptionBudget } from "../../api/kubernetes.ts";
+import type { PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { dueFaultOf, repairBlocker } from "../../disruption/repair/repair.ts";
 import { expiredClaims, expiryBlocker, expiryProblem } from "../../disruption/replacement/expiry.ts";
 import { blockedForMs, podsToDrain } from "../../lifecycle/remove/drain.ts";
@@ -10,7 +10,7 @@ import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { leavingNodes, nodeOf, ourClaims, ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { evictionBlocker, isNeverEvictable, isReleased, podName } from "../../model/pods.ts";
+import { evictionBlocker, isNeverEvictable, isReleased, podName } from "../../model/workloads/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import { namesOf, someOf, span } from "../words.ts";
 import { failed, warning, type CheckResult } from "./checks.ts";

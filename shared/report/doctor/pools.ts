@@ -1,4 +1,4 @@
-import { conditionOf } from "../../api/conditions.ts";
+import { conditionOf } from "../../api/core/conditions.ts";
 import { poolBackoff, restrictionsOn, restrictionWords, type Restriction } from "../../lifecycle/breaker/backoffs.ts";
 import { howToRetry } from "../../lifecycle/breaker/generations.ts";
 import { backedOffPods } from "../../lifecycle/breaker/pod-backoffs.ts";
@@ -8,7 +8,7 @@ import { claimsIn, classOfPool, ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import { poolProblem } from "../status/report.ts";
 import { counted, namesOf, someOf } from "../words.ts";

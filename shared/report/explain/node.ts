@@ -1,5 +1,5 @@
-import { conditionOf, timestampOf } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
+import { conditionOf, timestampOf } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { sameId } from "../../api/resource-id.ts";
 import { expiresAtMs, expiryBlocker } from "../../disruption/replacement/expiry.ts";
 import { whyKept } from "../../disruption/why-kept.ts";
@@ -8,8 +8,8 @@ import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { machineBehind } from "../../model/kinds/kinds.ts";
 import { keyOf, type Orphan } from "../../model/ledger/ledger.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { evictionBlocker, isMovable } from "../../model/pods.ts";
-import { liveBookingOn, requestNameIn } from "../../model/requests.ts";
+import { evictionBlocker, isMovable } from "../../model/workloads/pods.ts";
+import { liveBookingOn, requestNameIn } from "../../model/room/requests.ts";
 import type { Decision, Finding } from "../answers.ts";
 import { whetherSpare } from "../observe/spare-nodes.ts";
 import { nodeRows } from "../status/node-rows.ts";

@@ -1,11 +1,11 @@
 // Why a node was made, and why in its size: from the journal, and from the claim itself where that is lost.
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import { poolOf } from "../../model/claims.ts";
-import { driversOf } from "../../model/devices.ts";
+import { driversOf } from "../../model/workloads/devices.ts";
 import type { Facts } from "../../model/facts.ts";
-import { priceWords, totalOf, whyNotCheaper } from "../../model/quotes.ts";
+import { priceWords, totalOf, whyNotCheaper } from "../../model/machines/quotes.ts";
 import type { Decision, Origin } from "../answers.ts";
 import { amountsOf } from "../status/node-rows.ts";
 import type { NodeRow } from "../status/stored.ts";

@@ -1,7 +1,7 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { ourPools } from "../../model/claims.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { isFinished, isReleased } from "../../model/pods.ts";
+import { isFinished, isReleased } from "../../model/workloads/pods.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { groupPods } from "../../scheduling/pods/groups.ts";

@@ -1,4 +1,4 @@
-import { priceWords, type RunnerUp } from "../../model/quotes.ts";
+import { priceWords, type RunnerUp } from "../../model/machines/quotes.ts";
 import type { Decision, Explanation } from "../answers.ts";
 import type { Amounts, NodeRow } from "../status/stored.ts";
 import { amount, counted, dollars, monthly, offeringWords, percentUsed, priceChange, someOf, span } from "../words.ts";

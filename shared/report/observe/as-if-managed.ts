@@ -1,17 +1,17 @@
 // Observe mode asks the disruption methods themselves, on facts in which each node has a claim of Joinery's.
-import { timestampOf } from "../../api/conditions.ts";
+import { timestampOf } from "../../api/core/conditions.ts";
 import { KINDS } from "../../api/kinds.ts";
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import { machineIdOf } from "../../api/resource-id.ts";
 import { isStatic } from "../../disruption/candidates/disruptable-nodes.ts";
 import { isOurs } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { machineBehind } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { createdAtMs } from "../../util/time.ts";
 import { nodeRows } from "../status/node-rows.ts";
 import type { NodeRow } from "../status/stored.ts";

@@ -1,9 +1,9 @@
 // Stand-ins for the NodePools that an observed cluster does not have yet, modelled on the nodes that it has.
 import { KINDS } from "../../api/kinds.ts";
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { GROUP, LABEL, TAINT } from "../../api/names.ts";
-import { aksNodeClassSchema, azureNodeClassSchema, type NodeClass } from "../../api/node-class.ts";
-import { disruption, type NodePool } from "../../api/node-pool.ts";
+import { aksNodeClassSchema, azureNodeClassSchema, type NodeClass } from "../../api/resources/node-class.ts";
+import { disruption, type NodePool } from "../../api/resources/node-pool.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { instanceTypesOf } from "../../lifecycle/pools/offerings.ts";
 import { allPods, type Facts } from "../../model/facts.ts";

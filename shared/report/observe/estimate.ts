@@ -2,11 +2,11 @@
 import { sentenceFor } from "../../disruption/commands/moves.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { classOfPool } from "../../model/claims.ts";
-import { coveredPerHour } from "../../model/commitments.ts";
+import { coveredPerHour } from "../../model/machines/commitments.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
-import { isMovable } from "../../model/pods.ts";
+import { isMovable } from "../../model/workloads/pods.ts";
 import { dollars, sumOf } from "../../util/figures.ts";
 import type { Estimate } from "../status/stored.ts";
 import { counted, sentence, sumOfPrices } from "../words.ts";

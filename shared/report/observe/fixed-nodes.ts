@@ -1,5 +1,5 @@
 // Observe mode: the nodes that Joinery would leave as they are, and so must not count as a saving.
-import type { NodePool } from "../../api/node-pool.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
 import {
   closedBudgetBlocker,
   contentsBlocker,
@@ -13,7 +13,7 @@ import type { Method } from "../../disruption/methods/method.ts";
 import { underutilized } from "../../disruption/methods/underutilized.ts";
 import { whyNoMethod } from "../../disruption/why-kept.ts";
 import { perFacts, type Facts, type Workloads } from "../../model/facts.ts";
-import { withLocalVolumes } from "../../model/local-volumes.ts";
+import { withLocalVolumes } from "../../model/workloads/local-volumes.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR } from "../../util/time.ts";
 import { nodeRows } from "../status/node-rows.ts";

@@ -1,10 +1,10 @@
 // The facts on which an estimate consolidates: every timer has run out, the load is steady, and a move takes no time.
 import { KINDS } from "../../api/kinds.ts";
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { formatResources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { formatResources } from "../../api/core/quantity.ts";
 import type { DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import { listPrice } from "../../lifecycle/pools/offerings.ts";
 import { steadyLoads } from "../../lifecycle/pools/trend.ts";
@@ -13,7 +13,7 @@ import { classKey, type Facts, type Workloads } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import { emptyLedger } from "../../model/ledger/ledger.ts";
 import { byName } from "../../model/objects.ts";
-import { isVirtual } from "../../model/room.ts";
+import { isVirtual } from "../../model/room/room.ts";
 import type { Daemon } from "../../scheduling/pods/daemons.ts";
 import type { ExistingNode } from "../../scheduling/supply/existing-node.ts";
 import type { Plan, PlannedClaim } from "../../scheduling/types.ts";

@@ -1,9 +1,9 @@
 // Spare room in an estimate: it is placed as a pass would place it, and follows each move.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { placeRoom, turnsOf } from "../../lifecycle/room/place-room.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
 import type { Ledger } from "../../model/ledger/ledger.ts";
-import { isVirtual, type RoomSource } from "../../model/room.ts";
+import { isVirtual, type RoomSource } from "../../model/room/room.ts";
 import type { Plan } from "../../scheduling/types.ts";
 
 const withRoom = (facts: Facts, room: Ledger["room"]): Facts => ({ ...facts, ledger: { ...facts.ledger, room } });

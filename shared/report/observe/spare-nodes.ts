@@ -6,7 +6,7 @@ import { consolidationOf } from "../../disruption/consolidation/options.ts";
 import { consolidationTrial } from "../../disruption/methods/underutilized.ts";
 import type { Note } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { podName } from "../../model/pods.ts";
+import { podName } from "../../model/workloads/pods.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { NodeRow } from "../status/stored.ts";
 import { counted, fullness } from "../words.ts";

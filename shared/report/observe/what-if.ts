@@ -1,5 +1,5 @@
 // Plans that nobody acts on: for observe mode, and for `explain`.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { quoteOf, runnerUpOf } from "../../lifecycle/launch/launch.ts";
 import { displacedPods } from "../../lifecycle/provision/displaced-pods.ts";
@@ -9,8 +9,8 @@ import { waitingPods } from "../../lifecycle/provision/waiting-pods.ts";
 import { attemptOf, isOurs, ourPools } from "../../model/claims.ts";
 import type { Note } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
-import { podName } from "../../model/pods.ts";
-import { totalOf, whyNotCheaper } from "../../model/quotes.ts";
+import { podName } from "../../model/workloads/pods.ts";
+import { totalOf, whyNotCheaper } from "../../model/machines/quotes.ts";
 import { plan } from "../../scheduling/plan.ts";
 import { poolLimits } from "../../scheduling/supply/limits.ts";
 import type { Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";

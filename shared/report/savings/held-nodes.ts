@@ -5,9 +5,9 @@ import { type DisruptableNode } from "../../disruption/candidates/disruptable-no
 import { wasteOn } from "../../disruption/consolidation/ranking.ts";
 import { whyNoMethod } from "../../disruption/why-kept.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";
-import { protectionOf } from "../../model/node-protection.ts";
+import { protectionOf } from "../../model/nodes/node-protection.ts";
 import { fullName } from "../../model/objects.ts";
-import { budgetRefusal, budgetsOver, isNeverEvictable, protectedUntil } from "../../model/pods.ts";
+import { budgetRefusal, budgetsOver, isNeverEvictable, protectedUntil } from "../../model/workloads/pods.ts";
 import { counted, sumOf } from "../../util/figures.ts";
 import type { Steps } from "../../util/steps.ts";
 import type { Saving } from "../answers.ts";

@@ -1,12 +1,12 @@
 // Pods that a pool's requirements or a missing toleration keep from cheaper nodes.
-import type { Pod, Taint } from "../../api/kubernetes.ts";
+import type { Pod, Taint } from "../../api/core/kubernetes.ts";
 import { capacityTypeOf, LABEL } from "../../api/names.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";
 import { disruptableNodes, type DisruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
 import { invoiceSavingOf, movablePodsOf, priceOfAll } from "../../disruption/commands/moves.ts";
 import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
 import { podsOn, type Facts, type Workloads } from "../../model/facts.ts";
-import { isOwnedBy, isReplica, sizeInCpus } from "../../model/pods.ts";
+import { isOwnedBy, isReplica, sizeInCpus } from "../../model/workloads/pods.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import type { PlanInput, PlanPool } from "../../scheduling/types.ts";
 import { counted, sumOf } from "../../util/figures.ts";

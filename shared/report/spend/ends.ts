@@ -1,10 +1,10 @@
 // When a machine stopped billing. Azure keeps no record of one that is deleted.
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import type { Facts } from "../../model/facts.ts";
 import { mayReach } from "../../model/kinds/kinds.ts";
-import { nodeCondition } from "../../model/nodes.ts";
+import { nodeCondition } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
-import { ownedBy } from "../../model/ownership.ts";
+import { ownedBy } from "../../model/machines/ownership.ts";
 import { MINUTE, parseTime, SECOND } from "../../util/time.ts";
 import { claimed, type Evidence } from "./evidence.ts";
 import type { Life, Meter } from "./stored.ts";

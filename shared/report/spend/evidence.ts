@@ -1,9 +1,9 @@
 // What a pass has learnt of its machines.
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { attemptOf, openLaunchOf, ourClaims } from "../../model/claims.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import type { Machine, MachineSpec } from "../../model/machines.ts";
+import type { Machine, MachineSpec } from "../../model/machines/machines.ts";
 
 /** What direct reads have shown of a machine in this pass. */
 export interface Sighting {

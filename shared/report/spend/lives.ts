@@ -1,15 +1,15 @@
 // When each machine began and ended, and its price, from all that a pass has learnt of it.
 import { isDeepStrictEqual } from "node:util";
-import type { Node } from "../../api/kubernetes.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { looksOurs } from "../../lifecycle/restore-attempt.ts";
 import { isRegistered, openLaunchOf, poolNameOf } from "../../model/claims.ts";
-import { sizeIn } from "../../model/commitments.ts";
+import { sizeIn } from "../../model/machines/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
 import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
-import { TAG, tagNamed } from "../../model/machines.ts";
-import { ownedBy } from "../../model/ownership.ts";
+import { TAG, tagNamed } from "../../model/machines/machines.ts";
+import { ownedBy } from "../../model/machines/ownership.ts";
 import { perObject } from "../../util/memo.ts";
 import { createdAtMs, HOUR } from "../../util/time.ts";
 import { anyNodeCapacityType, isLinux } from "../status/node-rows.ts";

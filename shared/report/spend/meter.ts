@@ -1,8 +1,8 @@
 // Moves the meter on. The old rates run until now, and what began or ended meanwhile is then put right by its own times.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import type { Facts } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
-import type { EndedPod } from "../../model/pods.ts";
+import type { EndedPod } from "../../model/workloads/pods.ts";
 import { perObject } from "../../util/memo.ts";
 import { HOUR, MINUTE, SECOND } from "../../util/time.ts";
 import { deleteTimeAfter } from "./ends.ts";

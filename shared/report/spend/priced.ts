@@ -1,14 +1,14 @@
 // What a running machine costs now, and what there is on it to share that among.
-import type { Node } from "../../api/kubernetes.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources } from "../../api/quantity.ts";
+import type { Node } from "../../api/core/kubernetes.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import { typeOf } from "../../disruption/candidates/prices.ts";
 import { takenByRoom } from "../../lifecycle/room/cost.ts";
 import { attemptOf, poolNameOf } from "../../model/claims.ts";
-import { presentCover, presentMachines, sizeIn } from "../../model/commitments.ts";
+import { presentCover, presentMachines, sizeIn } from "../../model/machines/commitments.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
-import { roomBySourceOn, sourceKeysOn } from "../../model/room.ts";
+import { roomBySourceOn, sourceKeysOn } from "../../model/room/room.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { perObject } from "../../util/memo.ts";
 import { amountsOf } from "../status/node-rows.ts";

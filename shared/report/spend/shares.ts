@@ -1,6 +1,6 @@
 // A node's price, shared among its pods by their requests, as the OpenCost specification describes.
 import { isDeepStrictEqual } from "node:util";
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { namespaceOf } from "../../scheduling/pods/pod-terms.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";

@@ -1,12 +1,12 @@
-import type { Labels, Node, Pod } from "../../api/kubernetes.ts";
+import type { Labels, Node, Pod } from "../../api/core/kubernetes.ts";
 import { capacityTypeOf, LABEL, TAINT, type CapacityType } from "../../api/names.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import { parseResources, type Resources } from "../../api/core/quantity.ts";
 import type { Size } from "../../catalog/types.ts";
 import { attemptOf, isInitialized, leavingNodes, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
-import { sizesByName } from "../../model/commitments.ts";
+import { sizesByName } from "../../model/machines/commitments.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { isNodeReady } from "../../model/nodes.ts";
+import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { claimedGpus } from "../../scheduling/devices/pod-claims.ts";
 import { publishedGpus } from "../../scheduling/devices/slices.ts";

@@ -1,11 +1,11 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { quoteOf } from "../../lifecycle/launch/launch.ts";
 import { waitForRequest } from "../../lifecycle/requests/consumers.ts";
 import { isInitialized } from "../../model/claims.ts";
 import type { Note } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
-import { isDaemonPod, isMarkedUnschedulable, isStaticPod, podName } from "../../model/pods.ts";
-import { priceWords } from "../../model/quotes.ts";
+import { isDaemonPod, isMarkedUnschedulable, isStaticPod, podName } from "../../model/workloads/pods.ts";
+import { priceWords } from "../../model/machines/quotes.ts";
 import type { Plan, PlannedClaim } from "../../scheduling/types.ts";
 import { compareText } from "../../util/text.ts";
 import { parseTime } from "../../util/time.ts";

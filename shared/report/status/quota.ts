@@ -1,7 +1,7 @@
 import type { Region } from "../../api/cluster.ts";
 import type { Read } from "../../api/read.ts";
 import { regionKey } from "../../model/facts.ts";
-import { QUOTA_TOTALS, type Quota } from "../../model/machines.ts";
+import { QUOTA_TOTALS, type Quota } from "../../model/machines/machines.ts";
 import type { RegionQuota } from "../answers.ts";
 
 export function quotaRows(region: Region, read: Read<Quota>): RegionQuota {

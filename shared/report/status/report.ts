@@ -1,7 +1,7 @@
-import { conditionOf, timestampOf } from "../../api/conditions.ts";
-import type { NodeClaim } from "../../api/node-claim.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import { parseQuantity } from "../../api/quantity.ts";
+import { conditionOf, timestampOf } from "../../api/core/conditions.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { parseQuantity } from "../../api/core/quantity.ts";
 import type { UnavailableOffering } from "../../catalog/types.ts";
 import { poolBackoff, restrictionsOn, restrictionWords } from "../../lifecycle/breaker/backoffs.ts";
 import { poolUsage } from "../../lifecycle/pools/limits.ts";

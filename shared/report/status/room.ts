@@ -1,7 +1,7 @@
 import { roomCost, takenByRoom } from "../../lifecycle/room/cost.ts";
 import { standingOf, standingWords } from "../../lifecycle/room/standing.ts";
 import type { Facts } from "../../model/facts.ts";
-import { roomBySourceOn } from "../../model/room.ts";
+import { roomBySourceOn } from "../../model/room/room.ts";
 import { compareText } from "../../util/text.ts";
 import { sentence } from "../words.ts";
 import { amountsOf } from "./node-rows.ts";

@@ -1,5 +1,5 @@
 // What is fine for a while and trouble if it lasts: pods that wait, drains that are blocked, machines that do no work.
-import type { NodeClaim } from "../../api/node-claim.ts";
+import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { nameIn } from "../../api/resource-id.ts";
 import { consolidatableAtMs } from "../../disruption/candidates/activity.ts";
 import { disruptableNode } from "../../disruption/candidates/disruptable-nodes.ts";
@@ -8,9 +8,9 @@ import { blockedForMs } from "../../lifecycle/remove/drain.ts";
 import { haltedNodes } from "../../lifecycle/remove/rolling-drain.ts";
 import { attemptOf, isInitialized, leavingNodes, nodeOf, ourClaims, removalOf } from "../../model/claims.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
-import { isNodeReady, nodeCondition } from "../../model/nodes.ts";
+import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isWorkload, podName } from "../../model/pods.ts";
+import { isWorkload, podName } from "../../model/workloads/pods.ts";
 import { avoidsPools } from "../../scheduling/pods/pod-rules.ts";
 import { compareText } from "../../util/text.ts";
 import { parseTime } from "../../util/time.ts";

@@ -1,8 +1,8 @@
 // Device selectors in CEL, with what Kubernetes adds to the language. Only clusters with claims load this module.
 import { Environment, type ASTNode } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
-import type { DeviceTraits } from "../../api/devices.ts";
-import { isQuantity, parseQuantity } from "../../api/quantity.ts";
+import type { DeviceTraits } from "../../api/core/devices.ts";
+import { isQuantity, parseQuantity } from "../../api/core/quantity.ts";
 import { BoundedMap, memoized, perObject } from "../../util/memo.ts";
 import { compareText, messageOf } from "../../util/text.ts";
 import { costOf } from "./cel-cost.ts";

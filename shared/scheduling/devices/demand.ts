@@ -1,5 +1,5 @@
 // What each pod of a plan asks for through its claims: devices, a certain node, or a place beside another pod.
-import type { Pod, PodAffinityTerm } from "../../api/kubernetes.ts";
+import type { Pod, PodAffinityTerm } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { cached, lazy } from "../../util/memo.ts";
 import { meetsAny, requirementsOf, type Terms } from "../pods/node-rules.ts";

@@ -1,6 +1,6 @@
 // The devices that a node will have before it has published them: the catalog's, corrected by its pool's real nodes.
-import { isWholeGpu, NVIDIA_DRIVER } from "../../api/devices.ts";
-import type { Labels } from "../../api/kubernetes.ts";
+import { isWholeGpu, NVIDIA_DRIVER } from "../../api/core/devices.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { knownGpuOf, UNKNOWN_GPU } from "../../catalog/gpus.ts";
 import { SIZE_LABEL } from "../../catalog/sizes.ts";

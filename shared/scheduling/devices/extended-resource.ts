@@ -1,8 +1,8 @@
 // A DeviceClass can serve requests for nvidia.com/gpu in place of the device plugin, and NVIDIA's does by default.
-import { EXTENDED_RESOURCE_CLAIM, type ResourceClaim } from "../../api/devices.ts";
-import type { Node, Pod } from "../../api/kubernetes.ts";
+import { EXTENDED_RESOURCE_CLAIM, type ResourceClaim } from "../../api/core/devices.ts";
+import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import { parseResources, type Resources } from "../../api/core/quantity.ts";
 import { perObject } from "../../util/memo.ts";
 import { publishedGpus } from "./slices.ts";
 import type { Devices } from "./types.ts";

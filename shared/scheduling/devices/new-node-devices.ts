@@ -1,9 +1,9 @@
 // The packer knows only amounts, so a new node's devices are written as resources. Each way in which a pod's claims
 // can be met takes devices from their driver's total, and one unit of a resource that only the sizes which suit it have.
-import { isWholeGpu } from "../../api/devices.ts";
-import type { DaemonSet } from "../../api/kubernetes.ts";
+import { isWholeGpu } from "../../api/core/devices.ts";
+import type { DaemonSet } from "../../api/core/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { digest } from "../../util/digest.ts";
 import { cached, memoized, perObject } from "../../util/memo.ts";

@@ -1,5 +1,5 @@
-import { isWholeGpu } from "../../api/devices.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { isWholeGpu } from "../../api/core/devices.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { NVIDIA_GPU } from "../../api/names.ts";
 import { sumOf } from "../../util/figures.ts";
 import type { Daemon } from "../pods/daemons.ts";

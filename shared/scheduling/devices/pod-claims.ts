@@ -1,6 +1,6 @@
 // Finds the ResourceClaims and templates that a pod names.
-import { POD_CLAIM_NAME, type ResourceClaim, type ResourceClaimTemplate } from "../../api/devices.ts";
-import type { Pod } from "../../api/kubernetes.ts";
+import { POD_CLAIM_NAME, type ResourceClaim, type ResourceClaimTemplate } from "../../api/core/devices.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { perObject } from "../../util/memo.ts";
 import type { PodProblem } from "../pods/pod-rules.ts";
 import { idOf, namespaceOf } from "../pods/pod-terms.ts";

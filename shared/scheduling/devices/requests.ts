@@ -1,6 +1,6 @@
 // What a claim asks for, with its classes looked up and its selectors compiled.
-import type { DeviceRequest, DeviceSelector, ResourceClaimSpec } from "../../api/devices.ts";
-import type { Toleration } from "../../api/kubernetes.ts";
+import type { DeviceRequest, DeviceSelector, ResourceClaimSpec } from "../../api/core/devices.ts";
+import type { Toleration } from "../../api/core/kubernetes.ts";
 import { SOFTWARE_ATTRIBUTES } from "../../catalog/gpus.ts";
 import { cached, perObject } from "../../util/memo.ts";
 import { blockingTaint } from "../matching/taints.ts";

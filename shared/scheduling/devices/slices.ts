@@ -1,6 +1,6 @@
 // The devices that nodes have published, and what they teach about nodes to come.
-import { isWholeGpu, type DeviceTraits, type ResourceClaim, type ResourceSlice } from "../../api/devices.ts";
-import type { Labels, Node } from "../../api/kubernetes.ts";
+import { isWholeGpu, type DeviceTraits, type ResourceClaim, type ResourceSlice } from "../../api/core/devices.ts";
+import type { Labels, Node } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { perObject } from "../../util/memo.ts";
 import type { Device, DeviceCount, Devices } from "./types.ts";

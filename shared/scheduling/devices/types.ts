@@ -4,8 +4,8 @@ import type {
   ResourceClaim,
   ResourceClaimTemplate,
   ResourceSlice,
-} from "../../api/devices.ts";
-import type { Taint } from "../../api/kubernetes.ts";
+} from "../../api/core/devices.ts";
+import type { Taint } from "../../api/core/kubernetes.ts";
 
 export type Selector = (device: DeviceTraits) => boolean | { error: string };
 export type CompileSelector = (expression: string) => Selector | { problem: string };

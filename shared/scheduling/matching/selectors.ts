@@ -1,4 +1,4 @@
-import type { Labels, LabelSelector } from "../../api/kubernetes.ts";
+import type { Labels, LabelSelector } from "../../api/core/kubernetes.ts";
 import { allowsValue, labelOf } from "./requirements.ts";
 
 /** A missing selector matches nothing, and an empty one matches everything. */

@@ -1,4 +1,4 @@
-import type { Taint, Toleration } from "../../api/kubernetes.ts";
+import type { Taint, Toleration } from "../../api/core/kubernetes.ts";
 import { TAINT } from "../../api/names.ts";
 import { integer } from "./requirements.ts";
 

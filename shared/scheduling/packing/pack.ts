@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { coverEach, type Balance } from "../../commitments/cover.ts";
 import type { Batch } from "../placer.ts";
 import { PODS } from "../supply/need.ts";

@@ -1,5 +1,5 @@
-import type { Resources } from "../../api/quantity.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { Resources } from "../../api/core/quantity.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import { cached, memoized } from "../../util/memo.ts";
 import type { NewNodeDevices } from "../devices/new-node-devices.ts";
 import { allows, labelOf } from "../matching/requirements.ts";

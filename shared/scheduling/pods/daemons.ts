@@ -1,5 +1,5 @@
-import type { DaemonSet, Pod } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { DaemonSet, Pod } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { blockingTaint } from "../matching/taints.ts";
 import { hostPortsOf, type HostPort } from "./host-ports.ts";
 import { meetsAny, nodeRulesOf, type LabelsAndTaints, type NodeRules } from "./node-rules.ts";

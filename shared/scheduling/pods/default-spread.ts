@@ -1,4 +1,4 @@
-import type { Pod, TopologySpreadConstraint } from "../../api/kubernetes.ts";
+import type { Pod, TopologySpreadConstraint } from "../../api/core/kubernetes.ts";
 import { cached } from "../../util/memo.ts";
 import type { PodRules } from "./pod-rules.ts";
 import { podTermsOf } from "./pod-terms.ts";

@@ -1,5 +1,5 @@
-import type { DaemonSet, Labels, Pod } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { DaemonSet, Labels, Pod } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { cached } from "../../util/memo.ts";
 import { deviceDemands, type DeviceDemand } from "../devices/demand.ts";
 import { labelOf } from "../matching/requirements.ts";

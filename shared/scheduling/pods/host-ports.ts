@@ -1,4 +1,4 @@
-import type { PodSpec } from "../../api/kubernetes.ts";
+import type { PodSpec } from "../../api/core/kubernetes.ts";
 
 export interface HostPort {
   /** Such as `8080/TCP`. */

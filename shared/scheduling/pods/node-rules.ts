@@ -1,6 +1,6 @@
-import type { Labels, NodeSelectorTerm, PodSpec, Taint, Toleration } from "../../api/kubernetes.ts";
+import type { Labels, NodeSelectorTerm, PodSpec, Taint, Toleration } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import { allows, requirementsFrom } from "../matching/requirements.ts";
 
 /** A node, real or possible, as a pod's rules see it. */

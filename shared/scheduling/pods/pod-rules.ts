@@ -1,7 +1,7 @@
-import type { Pod, PodSpec } from "../../api/kubernetes.ts";
+import type { Pod, PodSpec } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import { LARGEST_AMOUNT, type Resources } from "../../api/quantity.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import { LARGEST_AMOUNT, type Resources } from "../../api/core/quantity.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import { cached } from "../../util/memo.ts";
 import { messageOf } from "../../util/text.ts";
 import { hostPortsOf, type HostPort } from "./host-ports.ts";

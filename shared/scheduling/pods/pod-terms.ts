@@ -7,7 +7,7 @@ import type {
   PodAffinityTerm,
   PodSpec,
   TopologySpreadConstraint,
-} from "../../api/kubernetes.ts";
+} from "../../api/core/kubernetes.ts";
 import { labelOf, stableKey } from "../matching/requirements.ts";
 import { matchesSelector, selectorKeys } from "../matching/selectors.ts";
 

@@ -1,4 +1,4 @@
-import type { DaemonSet, PodSpec, PriorityClass } from "../../api/kubernetes.ts";
+import type { DaemonSet, PodSpec, PriorityClass } from "../../api/core/kubernetes.ts";
 
 /** The lowest priority of the classes that Kubernetes has built in. */
 export const CRITICAL = 2_000_000_000;

@@ -1,5 +1,5 @@
-import type { Container, ContainerStatus, Pod, PodSpec } from "../../api/kubernetes.ts";
-import { parseResources, type Resources } from "../../api/quantity.ts";
+import type { Container, ContainerStatus, Pod, PodSpec } from "../../api/core/kubernetes.ts";
+import { parseResources, type Resources } from "../../api/core/quantity.ts";
 import { cached, perObject } from "../../util/memo.ts";
 
 /** What a pod takes from a node, its one pod slot included. The result is shared: do not change it. */

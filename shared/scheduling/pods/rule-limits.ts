@@ -1,6 +1,6 @@
 // The API server accepts rules of any size, and all clusters share the app that plans for them.
-import type { PodSpec } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { PodSpec } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 
 const MAX_VALUES = 5000;
 const MAX_VALUES_TIMES_TERMS = 200_000;

@@ -1,4 +1,4 @@
-import type { PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from "../../api/kubernetes.ts";
+import type { PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from "../../api/core/kubernetes.ts";
 import { perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
 import type { Storage } from "../types.ts";

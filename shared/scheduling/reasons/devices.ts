@@ -1,4 +1,4 @@
-import { isWholeGpu } from "../../api/devices.ts";
+import { isWholeGpu } from "../../api/core/devices.ts";
 import { counted } from "../../util/figures.ts";
 import type { DeviceDemand } from "../devices/demand.ts";
 import { selects, type Alternative } from "../devices/requests.ts";

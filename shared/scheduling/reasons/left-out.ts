@@ -1,4 +1,4 @@
-import { formatResources } from "../../api/quantity.ts";
+import { formatResources } from "../../api/core/quantity.ts";
 import { abridge } from "../matching/requirements.ts";
 import { fittingOn, loadOf, type Daemon } from "../pods/daemons.ts";
 import { idOf } from "../pods/pod-terms.ts";

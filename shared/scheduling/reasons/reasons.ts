@@ -1,6 +1,6 @@
 import { LABEL } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import { cached, memoized, perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
 import { isDeviceResource } from "../devices/new-node-devices.ts";

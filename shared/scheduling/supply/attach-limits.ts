@@ -1,6 +1,6 @@
-import type { CSINode } from "../../api/kubernetes.ts";
+import type { CSINode } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import type { InstanceType, Size } from "../../catalog/types.ts";
 import { lazy, perObject } from "../../util/memo.ts";
 import { DISK_DRIVER, lookUp, type PodVolume } from "../pods/volumes.ts";

@@ -1,6 +1,6 @@
-import type { Pod, PodAffinityTerm } from "../../api/kubernetes.ts";
+import type { Pod, PodAffinityTerm } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { cached, lazy, memoized } from "../../util/memo.ts";
 import { matchesSelector, selectorKeys } from "../matching/selectors.ts";
 import { daemonSetOf } from "../pods/daemons.ts";

@@ -1,5 +1,5 @@
 // Where a node's labels will differ from its claim's. Pods and DaemonSets go by the node's.
-import type { Labels } from "../../api/kubernetes.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
 import { AKS_DOMAIN, GROUP, LABEL, nodeClassLabel, TAINT } from "../../api/names.ts";
 import { lazy } from "../../util/memo.ts";
 import type { PlanNode } from "../types.ts";

@@ -1,5 +1,5 @@
-import type { Labels } from "../../api/kubernetes.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import { allowsValue, integer } from "../matching/requirements.ts";
 import type { Terms } from "../pods/node-rules.ts";
 

@@ -1,5 +1,5 @@
-import type { Labels, Pod, Taint } from "../../api/kubernetes.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Labels, Pod, Taint } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { cached } from "../../util/memo.ts";
 import { isDeviceResource, type NewNodeDevices } from "../devices/new-node-devices.ts";
 import { NodeDevices, usesDevices } from "../devices/node-devices.ts";

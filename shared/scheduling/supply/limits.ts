@@ -1,5 +1,5 @@
-import type { NodePool } from "../../api/node-pool.ts";
-import { parseQuantity, type Resources } from "../../api/quantity.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import { parseQuantity, type Resources } from "../../api/core/quantity.ts";
 import { cached, memoized } from "../../util/memo.ts";
 import type { Limit } from "../types.ts";
 import type { Offer } from "./offers.ts";

@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { HostCounts, type HostRule } from "../topology/host-rules.ts";
 import { plus, type Need } from "./need.ts";
 import type { Choice, Supply } from "./supply.ts";

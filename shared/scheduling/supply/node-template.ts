@@ -1,8 +1,8 @@
 // The one model of a node that does not exist yet: what its pool or claim asks for, and what its machine adds.
-import type { Labels, Taint } from "../../api/kubernetes.ts";
+import type { Labels, Taint } from "../../api/core/kubernetes.ts";
 import { LABEL, nodeClassLabel } from "../../api/names.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import type { PlanNode, PlannedClaim } from "../types.ts";
 
 interface Part {

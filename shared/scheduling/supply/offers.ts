@@ -1,6 +1,6 @@
-import type { Labels, Taint } from "../../api/kubernetes.ts";
+import type { Labels, Taint } from "../../api/core/kubernetes.ts";
 import { GROUP, LABEL, REGIONAL_ZONE } from "../../api/names.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import type { InstanceType, Offering } from "../../catalog/types.ts";
 import { BoundedMap, cached, perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";

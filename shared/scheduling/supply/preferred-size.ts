@@ -1,5 +1,5 @@
 // A cluster has only 100 agent pools, and each of Joinery's holds one node. So nodes grow as the pools run out.
-import type { Pod } from "../../api/kubernetes.ts";
+import type { Pod } from "../../api/core/kubernetes.ts";
 import { hostPortsOf } from "../pods/host-ports.ts";
 import { podRulesOf } from "../pods/pod-rules.ts";
 

@@ -1,5 +1,5 @@
-import type { Resources } from "../../api/quantity.ts";
-import type { Requirement } from "../../api/requirement.ts";
+import type { Resources } from "../../api/core/quantity.ts";
+import type { Requirement } from "../../api/core/requirement.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { cached, memoized } from "../../util/memo.ts";
 import { isDeviceResource } from "../devices/new-node-devices.ts";

@@ -1,6 +1,6 @@
-import type { Labels } from "../../api/kubernetes.ts";
-import type { NodePool } from "../../api/node-pool.ts";
-import type { Resources } from "../../api/quantity.ts";
+import type { Labels } from "../../api/core/kubernetes.ts";
+import type { NodePool } from "../../api/resources/node-pool.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import type { InstanceType } from "../../catalog/types.ts";
 import { cached, memoized } from "../../util/memo.ts";
 import { stableKey } from "../matching/requirements.ts";

@@ -1,4 +1,4 @@
-import type { Taint } from "../../api/kubernetes.ts";
+import type { Taint } from "../../api/core/kubernetes.ts";
 import { LABEL, REGIONAL_ZONE } from "../../api/names.ts";
 import type { PlanNode } from "../types.ts";
 

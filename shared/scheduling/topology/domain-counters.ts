@@ -1,4 +1,4 @@
-import type { Pod, Toleration, TopologySpreadConstraint } from "../../api/kubernetes.ts";
+import type { Pod, Toleration, TopologySpreadConstraint } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import { cached, lazy } from "../../util/memo.ts";
 import { labelOf } from "../matching/requirements.ts";

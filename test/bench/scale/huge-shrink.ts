@@ -3,7 +3,7 @@ import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { TAINT } from "../../../shared/api/names.ts";
 import { planContextFor } from "../../../shared/lifecycle/provision/plan-context.ts";
 import { annotatedAttempt } from "../../../shared/model/claims.ts";
-import { isMovable } from "../../../shared/model/pods.ts";
+import { isMovable } from "../../../shared/model/workloads/pods.ts";
 import { plan } from "../../../shared/scheduling/plan.ts";
 import { dollars, sumOf } from "../../../shared/util/figures.ts";
 import { factsOf } from "../../scenario/disruption/inspect.ts";

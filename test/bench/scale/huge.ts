@@ -4,7 +4,7 @@ import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { rollingDeployment } from "../../../sandbox/simulate/builders.ts";
 import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { median, result, seconds } from "../sandbox.ts";
 import { OutOfTime, TimedWorld } from "./huge-probes.ts";
 import { shrink } from "./huge-shrink.ts";

@@ -11,7 +11,7 @@ import {
   rollingDeployment,
 } from "../../../sandbox/simulate/builders.ts";
 import { LABEL } from "../../../shared/api/names.ts";
-import { parseResources } from "../../../shared/api/quantity.ts";
+import { parseResources } from "../../../shared/api/core/quantity.ts";
 
 export const SIZES = ["Standard_D8as_v5", "Standard_E8as_v5", "Standard_D16as_v5"];
 const ZONES = ["southcentralus-1", "southcentralus-2", "southcentralus-3"];

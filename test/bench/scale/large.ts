@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { azureClass } from "../../../sandbox/simulate/builders.ts";
-import { TAG, tagNamed } from "../../../shared/model/machines.ts";
+import { TAG, tagNamed } from "../../../shared/model/machines/machines.ts";
 import { mapConcurrent } from "../../../shared/util/concurrent.ts";
 import { SECOND } from "../../../shared/util/time.ts";
 import { inSandbox, liftQuota, result, seconds, until } from "../sandbox.ts";

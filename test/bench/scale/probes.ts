@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "../../../cli/connect.ts";
 import { follow } from "../../../sandbox/kubelet/follow.ts";
 import { KubeClient } from "../../../shared/kube/client.ts";
-import { isMarkedUnschedulable } from "../../../shared/model/pods.ts";
+import { isMarkedUnschedulable } from "../../../shared/model/workloads/pods.ts";
 import { clusterPath } from "../../../shared/reconcile/store/registry.ts";
 import { logOf, until } from "../sandbox.ts";
 import { isProbeVm, probePod } from "./large-cluster.ts";

@@ -1,6 +1,6 @@
 import { deployment, disruptionBudget, job, onDemandPool, oneOf, overlay } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../../shared/api/names.ts";
 import { expectInStep, MEDIUM, scene, sizesIn, SMALL } from "../support.ts";
 import {

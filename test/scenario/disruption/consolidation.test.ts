@@ -1,6 +1,6 @@
 import { daemonSet, deployment, onePerNode, oneOf, overlay } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
 import { expectInStep, MEDIUM, scene, sizesIn, SMALL, statusOf } from "../support.ts";
 import {

@@ -1,6 +1,6 @@
 import { disruptionBudget, onDemandPool, oneOf, overlay } from "../../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
 import { expectInStep, MEDIUM, sizesIn, SMALL, warningsIn } from "../support.ts";
 import {

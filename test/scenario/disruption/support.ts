@@ -1,7 +1,7 @@
 import { deployment, onDemandPool, type PoolOptions } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../../sandbox/simulate/clock.ts";
 import type { World, WorldOptions } from "../../../sandbox/simulate/world.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { TAINT } from "../../../shared/api/names.ts";
 import { whyKept } from "../../../shared/disruption/why-kept.ts";
 import { readJournal } from "../../../shared/reconcile/store/journal.ts";

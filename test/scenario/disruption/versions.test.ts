@@ -1,6 +1,6 @@
 import { aksClass, onDemandPool } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { statusOf as reportOf } from "../operate/support.ts";
 import { deletedBy, expectInStep, saidOf, serving, statusOf } from "../support.ts";
 

@@ -7,7 +7,7 @@ import {
   pendingPod,
 } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../../sandbox/simulate/clock.ts";
-import { timestampOf } from "../../../shared/api/conditions.ts";
+import { timestampOf } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION } from "../../../shared/api/names.ts";
 import { podCost } from "../../../shared/disruption/candidates/disruptable-nodes.ts";
 import { expectInStep, scene, sizesIn, SMALL } from "../support.ts";

@@ -1,9 +1,9 @@
 // Whenever the app deletes a working claim that nothing forces it to, the pool's budget must allow that.
 import { HOUR, MINUTE } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf, isTrue } from "../../../shared/api/conditions.ts";
-import type { Node } from "../../../shared/api/kubernetes.ts";
+import { conditionOf, isTrue } from "../../../shared/api/core/conditions.ts";
+import type { Node } from "../../../shared/api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../../shared/api/names.ts";
-import type { NodeClaim } from "../../../shared/api/node-claim.ts";
+import type { NodeClaim } from "../../../shared/api/resources/node-claim.ts";
 import { isGoing, poolNameOf, type Witness } from "./witness.ts";
 
 /** A drain that its pods have held up for this long no longer keeps a node from going for that reason. */

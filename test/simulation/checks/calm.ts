@@ -1,9 +1,9 @@
 // Once faults stop: every pod runs, nothing is left over, and it goes quiet.
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
-import { parseResources } from "../../../shared/api/quantity.ts";
+import { parseResources } from "../../../shared/api/core/quantity.ts";
 import { podRequests } from "../../../shared/scheduling/pods/requests.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import { Violation, type Stage } from "../stage.ts";

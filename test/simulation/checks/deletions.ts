@@ -2,8 +2,8 @@
 import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { tolerationFor } from "../../../sandbox/simulate/kube/fit.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
-import type { Pod } from "../../../shared/api/kubernetes.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
+import type { Pod } from "../../../shared/api/core/kubernetes.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
 import { sameId } from "../../../shared/api/resource-id.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";

@@ -2,8 +2,8 @@
 import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { selects } from "../../../sandbox/simulate/kube/filters.ts";
-import { conditionOf, isTrue } from "../../../shared/api/conditions.ts";
-import type { Pod } from "../../../shared/api/kubernetes.ts";
+import { conditionOf, isTrue } from "../../../shared/api/core/conditions.ts";
+import type { Pod } from "../../../shared/api/core/kubernetes.ts";
 import type { Stage } from "../stage.ts";
 import { isGoing, isProtected, SAFE_TO_EVICT, type Witness } from "./witness.ts";
 

@@ -1,11 +1,11 @@
 // At most one machine per claim registers, strays go soon, and no limit is exceeded but by strays.
 import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { LABEL } from "../../../shared/api/names.ts";
-import type { NodeClaim } from "../../../shared/api/node-claim.ts";
+import type { NodeClaim } from "../../../shared/api/resources/node-claim.ts";
 import { nameIn, sameId } from "../../../shared/api/resource-id.ts";
-import { TAG } from "../../../shared/model/machines.ts";
+import { TAG } from "../../../shared/model/machines/machines.ts";
 import { priceOf } from "../stage.ts";
 import { isGoing, poolNameOf, stampOf, type Witness } from "./witness.ts";
 

@@ -1,7 +1,7 @@
 // While disruption is paused, the app takes no working node and no pod by its own choice.
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
 import type { Random } from "../../../sandbox/simulate/random.ts";
-import { conditionOf, isTrue } from "../../../shared/api/conditions.ts";
+import { conditionOf, isTrue } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../../shared/api/names.ts";
 import type { Stage } from "../stage.ts";
 import { isDaemon, isGoing, notReadySinceMs, type Witness } from "./witness.ts";

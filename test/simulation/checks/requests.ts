@@ -1,9 +1,9 @@
 // A ProvisioningRequest gets all its nodes or none. Worked out from the cluster alone.
 import { deployment, provisioningRequest } from "../../../sandbox/simulate/builders.ts";
 import { MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, CONSUMES_REQUEST } from "../../../shared/api/names.ts";
-import { parseQuantity } from "../../../shared/api/quantity.ts";
+import { parseQuantity } from "../../../shared/api/core/quantity.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import type { Stage } from "../stage.ts";
 import { isGoing, type Witness } from "./witness.ts";

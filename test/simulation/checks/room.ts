@@ -3,7 +3,7 @@ import { buffer } from "../../../sandbox/simulate/builders.ts";
 import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { ANNOTATION } from "../../../shared/api/names.ts";
-import { parseQuantity } from "../../../shared/api/quantity.ts";
+import { parseQuantity } from "../../../shared/api/core/quantity.ts";
 import { podRequests } from "../../../shared/scheduling/pods/requests.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import type { Stage } from "../stage.ts";

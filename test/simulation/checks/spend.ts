@@ -1,6 +1,6 @@
 // What `joinery spend` says that the machines cost is what Azure bills for them, machine by machine.
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { nameIn } from "../../../shared/api/resource-id.ts";
 import { readSpend } from "../../../shared/reconcile/operator/spend.ts";
 import { readHeartbeat } from "../../../shared/reconcile/store/heartbeat.ts";

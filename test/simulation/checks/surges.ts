@@ -1,6 +1,6 @@
 // A Deployment that can surge never loses its last Ready pod by the app's choice.
 import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
-import { conditionOf } from "../../../shared/api/conditions.ts";
+import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { LABEL } from "../../../shared/api/names.ts";
 import { isGoing, type Witness } from "./witness.ts";
 

@@ -3,7 +3,7 @@ import type { AzureMachine } from "../../../sandbox/azure/types.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
 import { isReady } from "../../../sandbox/simulate/kube/conditions.ts";
 import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { parseDuration } from "../../../shared/util/duration.ts";
 import type { Stage } from "../stage.ts";
 import { areNodesBooked, requestedPods } from "./requests.ts";

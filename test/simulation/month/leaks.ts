@@ -1,7 +1,7 @@
 // Nothing that bills or lets a machine in stays for long without a working claim. Judged from the clusters and Azure.
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
-import { isTrue } from "../../../shared/api/conditions.ts";
-import { TAG } from "../../../shared/model/machines.ts";
+import { isTrue } from "../../../shared/api/core/conditions.ts";
+import { TAG } from "../../../shared/model/machines/machines.ts";
 import { isGoing } from "../checks/witness.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet } from "./fleet.ts";

@@ -1,4 +1,4 @@
-import { conditionOf, isTrue, withConditions } from "../../../shared/api/conditions.ts";
+import { conditionOf, isTrue, withConditions } from "../../../shared/api/core/conditions.ts";
 
 const CREATED = "2026-01-01T00:00:00Z";
 const at = (minute) => Date.parse(CREATED) + minute * 60_000;

@@ -1,5 +1,5 @@
-import { nodeClassHash, poolHash } from "../../../shared/api/hash.ts";
-import { kubeletSettingsFor } from "../../../shared/api/kubelet.ts";
+import { nodeClassHash, poolHash } from "../../../shared/api/resources/hash.ts";
+import { kubeletSettingsFor } from "../../../shared/api/resources/kubelet.ts";
 import { ANNOTATION } from "../../../shared/api/names.ts";
 import { aksClass, azureClass, pool, stored } from "./objects.ts";
 

@@ -1,9 +1,9 @@
 // Whatever text the parsers are fed, they answer at once, and what they accept means what it says.
 import * as fc from "fast-check";
-import { isLabelKey, isLabelValue } from "../../../shared/api/labels.ts";
-import { requirements } from "../../../shared/api/node-fields.ts";
-import { isQuantity } from "../../../shared/api/quantity.ts";
-import { OPERATORS } from "../../../shared/api/requirement.ts";
+import { isLabelKey, isLabelValue } from "../../../shared/api/core/labels.ts";
+import { requirements } from "../../../shared/api/resources/node-fields.ts";
+import { isQuantity } from "../../../shared/api/core/quantity.ts";
+import { OPERATORS } from "../../../shared/api/core/requirement.ts";
 import { isWithin, parseResourceId } from "../../../shared/api/resource-id.ts";
 import { machineEventsFrom } from "../../../shared/azure/events.ts";
 import { allows, inclusive } from "../../../shared/scheduling/matching/requirements.ts";

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { ROOT } from "../../../scripts/paths.js";
 import { nodeClaimV1beta1Schema, nodePoolV1beta1Schema } from "../../../shared/api/conversion/v1beta1.ts";
-import { nodeClaimSchema } from "../../../shared/api/node-claim.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/node-class.ts";
-import { nodeOverlaySchema } from "../../../shared/api/node-overlay.ts";
-import { nodePoolSchema } from "../../../shared/api/node-pool.ts";
+import { nodeClaimSchema } from "../../../shared/api/resources/node-claim.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/resources/node-class.ts";
+import { nodeOverlaySchema } from "../../../shared/api/resources/node-overlay.ts";
+import { nodePoolSchema } from "../../../shared/api/resources/node-pool.ts";
 
 const SCHEMAS = [
   nodePoolSchema,

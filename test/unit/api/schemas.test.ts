@@ -1,6 +1,6 @@
-import { crds } from "../../../shared/api/crds.ts";
+import { crds } from "../../../shared/api/resources/crds.ts";
 import { describeIssues } from "../../../shared/api/schema.ts";
-import { poolProblems } from "../../../shared/api/validation.ts";
+import { poolProblems } from "../../../shared/api/resources/validation.ts";
 import { azureClass, documentsIn, pool, REFUSED, schemaOf, stored } from "./objects.ts";
 
 test("the chart's CRDs are current (npm run crds)", () => {

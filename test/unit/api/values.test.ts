@@ -5,7 +5,7 @@ import {
   isQuantity,
   parseQuantity,
   parseResources,
-} from "../../../shared/api/quantity.ts";
+} from "../../../shared/api/core/quantity.ts";
 import { isWithin, machineIdOf, parseResourceId, providerIdOf, sameId } from "../../../shared/api/resource-id.ts";
 import { formatDuration, parseDuration } from "../../../shared/util/duration.ts";
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../../scripts/paths.js";
-import { linuxOSConfig } from "../../../shared/api/aks-settings.ts";
-import { kubeletSettingsFor } from "../../../shared/api/kubelet.ts";
+import { linuxOSConfig } from "../../../shared/api/resources/aks-settings.ts";
+import { kubeletSettingsFor } from "../../../shared/api/resources/kubelet.ts";
 import { TAINT } from "../../../shared/api/names.ts";
 import { agentPoolSettings } from "../../../shared/azure/aks/agent-pool-settings.ts";
 import { agentPoolKubeletProblems, agentPoolProblems } from "../../../shared/bootstrap/agent-pool.ts";

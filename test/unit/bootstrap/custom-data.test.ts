@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { rootCertificates } from "node:tls";
 import { parse } from "yaml";
-import { poolProblems } from "../../../shared/api/validation.ts";
+import { poolProblems } from "../../../shared/api/resources/validation.ts";
 import { agentPoolProblems } from "../../../shared/bootstrap/agent-pool.ts";
 import { bootstrapProblems, customDataFor, needsToken } from "../../../shared/bootstrap/custom-data.ts";
 import { KUBEADM_FILES } from "../../../shared/bootstrap/kubeadm.ts";

@@ -1,4 +1,4 @@
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/node-class.ts";
+import { aksNodeClassSchema, azureNodeClassSchema } from "../../../shared/api/resources/node-class.ts";
 import { buildCatalog } from "../../../shared/catalog/catalog.ts";
 import { instanceTypesFor } from "../../../shared/catalog/instance-types.ts";
 

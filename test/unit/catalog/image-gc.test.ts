@@ -1,5 +1,5 @@
 import { aksClass, azureClass } from "../../../sandbox/simulate/builders.ts";
-import { kubeletSettingsFor } from "../../../shared/api/kubelet.ts";
+import { kubeletSettingsFor } from "../../../shared/api/resources/kubelet.ts";
 import { completeKubelet } from "../../../shared/catalog/kubelet.ts";
 
 const thresholds = ([high, low]) => ({ imageGCHighThresholdPercent: high, imageGCLowThresholdPercent: low });

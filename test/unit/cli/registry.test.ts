@@ -1,6 +1,6 @@
 import { DEFAULT_SCOPES } from "../../../sandbox/azure/layout.ts";
 import { BlobStore } from "../../../sandbox/simulate/storage.ts";
-import { machineTags } from "../../../shared/model/ownership.ts";
+import { machineTags } from "../../../shared/model/machines/ownership.ts";
 import { removeCluster } from "../../../shared/reconcile/operator/remove-cluster.ts";
 import { writeHeartbeat } from "../../../shared/reconcile/store/heartbeat.ts";
 import {

@@ -1,5 +1,5 @@
 import { LABEL } from "../../../shared/api/names.ts";
-import { parseResources } from "../../../shared/api/quantity.ts";
+import { parseResources } from "../../../shared/api/core/quantity.ts";
 import { instanceTypesFor } from "../../../shared/catalog/instance-types.ts";
 import { plan } from "../../../shared/scheduling/plan.ts";
 import { poolLimits } from "../../../shared/scheduling/supply/limits.ts";

@@ -1,5 +1,5 @@
 // Checks a plan by the rules as Kubernetes states them. It shares no logic with the planner, on purpose.
-import { parseQuantity } from "../../../shared/api/quantity.ts";
+import { parseQuantity } from "../../../shared/api/core/quantity.ts";
 
 const ZONE = "topology.kubernetes.io/zone";
 const HOST = "kubernetes.io/hostname";

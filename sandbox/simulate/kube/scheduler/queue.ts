@@ -1,4 +1,4 @@
-import type { Pod } from "../../../../shared/api/kubernetes.ts";
+import type { Pod } from "../../../../shared/api/core/kubernetes.ts";
 import { cached } from "../../../../shared/util/memo.ts";
 import { MINUTE, SECOND, type Clock } from "../../clock.ts";
 import type { Plugin } from "./rules.ts";

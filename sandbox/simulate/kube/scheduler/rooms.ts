@@ -1,6 +1,6 @@
-import type { Node, Pod, PodAffinityTerm, ResourceList } from "../../../../shared/api/kubernetes.ts";
+import type { Node, Pod, PodAffinityTerm, ResourceList } from "../../../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../../../shared/api/names.ts";
-import { parseResources, type Resources } from "../../../../shared/api/quantity.ts";
+import { parseResources, type Resources } from "../../../../shared/api/core/quantity.ts";
 import { cached, perObject } from "../../../../shared/util/memo.ts";
 import { selects } from "../filters.ts";
 import { requestsOf, scoredRequestsOf } from "../fit.ts";

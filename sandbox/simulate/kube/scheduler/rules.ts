@@ -1,6 +1,6 @@
 // What keeps a pod off a node, under the names of kube-scheduler's plugins.
-import type { Node, Pod, PodAffinityTerm, TopologySpreadConstraint } from "../../../../shared/api/kubernetes.ts";
-import type { Resources } from "../../../../shared/api/quantity.ts";
+import type { Node, Pod, PodAffinityTerm, TopologySpreadConstraint } from "../../../../shared/api/core/kubernetes.ts";
+import type { Resources } from "../../../../shared/api/core/quantity.ts";
 import { cached } from "../../../../shared/util/memo.ts";
 import { allocationOn } from "../devices.ts";
 import { hostPortsOf, requestsOf, selectsNode, toleratesNode, tolerationFor, wantsNode } from "../fit.ts";

@@ -1,4 +1,4 @@
-import type { Node, Pod } from "../../../../shared/api/kubernetes.ts";
+import type { Node, Pod } from "../../../../shared/api/core/kubernetes.ts";
 import type { Clock } from "../../clock.ts";
 import type { Random } from "../../random.ts";
 import { isUnschedulable, withCondition } from "../conditions.ts";

@@ -1,5 +1,5 @@
 // How kube-scheduler 1.34 ranks the nodes that may take a pod. Each mark is a whole number from 0 to 100.
-import type { Pod, PodAffinity, PodAffinityTerm } from "../../../../shared/api/kubernetes.ts";
+import type { Pod, PodAffinity, PodAffinityTerm } from "../../../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../../../shared/api/names.ts";
 import { matchesTerm, requestsOf, scoredRequestsOf, tolerationFor } from "../fit.ts";
 import { controllerOf, covers, domainOf, type Room, type Rooms } from "./rooms.ts";

@@ -1,6 +1,6 @@
 // The claim that a launch test would make, and what it would cost.
 import { ANNOTATION, LABEL, TAINT } from "../../../api/names.ts";
-import type { NodeClaim } from "../../../api/node-claim.ts";
+import type { NodeClaim } from "../../../api/resources/node-claim.ts";
 import { chooseAll, type LaunchChoice } from "../../../lifecycle/launch/choose-offering.ts";
 import { listPrice } from "../../../lifecycle/pools/offerings.ts";
 import { resolvePool } from "../../../lifecycle/pools/pool-status.ts";

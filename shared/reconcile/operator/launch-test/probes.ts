@@ -1,14 +1,14 @@
 // What a launch test asks of Azure, before its machine exists and while it runs.
-import { conditionOf } from "../../../api/conditions.ts";
-import type { NodeClaim } from "../../../api/node-claim.ts";
+import { conditionOf } from "../../../api/core/conditions.ts";
+import type { NodeClaim } from "../../../api/resources/node-claim.ts";
 import { nameIn, sameId } from "../../../api/resource-id.ts";
 import { parseNodeImage } from "../../../catalog/node-images.ts";
 import { regionKey } from "../../../model/facts.ts";
-import { imageOf } from "../../../model/images.ts";
+import { imageOf } from "../../../model/machines/images.ts";
 import { aksCollections } from "../../../model/kinds/kinds.ts";
 import type { Attempt } from "../../../model/ledger/ledger.ts";
-import { tagNamed, type Machine } from "../../../model/machines.ts";
-import { clusterTags, ownedBy } from "../../../model/ownership.ts";
+import { tagNamed, type Machine } from "../../../model/machines/machines.ts";
+import { clusterTags, ownedBy } from "../../../model/machines/ownership.ts";
 import type { Check } from "../../../report/answers.ts";
 import { MINUTE } from "../../../util/time.ts";
 import type { Ports } from "../../ports.ts";

@@ -1,14 +1,14 @@
 // Has the app launch one node and remove it, and watches with the operator's own rights.
-import { conditionOf, isTrue } from "../../../api/conditions.ts";
+import { conditionOf, isTrue } from "../../../api/core/conditions.ts";
 import { refOf } from "../../../api/kinds.ts";
-import type { NodeClaim } from "../../../api/node-claim.ts";
+import type { NodeClaim } from "../../../api/resources/node-claim.ts";
 import { nameIn } from "../../../api/resource-id.ts";
 import { LAUNCH_TIMEOUT_MS, registrationTtlMs } from "../../../lifecycle/launch/launch.ts";
 import { annotatedAttempt } from "../../../model/claims.ts";
 import { keyOf } from "../../../model/ledger/ledger.ts";
-import { isPartId, TAG } from "../../../model/machines.ts";
+import { isPartId, TAG } from "../../../model/machines/machines.ts";
 import { isDeleting } from "../../../model/objects.ts";
-import { clusterTags, ownedBy } from "../../../model/ownership.ts";
+import { clusterTags, ownedBy } from "../../../model/machines/ownership.ts";
 import type { Check } from "../../../report/answers.ts";
 import { failed, ok } from "../../../report/doctor/checks.ts";
 import { span } from "../../../report/words.ts";
