@@ -19,7 +19,7 @@ import { clusterNames, readCluster } from "./store/registry.ts";
 import { noteEnd } from "./store/spend.ts";
 import { sweepState } from "./store/sweep.ts";
 
-const BUSY_RELAY_MS = 250;
+const BUSY_RELAY_MS = 150;
 const BUSY_QUEUE_MS = 2 * SECOND;
 /** An API server keeps changes for at least 75 s. An instance that is further behind must list a large cluster again. */
 const KEEP_UP_MS = MINUTE;

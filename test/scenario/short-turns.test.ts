@@ -79,5 +79,5 @@ test("a slow write of the ledger does not use up a whole turn", async () => {
 
   await applyInTurn(pass, [[record("times", "collect", 1)], ...reads]);
 
-  expect(calls).toBe(32);
+  expect(calls).toBe(16);
 });
