@@ -11,5 +11,7 @@ export default {
   testTimeout: 300_000,
   // A worker with a large heap takes longer than the default half second to exit while the cores are busy.
   workerGracefulExitTimeout: 15_000,
+  // Modules leak from file to file, and a worker with a full heap is several times slower.
+  workerIdleMemoryLimit: "900MB",
   projects: ["unit", "scenario", "simulation", "contract", "infra", "e2e"].map(project),
 };

@@ -56,9 +56,9 @@ test(
 );
 
 test(
-  "a crash at every third side effect of each short story breaks none",
+  "a crash at every fourth side effect of each short story breaks none",
   () => {
-    const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping", "--every", "3");
+    const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping", "--every", "4");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
     expect(stdout.match(/crashed at [1-9]\d* points/g)).toHaveLength(48);

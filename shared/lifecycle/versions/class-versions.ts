@@ -1,7 +1,7 @@
 // What an AKSNodeClass's nodes should run: its pins, or else what AKS has released.
 import type { AKSNodeClass } from "../../api/resources/node-class.ts";
 import { imageStatus, releaseOf, seriesFor } from "../../catalog/node-images.ts";
-import { anyPod, perFacts, type Facts } from "../../model/facts.ts";
+import { anyPod, type Facts } from "../../model/facts.ts";
 import { compareVersions, versionParts } from "../../util/version.ts";
 import { aksOf } from "./aks-releases.ts";
 
