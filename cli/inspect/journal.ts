@@ -15,7 +15,7 @@ function entryLines(entry: Decision): string[] {
     priceChange(pricePerHour),
   ];
   const details = [
-    pods.every((pod) => message.includes(`${pod}:`)) ? message : `${message}: ${podWords(pods)}`,
+    pods.every((pod) => message.includes(`${pod}:`)) ? message : `${message.replace(/\.$/, "")}: ${podWords(pods)}`,
     ...runnersUp.map((other) => `Runner-up: ${runnerUpWords(other)}`),
   ];
   return [head.filter(Boolean).join("  "), ...indented(wrapped(details))];

@@ -2,6 +2,7 @@
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
 import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { TAG } from "../../../shared/model/machines/machines.ts";
+import { isNodeReady } from "../../../shared/model/nodes/nodes.ts";
 import { isGoing } from "../checks/witness.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet } from "./fleet.ts";
@@ -25,12 +26,21 @@ function* loose({ world }: Stage, fleet: Fleet): Generator<string> {
   }
 }
 
+/** A pause keeps a working node that has lost its claim. Its time runs from the pause's end. */
+function keptByPause({ cluster, pausedAtMs }: Stage): string[] {
+  const claimed = new Set(cluster.claims().map(({ status }) => status?.nodeName));
+  const working = pausedAtMs < Infinity ? cluster.nodes().filter(isNodeReady) : [];
+  return working.map(({ metadata }) => metadata.name).filter((name) => !claimed.has(name));
+}
+
 /** Gives the function that lists the leaks, which is to be called each hour. */
 export function watchForLeaks(stage: Stage, fleet: Fleet): () => string[] {
   let sinceMs = new Map<string, number>();
   return () => {
     const { nowMs } = stage.world;
-    sinceMs = new Map([...loose(stage, fleet)].map((what) => [what, sinceMs.get(what) ?? nowMs]));
+    const kept = keptByPause(stage);
+    const found = [...loose(stage, fleet)].filter((what) => !kept.some((name) => what.includes(name)));
+    sinceMs = new Map(found.map((what) => [what, sinceMs.get(what) ?? nowMs]));
     return [...sinceMs].flatMap(([what, ms]) => (nowMs - ms >= PATIENCE_MS ? what : []));
   };
 }

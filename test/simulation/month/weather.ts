@@ -26,9 +26,14 @@ function renewCommitments({ world }: Stage, week: number): void {
   ]);
 }
 
-function pause({ world }: Stage): void {
+function pause(stage: Stage): void {
+  const { world } = stage;
   world.setPaused(true);
-  world.clock.after(5 * HOUR, () => world.setPaused(false));
+  stage.pausedAtMs = world.nowMs;
+  world.clock.after(5 * HOUR, () => {
+    world.setPaused(false);
+    stage.pausedAtMs = Infinity;
+  });
 }
 
 function strike(stage: Stage, kind: string, table: typeof FAULTS, isAllowed: (name: string) => boolean): void {
