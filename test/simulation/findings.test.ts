@@ -283,3 +283,18 @@ test("a request is not promised the room on a Node that has lost its claim", asy
 
   expect(world.cluster.claims().map(({ status }) => status.nodeName !== metadata.name)).toEqual([true]);
 });
+
+test("a request is not promised the room on an agent pool whose claim went before it registered", async () => {
+  const world = scene({ nodeClasses: [aksClass()], nodePools: [onDemandPool({ classKind: "AKSNodeClass" })] });
+  world.cluster.add(web(1));
+  world.host.failFor(3 * MINUTE, "kube.patch.Node", { status: 500 });
+  await world.runFor(2 * MINUTE);
+  const [{ metadata }] = world.cluster.nodes();
+  world.cluster.forceDelete(...world.cluster.claims());
+  world.cluster.add(...provisioningRequest("tune", 1, { cpu: "100m", memory: "1Mi" }));
+  await world.runUntil(() => isTrue(world.cluster.list("ProvisioningRequest")[0], "Provisioned"));
+
+  expect(world.cluster.claims().map(({ status }) => status.nodeName && status.nodeName !== metadata.name)).toEqual([
+    true,
+  ]);
+});

@@ -1,9 +1,11 @@
 // Places virtual pods in what the real pods leave, and buys nodes for the rest.
 import type { Pod } from "../../api/core/kubernetes.ts";
-import { ANNOTATION, TAINT } from "../../api/names.ts";
+import { TAINT } from "../../api/names.ts";
 import { poolOf } from "../../model/claims.ts";
 import { record, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts, Workloads } from "../../model/facts.ts";
+import { machineBehind } from "../../model/kinds/kinds.ts";
+import { looksOurs } from "../restore-attempt.ts";
 import { sameTaint } from "../../model/nodes/nodes.ts";
 import { uidOf } from "../../model/objects.ts";
 import { isMovable, sizeInCpus } from "../../model/workloads/pods.ts";
@@ -112,8 +114,11 @@ export function placeRoom(
 }
 
 /** It is about to be collected, so its room cannot be promised. */
-const hasLostItsClaim = ({ claims, nodes }: Facts, { name }: PlanNode): boolean =>
-  !claims.has(name) && nodes.get(name)?.metadata.annotations?.[ANNOTATION.attempt] !== undefined;
+function hasLostItsClaim(facts: Facts, { name }: PlanNode): boolean {
+  const node = facts.claims.has(name) ? undefined : facts.nodes.get(name);
+  const id = node && machineBehind(node, facts.cluster);
+  return !!id && looksOurs(facts, node, id);
+}
 
 function affordable(facts: Facts, source: RoomSource, input: PlanInput): PlanInput {
   if (!source.mostForOwnNodes) return input;
