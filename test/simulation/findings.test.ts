@@ -298,3 +298,14 @@ test("a request is not promised the room on an agent pool whose claim went befor
     true,
   ]);
 });
+
+test("an empty node that waits only for a daemon to go still uses up the budget", async () => {
+  const disruption = { consolidateAfter: "0s", budgets: [{ nodes: "1" }] };
+  const world = await serving(2, { nodePools: [onDemandPool({ disruption })], objects: [daemonSet("logs")] });
+  world.host.failFor(10 * MINUTE, ({ name, target }) => name === "kube.evict.Pod" && target.startsWith("logs"));
+  world.cluster.scale("web", 0);
+  await world.runFor(5 * MINUTE);
+
+  expect(world.cluster.claims().filter(({ metadata }) => metadata.deletionTimestamp)).toHaveLength(1);
+  await world.runUntil(() => world.cluster.claims().length === 0);
+});

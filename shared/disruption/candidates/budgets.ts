@@ -10,6 +10,7 @@ import { isInitialized, poolOf } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
+import { isWorkload } from "../../model/workloads/pods.ts";
 import { counted } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
 import { durationMs, HOUR, parseTime } from "../../util/time.ts";
@@ -42,7 +43,7 @@ function isActive({ schedule, duration }: Budget, nowMs: number): boolean {
 
 /** A node that is going or not Ready, and for how long it has made no progress. */
 interface Unavailable {
-  limit: "blockedDrainMs" | "rollingDrainMs" | "notReadyMs";
+  limit?: "blockedDrainMs" | "rollingDrainMs" | "notReadyMs";
   defaultMs: number;
   stuckForMs: number;
 }
@@ -55,6 +56,8 @@ function unavailability(facts: Facts, claim: NodeClaim): Unavailable | undefined
     const stuckForMs = node && isDeleting(claim) ? blockedForMs(facts, node) : 0;
     const isRolling = stuckForMs > 0 && podsOn(facts, node).some((pod) => awaitingTurn(facts).has(pod));
     const defaultMs = deadlineOf(claim) === Infinity ? HOUR : Infinity;
+    // Daemons go in moments, and the pod index may still show one that has gone.
+    if (!podsOn(facts, node).some(isWorkload)) return { defaultMs, stuckForMs };
     return { limit: isRolling ? "rollingDrainMs" : "blockedDrainMs", defaultMs, stuckForMs };
   }
   if (isNodeReady(node)) return undefined;
@@ -92,7 +95,7 @@ function workOut(facts: Facts, pool: NodePool, rule: BudgetRule) {
   const claims = countedClaims(facts).get(pool) ?? [];
   const disrupted = claims
     .flatMap((claim) => unavailability(facts, claim) ?? [])
-    .filter(({ limit, defaultMs, stuckForMs }) => stuckForMs < (rule[limit] ?? defaultMs)).length;
+    .filter(({ limit, defaultMs, stuckForMs }) => stuckForMs < ((limit && rule[limit]) ?? defaultMs)).length;
   const { most, name, isBroken } = lowestBudget(pool, rule, claims.length, facts.nowMs);
   let words = `budget in ${name} allows ${counted(most, "node")} at a time, with ${disrupted} already going or not Ready`;
   if (most === 0) words = `budget in ${name} allows no disruption for reason ${rule.name ?? rule.reason} now`;
