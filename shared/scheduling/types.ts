@@ -61,8 +61,8 @@ export interface PlanPool {
   instanceTypes: InstanceType[];
   /** Where the class has options: all that it offers with these. */
   sizesWith?: (options: NodeOptions) => InstanceType[];
-  /** Whatever its weight, it gets only the pods that no other pool can take. */
-  isLastResort?: boolean;
+  /** Whatever its weight, such offerings get only the pods that no other can take. */
+  isLastResort?: (type: InstanceType, offering: Offering) => boolean;
 }
 
 /** A node that exists or is on its way. */

@@ -100,6 +100,20 @@ describe("machines that never join", () => {
     expect(backedOff(world)).toEqual(["spot of pool general"]);
   });
 
+  test("a pool that keeps failing in a pod's zone gives way to another there, and only there", async () => {
+    const nodePools = [onDemandPool({ name: "first", weight: 10, sizes: [SMALL, "Standard_D8as_v5"] }), onDemandPool()];
+    const world = scene({ nodePools, settings: { ttlAfterNotRegistered: "4m" } });
+    neverJoin(world, (machine) => machine.name.includes("first") && machine.zone === "3");
+    world.cluster.add(deployment("pinned", 1, { nodeSelector: { [LABEL.zone]: zone(3) } }));
+    await world.runUntil(() => world.cluster.running() === 1, 10 * MINUTE);
+
+    world.cluster.add(deployment("other", 1, { cpu: "3" }));
+    await world.runUntil(() => world.cluster.running() === 2, 2 * MINUTE);
+
+    const pools = createsIn(world).map(({ target }) => /-(first|general)-/.exec(target)[1]);
+    expect(pools).toEqual(["first", "first", "general", "first"]);
+  });
+
   test("a new image that never joins is named, and a burst is not bought twice", async () => {
     const world = await serving(1, { nodePools: [onDemandPool({ disruption: { budgets: [{ nodes: "0" }] } })] });
     const nodeClass = world.cluster.get("AzureNodeClass", "default");

@@ -6,12 +6,12 @@ import { ourPools } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Backoff, Failure, Traits } from "../../model/ledger/breaker.ts";
 import { allows } from "../../scheduling/matching/requirements.ts";
-import type { Limit } from "../../scheduling/types.ts";
+import type { Limit, PlanPool } from "../../scheduling/types.ts";
 import { MINUTE } from "../../util/time.ts";
 import { REFUSALS_TO_WIDEN } from "./blame.ts";
 import { failuresOf, wavesOf } from "./failures.ts";
 import { generationOf, isCurrent } from "./generations.ts";
-import { covers, isEmpty, scopeWords, traitsOf, traitsOfLabels } from "./traits.ts";
+import { covers, isEmpty, scopeWords, traitsOf, traitsOfLabels, traitsWhere, type Trait } from "./traits.ts";
 
 /** After this many failures with no success, it is too likely that the next size fails too to bet a burst on it. */
 const FAILURES_TO_DOUBT = 3;
@@ -79,15 +79,16 @@ export const restrictionWords = ({ summary, message }: Restriction): string =>
 export const poolBackoff = (facts: Facts, pool: NodePool): Restriction | undefined =>
   restrictionsOn(facts, pool).find(({ scope, isWaiting }) => isWaiting && isEmpty(scope));
 
-/** Several machines, or two running, have billed for nothing, and not for one zone's or the GPUs' sake. Other pools go first. */
-export function keepsFailing(facts: Facts, { metadata: { name } }: NodePool): boolean {
+/** Where several machines, or two running, have billed for nothing, other pools go first: in one zone, for GPUs, or everywhere. */
+export function keepsFailing(facts: Facts, { metadata: { name } }: NodePool): PlanPool["isLastResort"] {
   const failures = failuresOf(facts, name).filter(({ kind, poolWorks }) => kind === "waste" && !poolWorks);
   const last = failures.at(-1);
   const isOften = failures.length >= FAILURES_TO_DOUBT || wavesOf(failures) > 1;
-  if (!last || !isOften || facts.nowMs >= last.atMs + DOUBT_MS.waste) return false;
-  const isLocal =
-    failures.every(({ traits }) => traits.zone === last.traits.zone) || failures.every(({ traits }) => traits.gpu);
-  return !isLocal && triesLeft(facts, name, () => true, last.atMs, 1) < Infinity;
+  if (!last || !isOften || facts.nowMs >= last.atMs + DOUBT_MS.waste) return undefined;
+  if (triesLeft(facts, name, () => true, last.atMs, 1) === Infinity) return undefined;
+  const isShared = (trait: Trait) => failures.every(({ traits }) => traits[trait] === last.traits[trait]);
+  const scope = traitsWhere(last.traits, (trait) => (trait === "zone" || trait === "gpu") && isShared(trait));
+  return (type, offering) => covers(scope, traitsOf(type, offering));
 }
 
 /** Azure has just refused a request of the pool's, and accepted none since. One try at a time shows soonest why. */

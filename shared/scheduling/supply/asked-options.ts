@@ -30,7 +30,7 @@ function withOptions({ pool, sizesWith }: PlanPool, asked: NodeOptions): PlanPoo
   const widened = {
     pool: { ...pool, spec: { ...pool.spec, template: { ...template, spec: { ...template.spec, requirements } } } },
     instanceTypes: sizesWith(optionsAskedBy(template.metadata?.labels, requirements)),
-    isLastResort: true,
+    isLastResort: () => true,
   };
   // The pool may rule the option out.
   return poolOffersOf(widened).offers.length > 0 ? [widened] : [];

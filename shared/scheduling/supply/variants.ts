@@ -60,12 +60,13 @@ export function nodeVariants(pools: PlanPool[], groups: Group[], context: NodeCo
     const { pool, isLastResort } = planPool;
     const poolOffers = poolOffersOf(planPool);
     const offerGroups = offerGroupsOf(poolOffers, keys);
-    const weight = isLastResort ? 0 : (pool.spec.weight ?? 0) + 1;
+    const weightOf = ({ offers }: OfferGroup) =>
+      offers.every(({ type, offering }) => isLastResort?.(type, offering)) ? 0 : (pool.spec.weight ?? 0) + 1;
     return customLabelChoices(poolOffers.custom, terms, topologyKeys).map((customLabels) => {
       const claim = { labels: { ...poolOffers.labels, ...customLabels }, taints: pool.spec.template.spec.taints };
       const nodes = offerGroups.map((offerGroup) => {
         const { labels, taints } = futureNode("(new)", claim, offerGroup);
-        const rank = weight * 2 + Number(!offerGroup.regional);
+        const rank = weightOf(offerGroup) * 2 + Number(!offerGroup.regional);
         return { offerGroup, rank, labels: context.withComingLabels(labels), taints, daemons: [] as Daemon[] };
       });
       for (const daemon of daemons) {
