@@ -1,4 +1,4 @@
-import { disruptionBudget, onDemandPool } from "../../sandbox/simulate/builders.ts";
+import { disruptionBudget, manifest, onDemandPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE } from "../../sandbox/simulate/clock.ts";
 import { TAG } from "../../shared/model/machines/machines.ts";
 import { deletedBy, expectInStep, scene, serving, warningsIn, web } from "./support.ts";
@@ -30,6 +30,24 @@ describe("a machine with no claim", () => {
 
     expect(tookMs).toBeGreaterThan(5 * MINUTE);
     expectInStep(world, 2);
+  });
+
+  test.each([
+    ["until its volume has detached", 2 * MINUTE, 2],
+    ["for 12 minutes under a volume that never detaches", HOUR, 12],
+  ])("is kept %s", async (_, attachedMs, minutes) => {
+    const world = await serving(1);
+    const [vm] = world.azure.machines();
+    const spec = { attacher: "disk.csi.azure.com", nodeName: vm.name, source: { persistentVolumeName: "data" } };
+    const attachment = manifest("VolumeAttachment", "data", { spec });
+    world.cluster.add(attachment);
+    loseClaim(world, world.cluster.claims()[0]);
+    await world.runUntil(() => world.calls.made("kube.evict.Pod").length > 0);
+    world.clock.after(attachedMs, () => world.cluster.delete(attachment));
+
+    const tookMs = await world.runUntil(() => world.calls.made("azure.deleteVm").length > 0);
+
+    expect(Math.floor(tookMs / MINUTE)).toBe(minutes);
   });
 
   test("keeps its grace period when its creation time cannot be read", async () => {

@@ -11,6 +11,8 @@ import { ownedBy } from "../../model/machines/ownership.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { releaseForUpgrade } from "../upgrades.ts";
 import { decideDrain, podsToDrain, staysClosed, taintDisrupted } from "./drain.ts";
+import { deadlineOf } from "./terminate.ts";
+import { attachedVolumes, DETACH_WITHIN_MS, nextDetachCheckMs } from "./volumes.ts";
 
 /** Resource Graph has, as a rule, dropped a deleted machine by then. */
 const LISTING_LAG_MS = MINUTE;
@@ -38,10 +40,18 @@ export function decideRemoval(facts: Facts, key: string, removal: Removal): Effe
   if (!removal.drain && isRunning && nodes.some((node) => isBackAtWork(facts, node)))
     return [[update({ drain: true })]];
   const isAlive = read?.state !== "found" || read.value.state !== "stopped";
-  const drains = removal.drain && isAlive ? nodes.map((node) => decideDrain(facts, node)) : [];
+  const claim = facts.claims.get(removal.claim);
+  const deadlineMs = claim?.metadata.uid === removal.claimUid ? deadlineOf(claim) : Infinity;
+  const drains = removal.drain && isAlive ? nodes.map((node) => decideDrain(facts, node, deadlineMs)) : [];
   const draining = drains.filter((drain) => drain.state === "draining");
   if (draining.length > 0) return draining.flatMap(({ decisions }) => decisions);
-  if (drains.length > 0) return [[update({ drain: false }), forget("reads", key)]];
+  if (drains.length > 0) {
+    const { drainedAtMs = facts.nowMs } = removal;
+    const untilMs = Math.min(deadlineMs, drainedAtMs + DETACH_WITHIN_MS);
+    if (facts.nowMs >= untilMs || nodes.every((node) => attachedVolumes(facts, node)?.length === 0))
+      return [[update({ drain: false, drainedAtMs: undefined }), forget("reads", key)]];
+    return [[update({ drainedAtMs }), requeueAt(nextDetachCheckMs(facts.nowMs, facts.nowMs - drainedAtMs))]];
+  }
 
   if (!read) return [];
   if (read.state === "unknown") return [[update({ problem: `The machine cannot be read: ${read.reason}` })]];

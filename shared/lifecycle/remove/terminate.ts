@@ -4,15 +4,13 @@ import { ANNOTATION, FINALIZER } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { attemptOf, deleteClaim, removalOf, turnedAtMs } from "../../model/claims.ts";
 import { annotate, inform, requeueAt, setFinalizer, setStatus, warn, type Effect } from "../../model/effects.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { keyOf, type Attempt, type Removal } from "../../model/ledger/ledger.ts";
-import { deletedAtMs, fullName } from "../../model/objects.ts";
-import { durationMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
+import { deletedAtMs } from "../../model/objects.ts";
+import { durationMs, parseTime } from "../../util/time.ts";
 import { removeMachineOf } from "../launch/attempts.ts";
 import { decideDrain } from "./drain.ts";
-
-/** Twice the time after which Kubernetes forces a detach. What is attached by then has been leaked. */
-const DETACH_WITHIN_MS = 12 * MINUTE;
+import { attachedVolumes, DETACH_WITHIN_MS, nextDetachCheckMs } from "./volumes.ts";
 
 /** Deletes a claim whose pods cannot be kept past a deadline, whatever their budgets say. */
 export function deleteClaimBy(
@@ -91,7 +89,7 @@ function awaitVolumes(facts: Facts, claim: NodeClaim, attempt: Attempt, node: No
   }
   const reason = "AwaitingVolumeDetachment";
   const message = attached ? `Waiting for ${attached} to detach` : "Volume attachments cannot be read";
-  const nextMs = Math.min(deadlineOf(claim), facts.nowMs + Math.max(5 * SECOND, waitedMs / 4));
+  const nextMs = Math.min(deadlineOf(claim), nextDetachCheckMs(facts.nowMs, waitedMs));
   return [requeueAt(nextMs), inform(node, reason, message), ...say({ status: "Unknown", reason, message })];
 }
 
@@ -109,23 +107,4 @@ function awaitRemoval(facts: Facts, claim: NodeClaim, removal: Removal, hasNode:
     return [warn(claim, "FailedTerminating", message), ...setStatus(claim, [change], facts.nowMs)];
   }
   return removal.deleteSentAtMs === undefined ? [] : setStatus(claim, [{ type, status: "True" }], facts.nowMs);
-}
-
-/** A disk that is still attached when its VM goes takes minutes to come free. Undefined when that cannot be told. */
-function attachedVolumes(facts: Facts, node: Node): string[] | undefined {
-  if (!facts.volumes) return undefined;
-  // The node is drained, so any pod that is left is staying.
-  const staying = podsOn(facts, node).flatMap(({ metadata, spec }) =>
-    (spec.volumes ?? []).map(
-      (volume) =>
-        `${metadata.namespace}/${volume.persistentVolumeClaim?.claimName ?? `${metadata.name}-${volume.name}`}`,
-    ),
-  );
-  const exempt = facts.volumes.claims
-    .filter((each) => staying.includes(fullName(each)))
-    .map(({ spec }) => spec.volumeName);
-  return facts.volumes.attachments
-    .filter(({ spec }) => spec.nodeName === node.metadata.name)
-    .flatMap(({ spec }) => spec.source.persistentVolumeName ?? [])
-    .filter((volume) => !exempt.includes(volume));
 }

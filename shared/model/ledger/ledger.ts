@@ -90,6 +90,8 @@ const removalSchema = z.object({
   sinceMs: z.number(),
   /** Its Node, if it has one, has yet to be drained. */
   drain: z.boolean(),
+  /** Since when it has waited only for volumes to detach. */
+  drainedAtMs: z.number().optional(),
   /** Its create may still be on its way from a stalled pass, so absence is not the end. */
   tombstone: z.boolean().optional(),
   deleteSentAtMs: z.number().optional(),
