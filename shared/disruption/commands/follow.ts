@@ -17,8 +17,7 @@ import { KEEPS_BUDGET_MS, claimsNamed, type Progress, allCommands, failureOf, pr
 import { backOffNodes } from "./start.ts";
 import { startTurns } from "./turns.ts";
 
-function rollBack(facts: Facts, { id, command, candidates }: Progress, failure: string): Effect[] {
-  const message = `Called off: ${failure}`;
+function unusedReplacements(facts: Facts, { command }: Progress): NodeClaim[] {
   const isWanted = (claim: NodeClaim) => {
     const { name } = claim.metadata;
     const isPromised = Object.values(facts.ledger.commands).some(
@@ -27,7 +26,20 @@ function rollBack(facts: Facts, { id, command, candidates }: Progress, failure: 
     const isNominated = nominatedUntilMs(facts, name) > 0;
     return isPromised || isNominated || podsOn(facts, nodeOf(facts, claim)).some(isMovable);
   };
-  const unused = claimsNamed(facts, command.replacements).filter((claim) => !isDeleting(claim) && !isWanted(claim));
+  return claimsNamed(facts, command.replacements).filter((claim) => !isDeleting(claim) && !isWanted(claim));
+}
+
+/** The Nodes that would go with the moves that are about to be called off. */
+export const spareReplacementNodes = (facts: Facts): string[] =>
+  allCommands(facts).flatMap((progress) => {
+    const names = unusedReplacements(facts, progress).flatMap((claim) => nodeOf(facts, claim)?.metadata.name ?? []);
+    return names.length > 0 && progress.command.state !== "removing" && failureOf(facts, progress) ? names : [];
+  });
+
+function rollBack(facts: Facts, progress: Progress, failure: string): Effect[] {
+  const { id, command, candidates } = progress;
+  const message = `Called off: ${failure}`;
+  const unused = unusedReplacements(facts, progress);
   const pool = candidates[0]?.pool.metadata.name;
   // The command outlives its unused replacements, so a crash here loses none of them.
   return [

@@ -1,7 +1,5 @@
 import { noticePodEvents, showActivity } from "../../disruption/candidates/activity.ts";
-import { disruptableNodes, nodeNamesOf } from "../../disruption/candidates/disruptable-nodes.ts";
-import { commitCommands, readyCommands } from "../../disruption/commands/commit.ts";
-import { followCommands } from "../../disruption/commands/follow.ts";
+import { disruptableNodes } from "../../disruption/candidates/disruptable-nodes.ts";
 import { isMove, nextProposals, proposeEach } from "../../disruption/commands/proposals.ts";
 import { isLarge } from "../../disruption/commands/sample.ts";
 import { markDeletionCandidates } from "../../disruption/emptying/deletion-candidates.ts";
@@ -25,19 +23,17 @@ import { isDeleting } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
-import { update, wakeBy, type Pass } from "../pass-state.ts";
+import { wakeBy, type Pass } from "../pass-state.ts";
 import { isResting } from "../ports.ts";
-import { refreshPods } from "../read/fresh-pods.ts";
 import { readLocalVolumes } from "../read/local-volumes.ts";
 import { readQuota } from "../read/quota.ts";
 import { advanceClaims } from "./advance-claims.ts";
 import { agreeOn } from "./commitments.ts";
 import { actOnProposals, hasPlanned, searchAndPropose, startCommands } from "./find-moves.ts";
+import { followUp } from "./follow-commands.ts";
 import { launch } from "./launch.ts";
 import { provision } from "./provision.ts";
-import { surge } from "./surge.ts";
 
-const MOST_ROUNDS = 5;
 const MOST_WRITES = 200;
 /** How often every node of a large cluster is looked at, unless moves are being found. */
 const SURVEY_EVERY_MS = 5 * SECOND;
@@ -145,21 +141,4 @@ function needsLocalVolumes({ facts, wake }: Pass): boolean {
   // A node that is still starting may be timed out, under whatever its pods have stored.
   const starting = claimsIn(facts, "registered").flatMap((claim) => podsOn(facts, nodeOf(facts, claim)));
   return !wake.inline && (hasLocalVolumes(facts) || starting.some(({ spec }) => spec.volumes?.length));
-}
-
-/** Takes every command as far as it can go now. */
-async function followUp(pass: Pass): Promise<void> {
-  const follow = async () => {
-    for (let round = 0; round < MOST_ROUNDS; round++) if (!(await apply(pass, followCommands(pass.facts)))) return;
-  };
-  await follow();
-  await surge(pass);
-  const names = readyCommands(pass.facts).flatMap(({ candidates }) => nodeNamesOf(candidates));
-  if (names.length === 0) return;
-  // A read from before the taint could miss a pod that must not be disrupted.
-  update(pass, { freshNodes: new Map([...pass.facts.freshNodes].filter(([name]) => !names.includes(name))) });
-  await refreshPods(pass, names);
-  await readLocalVolumes(pass, true);
-  await apply(pass, [commitCommands(pass.facts)]);
-  await follow();
 }

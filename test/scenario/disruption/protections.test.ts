@@ -1,7 +1,7 @@
 import { deployment, disruptionBudget, manifest } from "../../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../../sandbox/simulate/clock.ts";
 import { START_MS } from "../../../sandbox/simulate/world.ts";
-import { ANNOTATION } from "../../../shared/api/names.ts";
+import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
 import { expectInStep, saidOf, scene, sizesIn, SMALL } from "../support.ts";
 import {
   allowConsolidation,
@@ -145,6 +145,33 @@ describe("do-not-disrupt", () => {
     expect(evictionsIn(world)).toEqual([]);
     expect(saidOf(world, "NodeClaim")).toMatch(/^ReplacementUnused: Called off: Pod default\/web-/m);
     expectNothingStray(world);
+  });
+
+  test("calls a move off, but keeps a replacement whose first pod the index has yet to show", async () => {
+    const world = await oversized();
+    const { cluster } = world;
+    allowConsolidation(world);
+    const [old] = cluster.nodes();
+    await world.runUntil(() => world.azure.machines().length === 2);
+    // The move cannot go on while its node's pods cannot be read.
+    const unblock = world.calls.intercept(({ name, target }) =>
+      name === "kube.list.Pod" && target.includes(old.metadata.name)
+        ? { kind: "error", when: "before", status: 503 }
+        : undefined,
+    );
+    await world.runFor(2 * MINUTE);
+    const nodeName = cluster.nodes().find((node) => node.metadata.name !== old.metadata.name).metadata.name;
+    cluster.api.podLagMs = 3 * MINUTE;
+    cluster.add(deployment("early", 1, { cpu: "10m", nodeSelector: { [LABEL.hostname]: nodeName } }));
+    await world.runUntil(() => cluster.running("early") === 1, 10 * SECOND);
+
+    cluster.patch(old, { metadata: doNotDisrupt("true") });
+    unblock();
+    await world.runFor(2 * MINUTE);
+
+    expect(saidOf(world, "Node")).toMatch("Called off");
+    expect(evictionsIn(world)).toEqual([]);
+    expectInStep(world, 2);
   });
 
   test("on one node of a move names that node to the others", async () => {
