@@ -7,6 +7,7 @@ import type { Effect } from "../model/effects.ts";
 import type { Facts, Workloads } from "../model/facts.ts";
 import { machineBehind } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
+import type { Seen } from "../report/spend/evidence.ts";
 import type { Plan } from "../scheduling/types.ts";
 import { perObject } from "../util/memo.ts";
 import { messageOf } from "../util/text.ts";
@@ -64,7 +65,9 @@ export interface Pass {
   /** When it found the stored report still true. */
   confirmedReportAtMs?: number;
   /** The look-out for pods that have become unschedulable since the facts were read. */
-  lookOut: { since: string; state: "idle" | "looking" | "seen" | "ended" };
+  lookOut: "idle" | "looking" | "seen" | "ended";
+  /** What Azure has said of machines, for the meter. */
+  seen: Seen;
   /** When the next pass is wanted. */
   wakeAtMs: number;
 }

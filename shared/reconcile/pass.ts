@@ -116,7 +116,7 @@ export async function runPass(given: Ports, cluster: Cluster, wake: Wake): Promi
     if (error instanceof Superseded) wakeBy(pass, ports.nowMs() + SECOND);
     else errors.push(error);
   }
-  pass.lookOut.state = "ended";
+  pass.lookOut = "ended";
 
   countDecisions(pass);
   await Promise.all([

@@ -8,6 +8,7 @@ import { digest } from "../util/digest.ts";
 import { lazy } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";
 import { wakeBy, type Pass } from "./pass-state.ts";
+import { followPods } from "./read/pod-index.ts";
 
 /** All work gets this long in each pass, so that a stream of new pods stops none of it. */
 const SHORTEST_MS = 300;
@@ -29,11 +30,10 @@ export type Turn = () => boolean;
 export function startTurn(pass: Pass, longestMs = LONGEST_MS): Turn {
   const startedAtMs = pass.ports.nowMs();
   return () => {
-    const { lookOut, ports } = pass;
-    if (lookOut.state === "idle") void keepLookOut(pass);
-    const nowMs = ports.nowMs();
+    if (pass.lookOut === "idle") void keepLookOut(pass);
+    const nowMs = pass.ports.nowMs();
     if (nowMs < startedAtMs + SHORTEST_MS) return false;
-    const isPodWaiting = lookOut.state === "seen" || (!pass.plan && hasUnplannedPods(pass.facts));
+    const isPodWaiting = pass.lookOut === "seen" || (!pass.plan && hasUnplannedPods(pass.facts));
     const isOver = isPodWaiting || nowMs >= startedAtMs + longestMs;
     if (isOver) wakeBy(pass, nowMs);
     return isOver;
@@ -44,19 +44,16 @@ export const hasUnplannedPods = perFacts((facts) =>
   waitingPods(facts).some((pod) => !nominatedPods(facts).has(uidOf(pod))),
 );
 
-/** It runs beside the work, until it sees a pod or the pass ends. If it fails, turns only last longer. */
-async function keepLookOut({ lookOut, kube, ports, facts }: Pass): Promise<void> {
-  const isOn = () => lookOut.state === "looking";
+/** It runs beside the work until the pass ends. If it fails, turns only last longer. */
+async function keepLookOut(pass: Pass): Promise<void> {
+  const { ports, cluster, kube, facts } = pass;
+  const isOn = () => pass.lookOut !== "ended";
   const known = lazy(() => new Set(facts.pendingPods.filter(isMarkedUnschedulable).map(uidOf)));
-  lookOut.state = "looking";
-  for (let { since } = lookOut; ;) {
+  pass.lookOut = "looking";
+  for (;;) {
     await ports.sleep(LOOK_EVERY_MS);
-    const news = isOn() && (await kube.podChanges(since).catch(() => undefined));
-    if (!news || news.state === "expired") return;
-    since = news.resourceVersion;
-    const latest = new Map(news.changes.map((change) => [uidOf(change.object), change]));
-    for (const [uid, { type, object }] of latest)
-      if (type === "changed" && isMarkedUnschedulable(object) && !known().has(uid))
-        return void (lookOut.state = "seen");
+    const pending = isOn() && (await followPods(ports, cluster, kube).catch(() => undefined));
+    if (!pending || !isOn()) return;
+    if (pending.some((pod) => isMarkedUnschedulable(pod) && !known().has(uidOf(pod)))) pass.lookOut = "seen";
   }
 }

@@ -58,7 +58,7 @@ function metering(facts) {
       const name = names[turn++ % names.length];
       byNode.set(name, byNode.get(name).slice(0, -1));
     }
-    const seen = { sightings: new Map(), creates: new Map(), listedStarts: new Map() };
+    const seen = { sightings: new Map(), creates: new Map(), starts: new Map() };
     const evidence = { facts: { ...facts, nowMs }, opened: facts, ...seen, ends: new Map() };
     return advanced(meter, evidence, { atMs: nowMs, resourceVersion: "1", byNode, ended: [] }, rates);
   };

@@ -72,7 +72,7 @@ test("a slow write of the ledger does not use up a whole turn", async () => {
   };
   pass.ports = { ...pass.ports, nowMs: () => nowMs, blobs: { ...blobs, write } };
   pass.kube = { ...pass.kube, get: async () => void calls++ };
-  pass.lookOut.state = "seen";
+  pass.lookOut = "seen";
   const reads = Array.from({ length: 100 }, (_, at) => [
     { kind: "confirmAbsent", ref: { kind: "Node", name: `node-${at}` } },
   ]);

@@ -118,3 +118,16 @@ test("in a large cluster, a machine ends when the relay's pass found it gone, th
 
   expect((await lateness(world))[1]).toBeLessThan(70);
 });
+
+test("in a large cluster, a start that one pass has read is kept for the next that records", async () => {
+  const world = await idle({});
+  for (let index = 0; index < 2000; index++) world.cluster.add(manifest("Node", `other-${index}`, { spec: {} }));
+  await world.runFor(MINUTE);
+  world.host.failFor(HOUR, "azure.search", { status: 503 });
+  world.host.switches.relay = false;
+  world.host.stallOnce({ before: "azure.createVm" }, 5 * SECOND);
+  world.cluster.add(web(1));
+  await world.runFor(4 * MINUTE);
+
+  expect(await lateness(world)).toEqual([0, 0]);
+});

@@ -121,7 +121,8 @@ export async function openPass(
     notes: [],
     warnings: [],
     errors: [],
-    lookOut: { since: pods.resourceVersion, state: "idle" },
+    lookOut: "idle",
+    seen: { sightings: new Map(), creates: new Map(), starts: new Map() },
     wakeAtMs: Infinity,
   };
   await readDevices(pass);

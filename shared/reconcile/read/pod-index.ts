@@ -67,6 +67,15 @@ export async function readPods(ports: Ports, cluster: Cluster, kube: Kube, wake:
   return index;
 }
 
+/** Brings the copy a step forward while a pass is at work, which spares the next one the backlog. Gives the pending pods. */
+export async function followPods(ports: Ports, cluster: Cluster, kube: Kube): Promise<Pod[] | undefined> {
+  const known = inMemory(ports, cluster);
+  const news = known && (await kube.podChanges(known.resourceVersion));
+  if (!news || news.state === "expired") return undefined;
+  if (inMemory(ports, cluster) === known) ports.cache.set(pathOf(cluster), withChanges(known, news, ports.nowMs()));
+  return inMemory(ports, cluster)?.byNode.get("") ?? [];
+}
+
 export async function listPods(ports: Ports, cluster: Cluster, kube: Kube): Promise<PodIndex> {
   const listedAtMs = ports.nowMs();
   const { items, resourceVersion } = await kube.list("Pod", { fieldSelector: UNFINISHED }, podSlimmer());

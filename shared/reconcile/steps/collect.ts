@@ -22,6 +22,7 @@ import { durationMs, MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { isVeryLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
+import { noteStarts } from "../read/sightings.ts";
 import { movedHint } from "../store/hints.ts";
 import { dropRetiredScope } from "../store/registry.ts";
 import { advanceClaims, takeHint } from "./advance-claims.ts";
@@ -141,6 +142,7 @@ async function sweep(pass: Pass): Promise<ListedResource[]> {
   const { listed, problems, goOn, agentPools } =
     listingInHand(pass) ?? (await listOwned(ports, cluster, pass.facts.ledger.cursors));
   ports.cache.delete(listingKey(cluster));
+  noteStarts(pass.seen, listed);
   await apply(pass, [
     goOn,
     noticeMachineDrift(pass.facts, listed),

@@ -2,7 +2,7 @@
 import { attemptOf, isRegistered } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { Evidence } from "../../report/spend/evidence.ts";
+import type { Evidence, Seen } from "../../report/spend/evidence.ts";
 import { unaccountedFor } from "../../report/spend/lives.ts";
 import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
 import { Rates } from "../../report/spend/shares.ts";
@@ -28,19 +28,26 @@ interface Memory {
   sinceMs: number;
   rates: Rates;
   copy?: { meter: Meter; etag: string; checkedAtMs: number };
+  /** When machines began, as passes that did not record have learnt it. */
+  unrecorded?: Pick<Seen, "creates" | "starts"> & { sinceMs: number };
 }
 
 /** Has the pass note each machine that it reads, and gives the step that records spend. */
 export function meterSpend(pass: Pass): () => Promise<void> {
   const { ports, cluster, facts: opened } = pass;
   const { blobs } = ports;
-  const { cloud, seen } = sighting(ports);
   const memory = cached(ports.cache, `spend:${cluster.name}`, () => ({
     sinceMs: opened.nowMs,
     rates: new Rates(),
   })) as Memory;
   const news: PodNews = { atMs: opened.nowMs, byNode: opened.podsByNode, ...endedPods(ports, cluster) };
-  const { sightings } = seen;
+  // After a long rest, another instance may have recorded those machines and forgotten them.
+  const kept = memory.unrecorded;
+  const { sinceMs = opened.nowMs, ...known } = kept && opened.nowMs < kept.sinceMs + TRUSTED_FOR_MS ? kept : {};
+  const seen = Object.assign(pass.seen, known);
+  const { sightings, creates, starts } = seen;
+  memory.unrecorded = { creates, starts, sinceMs };
+  const cloud = sighting(ports, seen);
   const hinted = new Set(pass.hints);
 
   /** Says whether the meter is now up to date. */
@@ -93,7 +100,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
 
   return () =>
     inTurn(async () => {
-      if (!isResting(pass, memory)) await record();
+      if (!isResting(pass, memory) && (await record())) memory.unrecorded = undefined;
       // Nobody waits for the timer's pass.
       if (memory.copy && !pass.wake.inline)
         await store(pass, memory, await filePeriods(blobs, cluster.name, memory.copy.meter));

@@ -16,8 +16,8 @@ export interface Seen {
   sightings: Map<string, Sighting>;
   /** Those that it accepted. The machine began between the two times. */
   creates: Map<string, { spec: MachineSpec; sentAtMs: number; acceptedAtMs: number }>;
-  /** The times of creation that listings give. */
-  listedStarts: Map<string, number>;
+  /** The times of creation that listings give, or that an earlier pass read. */
+  starts: Map<string, number>;
 }
 
 export interface Evidence extends Seen {

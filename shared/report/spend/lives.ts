@@ -106,8 +106,8 @@ function beginUnwanted({ lives, begin }: Book, { creates }: Evidence): void {
 }
 
 /** A listing may still show an earlier machine of that name, so its word is not the last. */
-function correctStarts({ meter, lives }: Book, { listedStarts }: Evidence): void {
-  for (const [key, atMs] of listedStarts) {
+function correctStarts({ meter, lives }: Book, { starts }: Evidence): void {
+  for (const [key, atMs] of starts) {
     const life = lives.get(key);
     if (life && !life.isOthers && !life.createdAtMs && atMs <= (life.toMs ?? Infinity))
       lives.set(key, startingAt(meter, life, atMs));
