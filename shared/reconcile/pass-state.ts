@@ -66,6 +66,8 @@ export interface Pass {
   confirmedReportAtMs?: number;
   /** The look-out for pods that have become unschedulable since the facts were read. */
   lookOut: "idle" | "looking" | "seen" | "ended";
+  /** How many pods it has evicted. */
+  evictions: number;
   /** What Azure has said of machines, for the meter. */
   seen: Seen;
   /** When the next pass is wanted. */

@@ -13,6 +13,8 @@ import { followPods } from "./read/pod-index.ts";
 /** All work gets this long in each pass, so that a stream of new pods stops none of it. */
 const SHORTEST_MS = 300;
 const LONGEST_MS = 15 * SECOND;
+/** Each eviction makes several changes to pods, behind which a new pod is seen late. */
+const MOST_EVICTIONS = 1000;
 const LOOK_EVERY_MS = 250;
 /** Long enough to finish the nodes that were begun. */
 const SAME_START_MS = 15 * SECOND;
@@ -34,7 +36,7 @@ export function startTurn(pass: Pass, longestMs = LONGEST_MS): Turn {
     const nowMs = pass.ports.nowMs();
     if (nowMs < startedAtMs + SHORTEST_MS) return false;
     const isPodWaiting = pass.lookOut === "seen" || (!pass.plan && hasUnplannedPods(pass.facts));
-    const isOver = isPodWaiting || nowMs >= startedAtMs + longestMs;
+    const isOver = isPodWaiting || pass.evictions >= MOST_EVICTIONS || nowMs >= startedAtMs + longestMs;
     if (isOver) wakeBy(pass, nowMs);
     return isOver;
   };

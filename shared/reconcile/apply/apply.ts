@@ -105,8 +105,7 @@ async function attempt(pass: Pass, action: Action, batch: Batch, versions: Map<s
     if (action.kind === "markUnavailable") return await markUnavailable(pass, action).then(() => true);
     if (action.kind === "deleteResource" || action.kind === "setTags") return await applyToAzure(pass, action, batch);
     const outcome = await applyToCluster(pass, action, batch.changes, versions);
-    if (action.kind === "evict" && outcome.worked && !pass.facts.evictedFrom?.has(action.pod.spec.nodeName))
-      update(pass, { evictedFrom: new Set(pass.facts.evictedFrom).add(action.pod.spec.nodeName) });
+    if (action.kind === "evict" && outcome.worked) countEviction(pass, action.pod.spec.nodeName);
     if (!outcome.repeatable) pass.tried.set(key, outcome.worked && action.kind !== "evict");
     return outcome.worked;
   } catch (error) {
@@ -120,6 +119,12 @@ async function attempt(pass: Pass, action: Action, batch: Batch, versions: Map<s
     wakeBy(pass, pass.ports.nowMs() + RETRY_MS);
     return false;
   }
+}
+
+function countEviction(pass: Pass, nodeName: string | undefined): void {
+  pass.evictions++;
+  const { evictedFrom } = pass.facts;
+  if (!evictedFrom?.has(nodeName)) update(pass, { evictedFrom: new Set(evictedFrom).add(nodeName) });
 }
 
 async function applyToAzure(pass: Pass, action: Extract<Action, { kind: "deleteResource" | "setTags" }>, batch: Batch) {

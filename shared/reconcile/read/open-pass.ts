@@ -122,6 +122,7 @@ export async function openPass(
     warnings: [],
     errors: [],
     lookOut: "idle",
+    evictions: 0,
     seen: { sightings: new Map(), creates: new Map(), starts: new Map() },
     wakeAtMs: Infinity,
   };
