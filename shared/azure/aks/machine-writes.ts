@@ -104,9 +104,9 @@ export function machineCreator(ask: Ask, nowMs: () => number) {
       poolsBeingMade.set(pool, made);
       return forAll(made);
     }
-    if (writeResultFrom(firstAnswer).state === "throttled") return forAll(firstAnswer);
-    await Promise.all(others.map(send));
-    return specs.map((spec) => outcomes.get(spec)!);
+    if (writeResultFrom(firstAnswer).state !== "throttled") await Promise.all(others.map(send));
+    // Those that were sent keep their own answers, since a batch may hold back some machines and make the rest.
+    return specs.map((spec) => outcomes.get(spec) ?? firstAnswer);
   });
   return (spec: AksMachineSpec) => create(parentOf(spec.id), spec);
 }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { cloudOver } from "../../../shared/azure/cloud.ts";
 import { managedIdentity } from "../../../shared/azure/credential.ts";
 import { UNHELD_SSH_KEY } from "../../../shared/azure/vm.ts";
-import { AWAY, HOME, memoryBlobs, poolSpec, vmId, vmSpec } from "./fixtures.ts";
+import { AKS, AWAY, HOME, memoryBlobs, poolSpec, vmId, vmSpec } from "./fixtures.ts";
 
 const ok = (body = {}, headers = {}) => ({ status: 200, headers, body });
 const failure = (status, code, message = "", { headers = {}, details } = {}) => ({
@@ -61,6 +61,15 @@ describe("reading answers", () => {
     for (const spec of [vmSpec("a"), poolSpec("a")]) {
       expect((await answering(() => answer).cloud.create(spec)).state).toBe(state);
     }
+  });
+
+  test("a batch in which one machine must wait has made the others", async () => {
+    const details = [{ target: "b", code: "AnotherOperationInProgress" }];
+    const { cloud } = answering(() => failure(400, "BatchMachineClientError", "", { details }));
+    const create = (name, mayBatch) =>
+      cloud.create(poolSpec(name, { kind: "aksMachine", id: `${AKS}/agentPools/jynode/machines/${name}`, mayBatch }));
+    const results = await Promise.all([create("a", true), create("b", true), create("unsent", false)]);
+    expect(results.map(({ state }) => state)).toEqual(["accepted", "throttled", "throttled"]);
   });
 
   test("a delete is not done just because the subscription cannot be found", async () => {
