@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
 import { delimiter } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
+import { messageOf } from "../util/text.ts";
 import { KubeClient } from "./client.ts";
 
 /** The files that a KUBECONFIG variable lists. kubectl passes over those that do not exist. */
@@ -11,15 +12,20 @@ export function kubeconfigFiles(list: string): string[] {
   return existing.length > 0 ? existing : named;
 }
 
+function loadFile(file: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    config.loadFromFile(file);
+  } catch (error) {
+    // A YAML error goes on to quote the file, which holds secrets.
+    throw new Error(messageOf(error).split("\n")[0]);
+  }
+  return config;
+}
+
 /** Kubeconfig files, merged as kubectl does: the first to give a name, or a current context, wins. */
 function merged(files: string[]) {
-  const parts = files
-    .filter((file) => /^[ \t]*[^\s#]/m.test(readFileSync(file, "utf8")))
-    .map((file) => {
-      const part = new KubeConfig();
-      part.loadFromFile(file);
-      return part;
-    });
+  const parts = files.filter((file) => /^[ \t]*[^\s#]/m.test(readFileSync(file, "utf8"))).map(loadFile);
   // The library looks names up from the front.
   return {
     clusters: parts.flatMap(({ clusters }) => clusters),

@@ -1,5 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { stringify } from "yaml";
 import { clusterAccess } from "../../../shared/kube/access.ts";
+import { loadKubeConfig } from "../../../shared/kube/local-config.ts";
 import { credentialsIn } from "../../../shared/kube/stored-kubeconfig.ts";
 import { json, useServer } from "./server.ts";
 
@@ -73,4 +77,16 @@ test("a malformed kubeconfig is not quoted", async () => {
   await expect(credentialsIn("users: [token: hunter2: {", "vault")).rejects.toThrow(
     new Error("vault does not hold a kubeconfig. Store the file's YAML as it is."),
   );
+});
+
+test("nor is a malformed kubeconfig file, since the relay logs the error", () => {
+  const folder = mkdtempSync(join(tmpdir(), "joinery-kubeconfig-"));
+  const file = join(folder, "config");
+  try {
+    writeFileSync(file, "users:\n- name: u\n  user:\n    token: s3cret\n   oops: [\n");
+    expect(() => loadKubeConfig([file])).toThrow(/indentation/);
+    expect(() => loadKubeConfig([file])).not.toThrow(/s3cret/);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 });
