@@ -17,11 +17,11 @@ import {
   type Wake,
 } from "./pass-state.ts";
 import type { Ports } from "./ports.ts";
+import { readOfferings } from "./read/offerings.ts";
 import { openPass } from "./read/open-pass.ts";
 import { overrunOf } from "./read/overrun.ts";
 import { storePods } from "./read/pod-index.ts";
 import { advanceClaims } from "./steps/advance-claims.ts";
-import { classStatuses, poolStatuses, readOfferings } from "./steps/classes.ts";
 import { collect, countUnclaimed } from "./steps/collect.ts";
 import { readCommitments, shareCommitments } from "./steps/commitments.ts";
 import { disrupt, orderScaleDowns } from "./steps/disrupt.ts";
@@ -35,6 +35,7 @@ import { meterSpend } from "./steps/record-spend.ts";
 import { countDecisions, report } from "./steps/report.ts";
 import { takeRequests, tendBookedNodes } from "./steps/requests.ts";
 import { launchUncontested, noticeRivals, standBy, tellOfRivals } from "./steps/rivals.ts";
+import { classStatuses, poolStatuses } from "./steps/statuses.ts";
 import { appendToJournal } from "./store/journal.ts";
 import { establish } from "./store/ledger.ts";
 import { hasUnplannedPods } from "./turns.ts";

@@ -17,7 +17,7 @@ import {
 } from "../../shared/model/kinds/kinds.ts";
 import { VM } from "../../shared/model/kinds/vm.ts";
 import { machineTags } from "../../shared/model/machines/ownership.ts";
-import { listOwned } from "../../shared/reconcile/steps/collect.ts";
+import { listOwned } from "../../shared/reconcile/read/listings.ts";
 import { AKS, AWAY, HOME, sizeNamed } from "../unit/azure/fixtures.ts";
 import { ACCEPTED, MINUTE, ROUTES, world } from "./azure-world.ts";
 

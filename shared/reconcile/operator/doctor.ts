@@ -25,7 +25,7 @@ import type { Pass } from "../pass-state.ts";
 import { hasStatus, KubeError, type Ports } from "../ports.ts";
 import { inspect } from "../read/inspect.ts";
 import { checkIdentity } from "../read/open-pass.ts";
-import { templatesInUse } from "../steps/classes.ts";
+import { templatesInUse } from "../read/offerings.ts";
 import { checkRivals } from "../steps/rivals.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { lastHeardMs } from "../store/last-heard.ts";

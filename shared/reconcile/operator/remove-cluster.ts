@@ -6,7 +6,7 @@ import { isPartId } from "../../model/machines/machines.ts";
 import { ownedBy } from "../../model/machines/ownership.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
-import { listOwned } from "../steps/collect.ts";
+import { listOwned } from "../read/listings.ts";
 import { releaseUsage } from "../store/commitments.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { readLedger } from "../store/ledger.ts";

@@ -4,8 +4,8 @@ import { messageOf } from "../../util/text.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
-import { listAhead } from "../steps/collect.ts";
 import { inspect } from "./inspect.ts";
+import { listAhead } from "./listings.ts";
 import { storePods } from "./pod-index.ts";
 
 const GOOD_FOR_MS = 30 * SECOND;

@@ -4,7 +4,7 @@ import { aksCollections } from "../../model/kinds/kinds.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { SECOND } from "../../util/time.ts";
 import { update, warnAndContinue, type Pass } from "../pass-state.ts";
-import { templatesInUse } from "../steps/classes.ts";
+import { templatesInUse } from "./offerings.ts";
 
 /** Launches since the read are counted on top of it, so a burst need not ask again for each. */
 const KEPT_MS = 15 * SECOND;

@@ -1,6 +1,4 @@
 import { restoreAnnotations } from "../../adoption/restore.ts";
-import type { Cluster } from "../../api/cluster.ts";
-import type { Read } from "../../api/read.ts";
 import { noticeMachineDrift } from "../../disruption/replacement/machine-drift.ts";
 import { machinesOfInterest } from "../../lifecycle/machine-reads.ts";
 import { hasCaps } from "../../lifecycle/pools/caps.ts";
@@ -9,19 +7,16 @@ import { decideCollection, dropClaimedOrphans, suspects, type Suspect } from "..
 import { reopenRemovals } from "../../lifecycle/remove/removals.ts";
 import { watchRetiredScopes } from "../../lifecycle/remove/retired-scopes.ts";
 import { cordonedPools } from "../../lifecycle/upgrades.ts";
-import { record, requeueAt, type Effect } from "../../model/effects.ts";
-import { AGENT_POOL } from "../../model/kinds/agent-pool.ts";
-import { aksCollections, kindOf } from "../../model/kinds/kinds.ts";
-import type { MachineKind } from "../../model/kinds/machine-kind.ts";
-import { keyOf, type Ledger } from "../../model/ledger/ledger.ts";
+import { record, requeueAt } from "../../model/effects.ts";
+import { keyOf } from "../../model/ledger/ledger.ts";
 import { isPartId, type ListedResource } from "../../model/machines/machines.ts";
-import { clusterTags, ownedBy } from "../../model/machines/ownership.ts";
+import { ownedBy } from "../../model/machines/ownership.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { digest } from "../../util/digest.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { isVeryLarge, update, warnAndContinue, type Pass } from "../pass-state.ts";
-import type { Ports } from "../ports.ts";
+import { isSweepDue, listingInHand, takeListing } from "../read/listings.ts";
 import { noteStarts } from "../read/sightings.ts";
 import { movedHint } from "../store/hints.ts";
 import { dropRetiredScope } from "../store/registry.ts";
@@ -29,71 +24,16 @@ import { advanceClaims, takeHint } from "./advance-claims.ts";
 
 /** Within ARM's allowance of reads. A different sample is taken each time, so none is passed over for long. */
 const MOST_SUSPECTS = 200;
-/** Of 50 machines each. They draw on the calls that launches need, and a leak that has a Node is found by that. */
-const AKS_PAGES = 2;
 /** In a large cluster, a pass that has not listed ahead sweeps only when this many have been missed. */
 const OVERDUE_INTERVALS = 3;
-
-/**
- * What listings say that the cluster has. Each subscription is asked alone, so that one's refusal hides no other.
- * Given cursors, it is brief: it reads only the next few pages of a listing that may be long, and gives the records of where to go on.
- */
-export async function listOwned(
-  { cloud, installation }: Pick<Ports, "cloud" | "installation">,
-  cluster: Cluster,
-  cursors?: Ledger["cursors"],
-) {
-  const owner = { installation, cluster };
-  const bySubscription = Map.groupBy(cluster.scopes, ({ subscriptionID }) => subscriptionID.toLowerCase());
-  const goOn: Effect[] = [];
-  async function listAks({ kind, id }: { kind: MachineKind; id: string }): Promise<Read<ListedResource[]>> {
-    if (!cursors || kind.limit) return cloud.list(id);
-    const part = await cloud.listPart(id, { cursor: cursors[kind.name], pages: AKS_PAGES });
-    // Pages that must wait are read next time. A link that fails may have lapsed, so its listing starts again.
-    if (part.state === "unknown" && part.retryAtMs) return { state: "found", value: [] };
-    goOn.push(record("cursors", kind.name, part.state === "found" ? part.value.cursor : undefined));
-    return part.state === "found" ? { state: "found", value: part.value.rows } : part;
-  }
-  const reads = await Promise.all([
-    ...[...bySubscription.values()].map((scopes) => cloud.search(scopes, clusterTags(owner), cursors !== undefined)),
-    ...aksCollections(cluster).map(listAks),
-  ]);
-  const rows = reads.flatMap((read): ListedResource[] => (read.state === "found" ? read.value : []));
-  return {
-    goOn,
-    listed: rows.filter(({ tags }) => ownedBy(owner, tags)),
-    /** Whoever made them. A cluster has at least one, so none means that they were not read. */
-    agentPools: rows.map(({ id }) => id).filter((id) => kindOf(id) === AGENT_POOL),
-    problems: reads.flatMap((read) => (read.state === "unknown" ? read.reason : [])),
-  };
-}
 
 /** When caps are first set, or the ledger was lost, machines with no claim are looked for before any is launched. */
 export async function countUnclaimed(pass: Pass): Promise<void> {
   const { facts } = pass;
-  if (hasCaps(facts) === "counted" in facts.ledger.times) return;
+  const isCounted = "counted" in facts.ledger.times;
+  if (hasCaps(facts) === isCounted) return;
   if (hasCaps(facts)) await collect(pass, true);
   await apply(pass, [[record("times", "counted", hasCaps(facts) ? facts.nowMs : undefined)]]);
-}
-
-/** By default a little early, so that a tick which comes a moment too soon does not skip its turn. */
-const isSweepDue = ({ facts, cluster }: Pass, intervals = 0.95): boolean =>
-  Math.abs(facts.nowMs - (facts.ledger.times.collect ?? 0)) >= durationMs(cluster.collectInterval) * intervals;
-
-type Listing = Awaited<ReturnType<typeof listOwned>>;
-const listingKey = (cluster: Cluster) => `listing:${cluster.name}`;
-
-/** For this instance's next pass. */
-export async function listAhead(pass: Pass): Promise<void> {
-  const { ports, cluster, facts } = pass;
-  if (cluster.mode !== "manage" || !isSweepDue(pass) || listingInHand(pass)) return;
-  const listing = await listOwned(ports, cluster, facts.ledger.cursors);
-  ports.cache.set(listingKey(cluster), { listing, untilMs: facts.nowMs + MINUTE });
-}
-
-function listingInHand({ ports, cluster }: Pass): Listing | undefined {
-  const ahead = ports.cache.get(listingKey(cluster)) as { listing: Listing; untilMs: number } | undefined;
-  return ahead && ports.nowMs() < ahead.untilMs ? ahead.listing : undefined;
 }
 
 /** Looks for leaks: everywhere at intervals, and in any pass at the unknown machines that events have named. */
@@ -101,8 +41,8 @@ export async function collect(pass: Pass, atOnce = false): Promise<void> {
   await apply(pass, [dropClaimedOrphans(pass.facts)]);
   const { ledger, nowMs } = pass.facts;
   const intervalMs = durationMs(pass.cluster.collectInterval);
-  const isDear = isVeryLarge(pass.facts.nodes.size) && !listingInHand(pass);
-  const isDue = atOnce || isSweepDue(pass, isDear ? OVERDUE_INTERVALS : undefined);
+  const isSlowToList = isVeryLarge(pass.facts.nodes.size) && !listingInHand(pass);
+  const isDue = atOnce || isSweepDue(pass, isSlowToList ? OVERDUE_INTERVALS : undefined);
   const hinted = hintsOfOthers(pass);
   await mapConcurrent(hinted, (key) => takeHint(pass, key));
 
@@ -139,12 +79,10 @@ const shuffled = (ids: string[], seed: number): string[] =>
 
 async function sweep(pass: Pass): Promise<ListedResource[]> {
   const { ports, cluster } = pass;
-  const { listed, problems, goOn, agentPools } =
-    listingInHand(pass) ?? (await listOwned(ports, cluster, pass.facts.ledger.cursors));
-  ports.cache.delete(listingKey(cluster));
+  const { listed, problems, cursorRecords, agentPools } = await takeListing(pass);
   noteStarts(pass.seen, listed);
   await apply(pass, [
-    goOn,
+    cursorRecords,
     noticeMachineDrift(pass.facts, listed),
     agentPools.length > 0 ? [countOtherPools(pass.facts, agentPools)] : [],
   ]);

@@ -1,11 +1,9 @@
 import type { Region } from "../../api/cluster.ts";
 import type { NodeOverlay } from "../../api/resources/node-overlay.ts";
-import { decideClass, subnetToCheck } from "../../lifecycle/pools/class-status.ts";
-import { poolUsage } from "../../lifecycle/pools/limits.ts";
+import { subnetToCheck } from "../../lifecycle/pools/class-status.ts";
 import { decideOverlays } from "../../lifecycle/pools/overlay-status.ts";
-import { decidePool } from "../../lifecycle/pools/pool-status.ts";
-import { classOf, isStandaloneKaito, ourClaims, ourPools } from "../../model/claims.ts";
-import { decideEach, record, type Effect } from "../../model/effects.ts";
+import { classOf, isStandaloneKaito, ourClaims } from "../../model/claims.ts";
+import { record, type Effect } from "../../model/effects.ts";
 import { regionKey, type Facts } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
@@ -16,10 +14,10 @@ import { messageOf } from "../../util/text.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { update, type Pass } from "../pass-state.ts";
-import { checkAksReleases } from "../read/aks-releases.ts";
-import { checkImages } from "../read/images.ts";
-import { checkReservationGroups } from "../read/reservation-groups.ts";
 import { readRegion } from "../store/regions.ts";
+import { checkAksReleases } from "./aks-releases.ts";
+import { checkImages } from "./images.ts";
+import { checkReservationGroups } from "./reservation-groups.ts";
 
 const RECHECK_MS = { found: 10 * MINUTE, other: 30 * SECOND };
 
@@ -87,12 +85,4 @@ function checkSubnets(pass: Pass, templates: LaunchTemplate[]): Promise<Effect[]
     const subnet = read.state !== "unknown" ? answer : known && !known.problem ? known : { problem: read.reason };
     return [record("subnets", key, { ...subnet, checkedAtMs })];
   });
-}
-
-export const classStatuses = (facts: Facts): Effect[][] =>
-  decideEach(facts.classes.values(), (nodeClass) => [decideClass(facts, nodeClass)]);
-
-export function poolStatuses(facts: Facts): Effect[][] {
-  const usage = poolUsage(facts);
-  return decideEach(ourPools(facts), (pool) => [decidePool(facts, pool, usage.get(pool.metadata.name))]);
 }
