@@ -105,8 +105,6 @@ export interface Kube {
   cheapListSize: number;
 }
 
-export type { WriteResult };
-
 /** No method throws, sleeps or waits for an operation. An ID says which kind of resource is meant. */
 export interface Cloud {
   /** Create-only. */

@@ -5,7 +5,7 @@ import { providerIdOf } from "../api/resource-id.ts";
 import { kindOf, machineWithProviderID } from "../model/kinds/kinds.ts";
 import { mapConcurrent } from "../util/concurrent.ts";
 import { cached } from "../util/memo.ts";
-import { HOUR, MINUTE, SECOND } from "../util/time.ts";
+import { DAY, MINUTE, SECOND } from "../util/time.ts";
 import { clustersOf } from "./machine-owners.ts";
 import { isVeryLarge } from "./pass-state.ts";
 import { isResting, type Ports, type WorkMessage } from "./ports.ts";
@@ -50,7 +50,7 @@ export async function onTick(ports: Ports): Promise<void> {
   const nowMs = ports.nowMs();
   const clusters = await clusterNames(ports.blobs);
   await mapConcurrent(clusters, (cluster) => queuePass(ports, { cluster, dueAtMs: nowMs }));
-  if (nowMs % (24 * HOUR) < MINUTE) await sweepState(ports, clusters, nowMs);
+  if (nowMs % DAY < MINUTE) await sweepState(ports, clusters, nowMs);
 }
 
 const messageSchema = z.object({
@@ -81,8 +81,7 @@ export async function onWork(ports: Ports, message: unknown): Promise<void> {
   // A cluster that hangs holds one of the instance's few places for as long as its calls take to time out.
   const nowMs = ports.nowMs();
   if (last.failures > 1 && Math.abs(nowMs - last.startedAtMs) < HANGING.triedEveryMs) return;
-  const hanging = (ports.cache.get("hanging") ?? new Set()) as Set<object>;
-  ports.cache.set("hanging", hanging);
+  const hanging = cached(ports.cache, "hanging", () => new Set()) as Set<object>;
   if (hanging.size < HANGING.atOnce) {
     hanging.add(run);
     await run().finally(() => hanging.delete(run));

@@ -7,8 +7,8 @@ import { agentPoolSettings } from "./agent-pool-settings.ts";
 
 const SPOT = { priority: "Spot", evictionPolicy: "Delete", billing: { spotMaxPrice: -1 } };
 
-/** A machine that is handed back loses the mark with Joinery's other tags. */
-export const marked = (tags: Tags): Tags =>
+/** A machine that is handed back loses this tag with Joinery's other tags. */
+export const withAksVmTag = (tags: Tags): Tags =>
   tagNamed(tags, TAG.installation) === undefined ? tags : { ...tags, [AKS_VM_TAG]: "true" };
 
 /** All but the zone and the tags, which are each machine's own in a batch. */

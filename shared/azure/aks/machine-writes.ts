@@ -4,7 +4,7 @@ import { nameIn, sameId } from "../../api/resource-id.ts";
 import type { AksMachineSpec } from "../../model/kinds/aks-machine.ts";
 import { batched } from "./batched.ts";
 import { SECOND } from "../../util/time.ts";
-import { machineProperties, marked } from "./machine-body.ts";
+import { machineProperties, withAksVmTag } from "./machine-body.ts";
 import {
   errorOf,
   succeeded,
@@ -26,7 +26,7 @@ const POOL_TAKES_MS = 5 * SECOND;
 const entryOf = ({ id, zone, tags }: AksMachineSpec) => ({
   machineName: nameIn(id),
   zones: armZones(zone),
-  tags: marked(tags),
+  tags: withAksVmTag(tags),
 });
 
 /** A header may hold only ASCII, and tags are the user's text. */

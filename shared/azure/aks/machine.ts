@@ -9,7 +9,7 @@ import {
   type Tags,
   type WriteResult,
 } from "../../model/machines/machines.ts";
-import { marked } from "./machine-body.ts";
+import { withAksVmTag } from "./machine-body.ts";
 import { machineCreator, machineDeleter } from "./machine-writes.ts";
 import {
   azureErrorFrom,
@@ -78,7 +78,7 @@ function stateOf(properties: WireMachine["properties"]): Machine["state"] {
 const driftReasonOf = ({ status: { driftAction, driftReason } = {} }: WireMachine["properties"]): string | undefined =>
   driftAction && driftAction !== "Synced" ? (driftReason || driftAction).slice(0, 200) : undefined;
 
-const unmarked = (tags: Tags = {}): Tags =>
+const withoutAksVmTag = (tags: Tags = {}): Tags =>
   Object.fromEntries(Object.entries(tags).filter(([name]) => name.toLowerCase() !== AKS_VM_TAG));
 
 async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promise<Read<Machine>> {
@@ -91,7 +91,7 @@ async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promis
   const state = stateOf(properties);
   const value: Machine = {
     id,
-    tags: unmarked(properties.tags),
+    tags: withoutAksVmTag(properties.tags),
     state,
     ...(["stopped", "failed"].includes(state) && hasLostVm(properties) && { hasLostVm: true }),
     failure: state === "failed" ? azureErrorFrom(properties.status?.provisioningError) : undefined,
@@ -111,7 +111,7 @@ async function tagMachine(ask: Ask, id: string, tags: Tags): Promise<WriteResult
   if (!succeeded(read)) return writeResultFrom(read);
   const { zones, properties } = read.body as WireMachine;
   const { eTag, provisioningState, status, resourceId, ...writable } = properties;
-  const body = { zones, properties: { ...writable, tags: marked(tags) } };
+  const body = { zones, properties: { ...writable, tags: withAksVmTag(tags) } };
   return writeResultFrom(await ask({ operation: "tagAksMachine", path: id, ifMatch: eTag ?? "*", body }));
 }
 
@@ -134,7 +134,7 @@ async function listMachines(
     machines.map(({ id, properties }) => ({
       id,
       kind: "machine" as const,
-      tags: unmarked(properties.tags),
+      tags: withoutAksVmTag(properties.tags),
       idle: stateOf(properties) === "stopped",
       createdAtMs: createdAtMsOf(properties),
       driftReason: driftReasonOf(properties),

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Cluster } from "../../api/cluster.ts";
 import type { Pod } from "../../api/core/kubernetes.ts";
 import { endedAtMs, isFinished, type EndedPod } from "../../model/workloads/pods.ts";
-import { MINUTE } from "../../util/time.ts";
+import { MINUTE, SECOND } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
 import type { Change, Kube, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "../store/documents.ts";
@@ -15,6 +15,8 @@ import { packedPodsSchema, packPods, podSlimmer, SLIM_REVISION, unpackPods } fro
 const STORE_EVERY_MS = MINUTE;
 /** The timer's pass keeps the copy fresh. One that someone waits for only stands in for it. */
 const INLINE_STORE_EVERY_MS = 4 * MINUTE;
+/** A tick that comes this much too soon still stores. */
+const TICK_EARLY_MS = 5 * SECOND;
 
 /** Longer than spend goes unrecorded. */
 const ENDED_KEPT_MS = 4 * MINUTE;
@@ -151,7 +153,7 @@ export async function storePods(ports: Ports, cluster: Cluster, wake: Wake): Pro
   const { clusterUid, resourceVersion, listedAtMs, byNode, stored } = index;
   const atMs = ports.nowMs();
   const everyMs = wake.inline ? INLINE_STORE_EVERY_MS : STORE_EVERY_MS;
-  if (stored && (stored.resourceVersion === resourceVersion || atMs < stored.atMs + everyMs - 5000)) return;
+  if (stored && (stored.resourceVersion === resourceVersion || atMs < stored.atMs + everyMs - TICK_EARLY_MS)) return;
   const pods = packPods([...byNode.values()].flat());
   const value = { clusterUid, resourceVersion, listedAtMs, slimRevision: SLIM_REVISION, pods };
   const etag = await replaceDocument(ports.blobs, INDEX, pathOf(cluster), value, stored?.etag);

@@ -8,7 +8,7 @@ export function noteStarts({ starts }: Seen, resources: { id: string; createdAtM
 }
 
 /** The same port, which adds to what has been seen. */
-export function sighting(ports: Ports, seen: Seen): Cloud {
+export function withSightings(ports: Ports, seen: Seen): Cloud {
   const { cloud } = ports;
   const { sightings, creates } = seen;
   return {

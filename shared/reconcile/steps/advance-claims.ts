@@ -31,7 +31,7 @@ export async function advanceClaims(pass: Pass): Promise<void> {
   const isOver = startTurn(pass);
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const nextReads = await readMachines(pass);
-    await takeMoves(pass);
+    await noteHostChanges(pass);
     await readLostNodes(pass);
     await readEmptiedNodes(pass);
     await keepOutReplacements(pass);
@@ -66,7 +66,8 @@ export async function takeHint(pass: Pass, key: string): Promise<void> {
   await removeHint(pass.ports.blobs, pass.cluster.name, key).catch(warning(pass, "Could not remove a hint"));
 }
 
-async function takeMoves(pass: Pass): Promise<void> {
+/** Of the machines that Azure has moved to another host, which wipes their local disks. */
+async function noteHostChanges(pass: Pass): Promise<void> {
   const keys = [...pass.facts.machines.keys()].filter((key) => pass.hints.has(movedHint(key)));
   if (keys.length === 0) return;
   await apply(pass, noteMoves(pass.facts, keys));

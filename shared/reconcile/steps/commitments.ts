@@ -24,7 +24,7 @@ export async function readCommitments(pass: Pass): Promise<void> {
     const nowMs = pass.ports.nowMs();
     const balance = balanceAt(list ? commitmentsAt(list, nowMs) : [], nowMs);
     update(pass, { commitments: { balance, otherClusters: [] } });
-    takeIn(pass, usage);
+    setFleetUsage(pass, usage);
     if (list?.azure && !pass.wake.inline && nowMs >= list.azure.refreshAtMs) pass.dueCommitments = { list, etag };
     cache.set(`commitments:${pass.cluster.name}`, pass.facts.commitments);
   } catch (error) {
@@ -33,7 +33,7 @@ export async function readCommitments(pass: Pass): Promise<void> {
   }
 }
 
-function takeIn(pass: Pass, { value = [], etag }: Awaited<ReturnType<typeof openUsage>>): void {
+function setFleetUsage(pass: Pass, { value = [], etag }: Awaited<ReturnType<typeof openUsage>>): void {
   const fleet = liveIn(value, pass.ports.nowMs());
   pass.fleetUsage = { fleet, etag };
   const others = usageIn(fleet.filter(({ cluster }) => cluster !== pass.cluster.name));
@@ -51,7 +51,7 @@ async function publish(pass: Pass, usage: Usage[]): Promise<boolean> {
   next.sort((a, b) => compareText(a.cluster, b.cluster));
   const written = await writeDocument(blobs, FLEET_USAGE, USAGE_PATH, next, etag, cache);
   if (written) pass.fleetUsage = { fleet: next, etag: written };
-  else takeIn(pass, await openUsage(blobs, cache));
+  else setFleetUsage(pass, await openUsage(blobs, cache));
   return written !== undefined;
 }
 

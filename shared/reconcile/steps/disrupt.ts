@@ -48,7 +48,7 @@ export async function disrupt(pass: Pass): Promise<void> {
     ([, proposal]) => isMove(proposal) && before.nowMs < proposal.notBeforeMs + MOVE_GOES_FIRST_MS,
   );
   const surveys = !isLarge(before) || !(isMoveDue || isResting(ports, key));
-  if (surveys) await takeStock(pass);
+  if (surveys) await surveyNodes(pass);
   await followUp(pass);
   await scaleStaticPools(pass);
   await actOnProposals(pass);
@@ -70,7 +70,7 @@ export async function disrupt(pass: Pass): Promise<void> {
 }
 
 /** Notes what has changed on each node, and removes those that are too old or unhealthy. */
-async function takeStock(pass: Pass): Promise<void> {
+async function surveyNodes(pass: Pass): Promise<void> {
   const { facts } = pass;
   await apply(pass, [
     noticePodEvents(facts),

@@ -14,7 +14,7 @@ import { update, warnAndContinue, type Pass } from "../pass-state.ts";
 import type { Cloud } from "../ports.ts";
 import { isTooOldToAct } from "../read/overrun.ts";
 import { endedPods } from "../read/pod-index.ts";
-import { sighting } from "../read/sightings.ts";
+import { withSightings } from "../read/sightings.ts";
 import { filePeriods, readEnds, readMeter, writeMeter } from "../store/spend.ts";
 
 /** A large cluster changes with every pass. Changes carry their own times, so waiting loses none. */
@@ -47,7 +47,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   const seen = Object.assign(pass.seen, known);
   const { sightings, creates, starts } = seen;
   memory.unrecorded = { creates, starts, sinceMs };
-  const cloud = sighting(ports, seen);
+  const cloud = withSightings(ports, seen);
   const hinted = new Set(pass.hints);
 
   /** Says whether the meter is now up to date. */
@@ -77,7 +77,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   }
 
   let [last, hasFailed] = [Promise.resolve(), false];
-  const inTurn = (work: () => Promise<unknown>) =>
+  const oneAtATime = (work: () => Promise<unknown>) =>
     (last = last.then(work).then(
       () => undefined,
       (error: unknown) => {
@@ -93,14 +93,14 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   const remove: Cloud["delete"] = async (id) => {
     const key = keyOf(id);
     if (sightings.has(key) && !isLongKnown(pass.facts, key))
-      await inTurn(async () => hasFailed || memory.copy?.meter.lives[key] || record());
+      await oneAtATime(async () => hasFailed || memory.copy?.meter.lives[key] || record());
     return cloud.delete(id);
   };
   pass.ports = { ...ports, cloud: { ...cloud, delete: remove } };
 
   return () =>
-    inTurn(async () => {
-      if (!isResting(pass, memory) && (await record())) memory.unrecorded = undefined;
+    oneAtATime(async () => {
+      if (!isTooSoonToRecord(pass, memory) && (await record())) memory.unrecorded = undefined;
       // Nobody waits for the timer's pass.
       if (memory.copy && !pass.wake.inline)
         await store(pass, memory, await filePeriods(blobs, cluster.name, memory.copy.meter));
@@ -108,7 +108,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
 }
 
 /** In a large cluster the timer's pass records. One that someone waits for only stands in for it. */
-function isResting({ ports, facts, wake }: Pass, { copy, sinceMs }: Memory): boolean {
+function isTooSoonToRecord({ ports, facts, wake }: Pass, { copy, sinceMs }: Memory): boolean {
   const restMs = Math.min(REST.mostMs, (facts.nodes.size - REST.beyondNodes) * REST.perNodeMs);
   if (restMs <= 0) return false;
   const ageMs = Math.abs(ports.nowMs() - (copy?.meter.atMs ?? (wake.inline ? sinceMs : 0)));

@@ -95,7 +95,7 @@ async function store(pass: Pass, recorded: Ledger): Promise<void> {
 }
 
 /** The ledger can do without any entry, as it can be lost whole. But an orphan that was on hold must stay so. */
-async function mend(pass: Pass): Promise<void> {
+async function storeWithoutDamage(pass: Pass): Promise<void> {
   const { dropped, facts } = pass;
   const holds = dropped.flatMap(({ keys: [section, id], entry }) =>
     section === "orphans" && id && (entry as { held?: unknown } | null)?.held !== false
@@ -110,7 +110,7 @@ async function mend(pass: Pass): Promise<void> {
 /** A ledger that is lost twice is absent both times, which would fence no pass. So each pass acts on one that exists. */
 export async function establish(pass: Pass): Promise<void> {
   const { ports, cluster, facts, stored } = pass;
-  if (pass.dropped.length > 0) return mend(pass);
+  if (pass.dropped.length > 0) return storeWithoutDamage(pass);
   if (stored?.etag !== "absent") return;
   const format = formatFor(facts, facts.ledger);
   const etag = await writeDocument(ports.blobs, format, pathOf(cluster.name), facts.ledger, "absent", ports.cache);

@@ -30,7 +30,7 @@ const catalogSchema = z.looseObject({
   disks: z.array(z.object({ premium: z.boolean(), sizeGB: z.number(), pricePerHour: z.number() })),
 }) as unknown as z.ZodType<Catalog>;
 
-const offerSchema = z.object({
+const storedCatalogSchema = z.object({
   catalog: catalogSchema.optional(),
   missingSince: z.record(z.string(), z.number()),
   zones: strings.optional(),
@@ -38,7 +38,7 @@ const offerSchema = z.object({
   problem: z.string().optional(),
   refreshAtMs: z.number(),
 });
-type Offer = z.infer<typeof offerSchema>;
+type StoredCatalog = z.infer<typeof storedCatalogSchema>;
 
 const unavailableSchema = z.object({
   size: z.string().optional(),
@@ -53,7 +53,7 @@ const unavailableSchema = z.object({
   untilMs: z.number(),
 });
 
-const OFFER = defineDocument({ name: "catalog", version: 1, schema: offerSchema });
+const CATALOG = defineDocument({ name: "catalog", version: 1, schema: storedCatalogSchema });
 const UNAVAILABLE = defineDocument<UnavailableOffering[]>({
   name: "unavailable",
   version: 1,
@@ -63,30 +63,30 @@ const UNAVAILABLE = defineDocument<UnavailableOffering[]>({
 const pathOf = (region: Region, file: string) =>
   `regions/${regionKey(region).split("/").map(encodeURIComponent).join("/")}/${file}`;
 
-/** `hurried` puts up with an old catalog, since a fresh one takes seconds. */
-export async function readRegion(ports: Ports, region: Region, hurried: boolean): Promise<RegionFacts> {
+/** A pass that someone waits for puts up with an old catalog, since a fresh one takes seconds. */
+export async function readRegion(ports: Ports, region: Region, isInline: boolean): Promise<RegionFacts> {
   const { blobs, cache } = ports;
   const path = pathOf(region, "catalog.json");
   const [stored, blocks] = await Promise.all([
-    readDocument(blobs, OFFER, path, cache),
+    readDocument(blobs, CATALOG, path, cache),
     readDocument(blobs, UNAVAILABLE, pathOf(region, "unavailable.json"), cache),
   ]);
-  let offer = stored.value;
-  if (!offer || (ports.nowMs() >= offer.refreshAtMs && !(hurried && offer.catalog))) {
-    offer = await refresh(ports, region, offer);
-    await writeDocument(blobs, OFFER, path, offer, stored.etag, cache);
+  let known = stored.value;
+  if (!known || (ports.nowMs() >= known.refreshAtMs && !(isInline && known.catalog))) {
+    known = await refresh(ports, region, known);
+    await writeDocument(blobs, CATALOG, path, known, stored.etag, cache);
   }
   return {
     region,
-    catalog: offer.catalog
-      ? { state: "found", value: offer.catalog }
-      : { state: "unknown", reason: offer.problem ?? "" },
-    zones: offer.zones,
+    catalog: known.catalog
+      ? { state: "found", value: known.catalog }
+      : { state: "unknown", reason: known.problem ?? "" },
+    zones: known.zones,
     blocks: blocks.value ?? [],
   };
 }
 
-async function refresh(ports: Ports, region: Region, old: Offer | undefined): Promise<Offer> {
+async function refresh(ports: Ports, region: Region, old: StoredCatalog | undefined): Promise<StoredCatalog> {
   const [fresh, mapping] = await Promise.all([ports.cloud.catalog(region), ports.cloud.zoneMapping(region)]);
   const nowMs = ports.nowMs();
   const zones = mapping.state === "found" ? mapping.value : old?.zones;
