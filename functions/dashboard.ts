@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { app, type HttpResponseInit } from "@azure/functions";
 
 const built = (name: string) => readFile(new URL(`dashboard/${name}`, import.meta.url), "utf8");
-const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+const hashOf = (text: string) => `'sha256-${hash("sha256", text, "base64")}'`;
 
 async function assemble(): Promise<HttpResponseInit> {
   const [script, style] = await Promise.all([built("main.js"), built("main.css")]);

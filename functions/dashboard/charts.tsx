@@ -2,13 +2,14 @@ import { useState } from "preact/hooks";
 import type { Sample } from "../../shared/report/status/stored.ts";
 import { dollars, figure } from "../../shared/report/words.ts";
 import { roundUp } from "../../shared/util/figures.ts";
+import { HOUR, MINUTE } from "../../shared/util/time.ts";
 import { Card, Choice } from "./parts.tsx";
 import { timeOf } from "./time.tsx";
 
 const HOURS = { "1h": 1, "24h": 24, "7d": 168, "30d": 720 };
 type Range = keyof typeof HOURS;
 const RANGES = Object.keys(HOURS) as Range[];
-const msOf = (range: Range) => HOURS[range] * 3_600_000;
+const msOf = (range: Range) => HOURS[range] * HOUR;
 
 interface Line {
   name: string;
@@ -98,7 +99,7 @@ export function History({ samples, nowMs }: { samples: Sample[]; nowMs: number }
   const firstMs = samples[0]?.atMs ?? nowMs;
   const [range, setRange] = useState<Range>(nowMs - firstMs > msOf("1h") ? "24h" : "1h");
   // A young cluster's few minutes would otherwise be a sliver at the edge.
-  const fromMs = Math.max(nowMs - msOf(range), Math.min(firstMs, nowMs - 60_000));
+  const fromMs = Math.max(nowMs - msOf(range), Math.min(firstMs, nowMs - MINUTE));
   const common = { samples, fromMs, toMs: nowMs };
   const prices = samples.at(-1)?.joineryPricePerHour === undefined ? [PRICE] : [PRICE, ESTIMATE];
   return (

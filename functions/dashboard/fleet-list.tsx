@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { ClusterStatus } from "../../shared/report/answers.ts";
 import { troubledFirst } from "../../shared/report/status/states.ts";
 import { counted, dollars, hasWords, monthly, sumOfPrices } from "../../shared/report/words.ts";
-import { Badge, useFirst } from "./parts.tsx";
+import { Badge, SearchBox, useFirst } from "./parts.tsx";
 
 /** No cluster has such a name. */
 export const SPEND = "/spend";
@@ -48,15 +48,7 @@ export function FleetList({ clusters, chosen }: { clusters: ClusterStatus[]; cho
           <strong>Spend</strong>
           <span class="quiet">Where it went, and what to save</span>
         </a>
-        {isLong && (
-          <input
-            type="search"
-            aria-label="Filter clusters"
-            placeholder="Cluster name"
-            value={filter}
-            onInput={(event) => setFilter(event.currentTarget.value)}
-          />
-        )}
+        {isLong && <SearchBox label="Filter clusters" placeholder="Cluster name" text={filter} onText={setFilter} />}
         {shown.map((cluster) => (
           <ClusterLink key={cluster.name} cluster={cluster} isChosen={cluster.name === chosen} />
         ))}

@@ -2,7 +2,7 @@ import { useContext, useState } from "preact/hooks";
 import type { NodeRow } from "../../shared/report/status/stored.ts";
 import { amount, counted, dollars, fullness, hasWords, percentUsed } from "../../shared/report/words.ts";
 import { Explain } from "./explain.tsx";
-import { Badge, Bar, Card, Choice, Empty, useFirst } from "./parts.tsx";
+import { Badge, Bar, Card, Choice, Empty, SearchBox, useFirst } from "./parts.tsx";
 
 const isSettled = (node: NodeRow) => Number(node.state === "ready");
 
@@ -68,13 +68,7 @@ export function Nodes({ nodes }: { nodes: NodeRow[] }) {
       <span class="key cpu">CPU</span>
       <span class="key memory">Memory</span>
       {nodes.some(({ allocatable }) => allocatable.gpus > 0) && <span class="key gpus">GPUs</span>}
-      <input
-        type="search"
-        aria-label="Filter nodes"
-        placeholder="Name, pool, size or zone"
-        value={filter}
-        onInput={(event) => setFilter(event.currentTarget.value)}
-      />
+      <SearchBox label="Filter nodes" placeholder="Name, pool, size or zone" text={filter} onText={setFilter} />
       <Choice label="Order" options={Object.keys(ORDERS) as Order[]} value={order} onChange={setOrder} />
     </>
   );

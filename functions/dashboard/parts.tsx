@@ -101,6 +101,24 @@ export function Choice<T extends string>(props: {
   );
 }
 
+interface SearchBoxProps {
+  label: string;
+  placeholder: string;
+  text: string;
+  onText: (text: string) => void;
+}
+
+export const SearchBox = ({ label, placeholder, text, onText }: SearchBoxProps) => (
+  <input
+    type="search"
+    aria-label={label}
+    placeholder={placeholder}
+    maxLength={320}
+    value={text}
+    onInput={(event) => onText(event.currentTarget.value)}
+  />
+);
+
 /** Each search is a call, so it waits for a pause in the typing. */
 export function Search(props: { label: string; placeholder: string; onSearch: (words: string) => void }) {
   const [text, setText] = useState("");
@@ -108,16 +126,7 @@ export function Search(props: { label: string; placeholder: string; onSearch: (w
     const timer = setTimeout(() => props.onSearch(text.trim()), text ? TYPING_MS : 0);
     return () => clearTimeout(timer);
   }, [text]);
-  return (
-    <input
-      type="search"
-      aria-label={props.label}
-      placeholder={props.placeholder}
-      maxLength={320}
-      value={text}
-      onInput={(event) => setText(event.currentTarget.value)}
-    />
-  );
+  return <SearchBox label={props.label} placeholder={props.placeholder} text={text} onText={setText} />;
 }
 
 export const Tile = ({ title, value, children }: { title: string; value: string; children: ComponentChildren }) => (

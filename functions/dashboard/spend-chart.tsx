@@ -2,10 +2,8 @@ import { useState } from "preact/hooks";
 import type { Spend } from "../../shared/report/answers.ts";
 import { IDLE, rowName } from "../../shared/report/spend/words.ts";
 import { dollars, roundUp, sumOf } from "../../shared/util/figures.ts";
+import { HOUR, MINUTE } from "../../shared/util/time.ts";
 import { timeOf } from "./time.tsx";
-
-const MINUTE_MS = 60_000;
-const HOUR_MS = 60 * MINUTE_MS;
 
 /** The rows that are charted by name each have a colour, and the rest share one. */
 export const toneOf = ({ series }: Spend, row: number): string =>
@@ -16,7 +14,7 @@ export function SpendChart({ spend }: { spend: Spend }) {
   const [pointed, setPointed] = useState<number>();
   const firstAt = spend.series.findIndex(({ total }) => total > 0);
   // A step that has just begun may have had no pass yet, and would look like a fall.
-  const series = spend.series.slice(firstAt).filter(({ fromMs }, at) => at === 0 || fromMs < spend.toMs - MINUTE_MS);
+  const series = spend.series.slice(firstAt).filter(({ fromMs }, at) => at === 0 || fromMs < spend.toMs - MINUTE);
   const named = spend.rows.slice(0, series[0]!.dollars.length);
   const hasRest = spend.rows.length > named.length;
   const layers = [
@@ -26,7 +24,7 @@ export function SpendChart({ spend }: { spend: Spend }) {
   ];
   const bars = series.map(({ fromMs, toMs, total, idle, dollars: amounts }) => {
     const rest = hasRest ? [total - idle - sumOf(amounts, Number)] : [];
-    return [...amounts, ...rest, idle].map((amount) => (Math.max(0, amount) * HOUR_MS) / (toMs - fromMs));
+    return [...amounts, ...rest, idle].map((amount) => (Math.max(0, amount) * HOUR) / (toMs - fromMs));
   });
   const top = roundUp(Math.max(...bars.map((rates) => sumOf(rates, Number))));
   const step = series[pointed ?? -1];

@@ -72,6 +72,10 @@ export const unreadable = (what: string): Unknown => ({
   reason: `Azure's answer for ${what} was incomplete.`,
 });
 
+/** For what must exist, such as a region's sizes or a machine's cluster: a 404 is then no more than a failure. */
+export const required = <T>(read: Read<T>, what: string): Exclude<Read<T>, { state: "absent" }> =>
+  read.state === "absent" ? { state: "unknown", reason: `Azure could not find ${what}.` } : read;
+
 export function writeResultFrom(outcome: Outcome): WriteResult {
   const { status, retryAtMs, isQueued } = outcome;
   if (succeeded(outcome)) return { state: "accepted" };

@@ -16,8 +16,8 @@ import {
   mapRead,
   readLocation,
   readResource,
+  required,
   saysAbsent,
-  unreadable,
   writeResultFrom,
   type Ask,
 } from "./answers.ts";
@@ -97,7 +97,7 @@ function aksLocations(ask: Ask): LocationOf {
   return async (aksID) => {
     const read = locations.get(aksID) ?? (await readLocation(ask, { operation: "getAksCluster", path: aksID }));
     if (read.state === "found") locations.set(aksID, read);
-    return read;
+    return required(read, aksID);
   };
 }
 
@@ -146,5 +146,5 @@ async function readSubnet(ask: Ask, id: string): Promise<Read<{ location: string
   const subnet = await readResource(ask, { operation: "getSubnet", path: id });
   if (subnet.state !== "found") return subnet;
   const network = await readLocation(ask, { operation: "getVirtualNetwork", path: parentOf(id) });
-  return network.state === "absent" ? unreadable(id) : mapRead(network, (location) => ({ location }));
+  return mapRead(required(network, parentOf(id)), (location) => ({ location }));
 }

@@ -3,7 +3,7 @@ import type { ListedPart, Machine, MachineSpec, PartToList, Tags, WriteResult } 
 import type { Outcome } from "./answers.ts";
 
 /** An AKS cluster's region, which neither its pools nor its machines state. */
-export type LocationOf = (aksID: string) => Promise<Read<string>>;
+export type LocationOf = (aksID: string) => Promise<Exclude<Read<string>, { state: "absent" }>>;
 
 /** How one kind of machine is made, read and deleted through ARM. */
 export interface MachineAdapter<Spec extends MachineSpec = MachineSpec> {

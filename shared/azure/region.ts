@@ -3,17 +3,13 @@ import type { Usage } from "@azure/arm-compute/models/compute";
 import type { Region } from "../api/cluster.ts";
 import type { Read } from "../api/read.ts";
 import type { Quota } from "../model/machines/machines.ts";
-import { mapRead, readList, type Ask } from "./answers.ts";
+import { mapRead, readList, required, type Ask } from "./answers.ts";
 import type { ArmCall } from "./arm.ts";
 import { quoted, type ReadPrices } from "./prices.ts";
 
 const subscriptionPath = (region: Region) => `/subscriptions/${encodeURIComponent(region.subscriptionID)}`;
 
-/** These lists always exist, so a 404 is no more than a failure. */
-async function readAll<T>(ask: Ask, call: ArmCall): Promise<Exclude<Read<T[]>, { state: "absent" }>> {
-  const read = await readList<T>(ask, call);
-  return read.state === "absent" ? { state: "unknown", reason: `Azure could not find ${call.path}.` } : read;
-}
+const readAll = async <T>(ask: Ask, call: ArmCall) => required(await readList<T>(ask, call), call.path);
 
 export async function readCatalog<T>(
   ask: Ask,

@@ -189,9 +189,7 @@ export class KubeClient {
 const succeeded = ({ statusCode = 0 }: IncomingMessage) => statusCode >= 200 && statusCode < 300;
 
 async function textOf(response: IncomingMessage): Promise<string> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response as AsyncIterable<Buffer>) chunks.push(chunk);
-  const bytes = Buffer.concat(chunks);
+  const bytes = Buffer.concat((await response.toArray()) as Buffer[]);
   return (response.headers["content-encoding"] === "gzip" ? await promisify(gunzip)(bytes) : bytes).toString();
 }
 

@@ -11,7 +11,6 @@ import {
   readList,
   readResource,
   succeeded,
-  unreadable,
   unsettledState,
   writeResultFrom,
   type Ask,
@@ -79,7 +78,7 @@ async function readAgentPool(ask: Ask, id: string, locationOf: LocationOf): Prom
       ? undefined
       : readList<AksMachine>(ask, { operation: "listAgentPoolMachines", path: `${id}/machines` }),
   ]);
-  if (location.state !== "found") return location.state === "absent" ? unreadable(id) : location;
+  if (location.state !== "found") return location;
   if (vms?.state === "unknown") return vms;
 
   const vmId = vms?.state === "found" ? vms.value[0]?.properties?.resourceId : undefined;

@@ -18,7 +18,6 @@ import {
   readPage,
   readResource,
   succeeded,
-  unreadable,
   unsettledState,
   writeResultFrom,
   type Ask,
@@ -85,7 +84,7 @@ async function readMachine(ask: Ask, id: string, locationOf: LocationOf): Promis
   const read = await readResource<WireMachine>(ask, { operation: "getAksMachine", path: id });
   if (read.state !== "found") return read;
   const location = await locationOf(parentOf(parentOf(id)));
-  if (location.state !== "found") return location.state === "absent" ? unreadable(id) : location;
+  if (location.state !== "found") return location;
 
   const { properties, zones } = read.value;
   const state = stateOf(properties);

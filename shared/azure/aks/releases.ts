@@ -3,7 +3,7 @@ import type { ManagedClusterProperties } from "@azure/arm-containerservice/model
 import { parseNodeImage } from "../../catalog/node-images.ts";
 import { maintenanceWindowSchema } from "../../model/ledger/versions.ts";
 import type { Cloud } from "../../reconcile/ports.ts";
-import { mapRead, readList, readResource, unreadable, type Ask } from "../answers.ts";
+import { mapRead, readList, readResource, required, unreadable, type Ask } from "../answers.ts";
 
 const WINDOW = "aksManagedNodeOSUpgradeSchedule";
 
@@ -27,8 +27,7 @@ export const readNodeImages = async (
 ): ReturnType<Cloud["nodeImages"]> => {
   const path = `/subscriptions/${subscriptionID}/providers/Microsoft.ContainerService/locations/${location}/nodeImageVersions`;
   const read = await readList<{ fullName?: string }>(ask, { operation: "listNodeImages", path });
-  if (read.state === "absent") return unreadable(path);
-  return mapRead(read, (rows) =>
+  return mapRead(required(read, path), (rows) =>
     rows
       .flatMap(({ fullName }) => parseNodeImage(fullName) ?? [])
       .filter(({ series }) => /^AKS(Ubuntu|AzureLinux)-/.test(series)),
@@ -39,8 +38,8 @@ export const readNodeImages = async (
 export async function readMaintenanceWindow(ask: Ask, aksID: string): ReturnType<Cloud["maintenanceWindow"]> {
   const path = `${aksID}/maintenanceConfigurations`;
   type Row = { name?: string; properties?: { maintenanceWindow?: unknown } };
-  const read = await readList<Row>(ask, { operation: "listMaintenanceWindows", path });
-  if (read.state !== "found") return read.state === "absent" ? unreadable(path) : read;
+  const read = required(await readList<Row>(ask, { operation: "listMaintenanceWindows", path }), path);
+  if (read.state !== "found") return read;
   const row = read.value.find(({ name }) => name?.toLowerCase() === WINDOW.toLowerCase());
   if (!row) return { state: "absent" };
   const { data } = maintenanceWindowSchema.safeParse(row.properties?.maintenanceWindow);
