@@ -17,7 +17,7 @@ function loadFile(file: string): KubeConfig {
   try {
     config.loadFromFile(file);
   } catch (error) {
-    // A YAML error goes on to quote the file, which holds secrets.
+    // eslint-disable-next-line preserve-caught-error -- A YAML error goes on to quote the file, which holds secrets.
     throw new Error(messageOf(error).split("\n")[0]);
   }
   return config;
