@@ -1,10 +1,10 @@
 // The flags of `cluster add` and `cluster update`, and how they edit a registry entry.
-import { readFileSync } from "node:fs";
 import { Option, type Command } from "commander";
 import type { z } from "zod";
 import { clusterSchema, type Cluster, type Scope } from "../../shared/api/cluster.ts";
 import { sameId } from "../../shared/api/resource-id.ts";
 import { UsageError } from "../errors.ts";
+import { readTextSync } from "../manifests/files.ts";
 import { parseSpread } from "../plan/spread.ts";
 
 /** A registry entry that has not been checked yet. */
@@ -36,20 +36,12 @@ const field = (flag: string, path: string, help: string, parse?: Field["parse"])
   parse,
 });
 
-function fileText(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch (error) {
-    throw new UsageError(`Cannot read ${path}: ${(error as Error).message}`);
-  }
-}
-
 const GROUPS: Record<string, Field[]> = {
   "Reaching the cluster:": [
     field("--aks <id>", "aksID", "the ARM ID of an AKS cluster, reached with Entra by default"),
     field("--kubeconfig-secret <url>", "access.secretUrl", "the Key Vault secret that holds the app's kubeconfig"),
     field("--server <url>", "server", "the API server's address, as the app reaches it"),
-    field("--ca-file <file>", "ca", "the API server's CA, in PEM", fileText),
+    field("--ca-file <file>", "ca", "the API server's CA, in PEM", readTextSync),
     field("--uid <uid>", "uid", "the UID of the kube-system namespace"),
     field("--join-address <host:port>", "joinAddress", "where new nodes reach the API server, if elsewhere"),
     field("--relay-namespace <name>", "relay.namespace", "where the chart is installed"),

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 import { access, constants, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
@@ -48,6 +48,15 @@ export async function readSource(path: string): Promise<SourceFile> {
   return { name: path, text: decode(path, await explained(path, readFile(path))) };
 }
 
+/** For a small file, such as a certificate. */
+export function readTextSync(path: string): string {
+  try {
+    return decode(path, readFileSync(path));
+  } catch (error) {
+    throw error instanceof UsageError ? error : fileError(path, error);
+  }
+}
+
 /** As `readSource`, but a larger file is taken too if it is one List. */
 export async function readSourceOrDump(path: string): Promise<SourceFile> {
   const size = path === "-" ? 0 : (await explained(path, stat(path))).size;
@@ -95,7 +104,11 @@ async function manifestsIn(folder: string): Promise<string[]> {
   return paths;
 }
 
+let isInputTaken = false;
+
 async function standardInput(): Promise<Buffer> {
+  if (isInputTaken) throw new UsageError("Standard input can be read only once; give files for the rest");
+  isInputTaken = true;
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
@@ -137,11 +150,10 @@ function tidied(name: string, text: string): string {
 
 const decode = (name: string, bytes: Buffer) => tidied(name, decoderFor(name, bytes)(bytes));
 
-async function explained<T>(path: string, reading: Promise<T>): Promise<T> {
-  try {
-    return await reading;
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw new UsageError(`${path}: ${REASONS[code ?? ""] ?? message}`);
-  }
+function fileError(path: string, error: unknown): UsageError {
+  const { code, message } = error as NodeJS.ErrnoException;
+  return new UsageError(`${path}: ${REASONS[code ?? ""] ?? message}`);
 }
+
+const explained = <T>(path: string, reading: Promise<T>): Promise<T> =>
+  reading.catch((error: unknown) => Promise.reject(fileError(path, error)));

@@ -68,8 +68,6 @@ async function read({ filename, repack, kubeconfig, context }: Options): Promise
 }
 
 async function run(options: Options): Promise<void> {
-  if (options.commitments === "-" && options.filename?.includes("-"))
-    throw new UsageError("Standard input can be read only once; give --commitments a file");
   const manifests = await read(options);
   await addImages([manifests], options.image);
   const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;

@@ -109,8 +109,6 @@ async function checkPaths({
   const inputs = [...(filename ?? []), ...compare, demand, skus, prices, commitments].filter(
     (path) => path !== undefined,
   );
-  if (inputs.filter((path) => path === "-").length > 1)
-    throw new UsageError("Standard input can be read only once; give files for the rest");
   const taken = inputs.map((path) => resolve(path));
   for (const path of [saveDemand, chart].filter((each) => each !== undefined)) {
     if (taken.includes(resolve(path)))

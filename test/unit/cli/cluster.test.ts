@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Command } from "commander";
 import { RECORDED } from "../../../cli/cluster/file.ts";
 import { addFieldOptions, applyFlags } from "../../../cli/cluster/flags.ts";
@@ -38,6 +41,16 @@ test("every field of the registry has a flag", () => {
     (key) => JSON.stringify(edited[key]) === JSON.stringify(prod[key]),
   );
   expect(untouched.sort()).toEqual(["name", ...Object.keys(RECORDED)].sort());
+});
+
+test.each(["utf8", "utf16le"])("a CA that Windows saved as %s is read as a clean one", (encoding) => {
+  const pem = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n";
+  const dir = mkdtempSync(join(tmpdir(), "joinery-ca-"));
+  const caFile = join(dir, "ca.pem");
+  writeFileSync(caFile, `\uFEFF${pem.replaceAll("\n", "\r\n")}`, encoding);
+  const { ca } = applyFlags(prod, { caFile });
+  rmSync(dir, { recursive: true });
+  expect(ca).toBe(pem);
 });
 
 test("`none` lifts one cap and puts back a default", () => {
