@@ -7,7 +7,8 @@ import { ROOT } from "../scripts/paths.js";
 import { digest } from "../shared/util/digest.ts";
 import { messageOf } from "../shared/util/text.ts";
 import { UsageError } from "./errors.ts";
-import { outputOption, print } from "./terminal.ts";
+import { outputOption } from "./options.ts";
+import { print } from "./terminal.ts";
 
 const SOURCE = join(ROOT, "infra", "chart");
 const RELAY = "files/relay.mjs.br";

@@ -7,8 +7,8 @@ import { createAzureCloud } from "../shared/azure/sdk.ts";
 import type { Blobs, Ports } from "../shared/reconcile/ports.ts";
 import { createBlobs } from "../shared/state/blobs.ts";
 import { UsageError } from "./errors.ts";
+import { targetOption } from "./options.ts";
 import { trustSandbox } from "./sandbox/file.ts";
-import { targetOption } from "./terminal.ts";
 
 export interface ConnectOptions {
   storageAccount?: string;
@@ -46,6 +46,12 @@ export const withConnectOptions = (command: Command): Command =>
       targetOption("--sandbox <dir>", "a running sandbox instead, which wins over the two above", "JOINERY_SANDBOX"),
     );
 
+/** Never a default chain, which could sign in as someone else. */
+export async function azLogin(): Promise<TokenCredential> {
+  const { AzureCliCredential } = await import("@azure/identity");
+  return new AzureCliCredential();
+}
+
 export async function connect(options: ConnectOptions, environment = process.env): Promise<Deployment> {
   if (options.sandbox) return connectToSandbox(options.sandbox);
 
@@ -59,12 +65,7 @@ export async function connect(options: ConnectOptions, environment = process.env
     functionsUrl: environment.JOINERY_APP_URL,
     principalID: environment.JOINERY_PRINCIPAL_ID,
   });
-  if (options.storageAccount) {
-    const blobUrl = blobUrlOf(options.storageAccount);
-    // Never a default chain, which could sign in as someone else.
-    const { AzureCliCredential } = await import("@azure/identity");
-    return reach(blobUrl, new AzureCliCredential());
-  }
+  if (options.storageAccount) return reach(blobUrlOf(options.storageAccount), await azLogin());
   // Where the app's own settings are the environment, the command acts as the app.
   if (appBlobUrl && clientID) return reach(appBlobUrl, managedIdentity(clientID));
   throw new UsageError("Say which Joinery: --storage-account NAME for a deployment, or --sandbox DIR.");

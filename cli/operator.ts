@@ -6,10 +6,10 @@ import type { Cluster } from "../shared/api/cluster.ts";
 import { kubeOver } from "../shared/kube/kube.ts";
 import type { Ports } from "../shared/reconcile/ports.ts";
 import { loadSelectorCompiler } from "../shared/scheduling/devices/load-cel.ts";
-import { withRetries } from "./adopt/retrying.ts";
 import { openKubeconfig, type DiscoveryFlags } from "./cluster/discovery.ts";
 import { azurePorts, type Deployment } from "./connect.ts";
 import { UsageError } from "./errors.ts";
+import { withRetries } from "./retrying.ts";
 
 export async function asOperator(
   deployment: Deployment,

@@ -1,6 +1,5 @@
 // All that the command prints goes through here, so that users' text cannot steer a terminal.
 import { stripVTControlCharacters, styleText } from "node:util";
-import { Option } from "commander";
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
 import { STATE_WORDS, TONES, type Tone } from "../shared/report/status/states.ts";
@@ -9,13 +8,6 @@ import { STATE_WORDS, TONES, type Tone } from "../shared/report/status/states.ts
 const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 
 export const plain = (text: string): string => text.replace(UNSAFE, (found) => (/\s/.test(found) ? " " : "\uFFFD"));
-
-export const outputOption = (): Option =>
-  new Option("-o, --output <format>", "how to print").choices(["text", "json"]).default("text");
-
-/** One of the options that say which deployment or sandbox is meant. */
-export const targetOption = (flags: string, help: string, variable: string): Option =>
-  new Option(flags, help).env(variable).helpGroup("Which Joinery:");
 
 /** The same characters as escapes, which JSON and quoted YAML read back unchanged. */
 export const escaped = (text: string): string =>

@@ -4,11 +4,10 @@ import type { Cluster } from "../../shared/api/cluster.ts";
 import type { Ports } from "../../shared/reconcile/ports.ts";
 import { registered } from "../cluster/entries.ts";
 import type { DiscoveryFlags } from "../cluster/discovery.ts";
-import { collect } from "../cluster/flags.ts";
 import { connect, withConnectOptions, type ConnectOptions } from "../connect.ts";
 import { UsageError } from "../errors.ts";
 import { asOperator, confirm } from "../operator.ts";
-import { outputOption } from "../terminal.ts";
+import { collect, outputOption } from "../options.ts";
 
 export type Options = ConnectOptions &
   DiscoveryFlags & { output: "text" | "json"; yes?: true; dryRun?: true; skip?: string[] };

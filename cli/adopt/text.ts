@@ -1,4 +1,5 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
+import { nameIn } from "../../shared/api/resource-id.ts";
 import { kindOf } from "../../shared/model/kinds/kinds.ts";
 import type { AdoptionProblem, Survey } from "../../shared/reconcile/operator/adopt.ts";
 import { agentPoolWords, counted, dollars, MORE_THAN_POOLS } from "../../shared/report/words.ts";
@@ -56,7 +57,7 @@ export function planText({ cluster, claims, refusals, leftovers, agentPools }: A
     node,
     size,
     `${dollars(pricePerHour)}/h`,
-    `${nounOf(machineID)} ${machineID.split("/").at(-1)}`,
+    `${nounOf(machineID)} ${nameIn(machineID)}`,
     toTag.map(nounOf).join(", ") || "nothing",
   ]);
   const lead =

@@ -8,12 +8,13 @@ import { readCatalog } from "../../shared/azure/region.ts";
 import { sendBySdk } from "../../shared/azure/sdk.ts";
 import type { Blobs } from "../../shared/reconcile/ports.ts";
 import { counted } from "../../shared/util/figures.ts";
-import { retrying } from "../adopt/retrying.ts";
-import { connectToSandbox } from "../connect.ts";
+import { azLogin, connectToSandbox } from "../connect.ts";
 import { UsageError } from "../errors.ts";
+import { outputOption } from "../options.ts";
 import { pricedCatalog } from "../plan/pools.ts";
+import { retrying } from "../retrying.ts";
 import { trustSandbox } from "../sandbox/file.ts";
-import { outputOption, print, printError } from "../terminal.ts";
+import { print, printError } from "../terminal.ts";
 import { keepCatalog } from "./cache.ts";
 
 interface Options {
@@ -78,8 +79,6 @@ async function asUser() {
       throw new UsageError(`Install the Azure CLI and run az login first. az account show said: ${stderr.trim()}`);
     },
   );
-  // Never a default chain, which could sign in as someone else.
-  const { AzureCliCredential } = await import("@azure/identity");
   const { JOINERY_ARM_URL: armUrl, JOINERY_PRICES_URL: pricesUrl } = process.env;
-  return { credential: new AzureCliCredential(), armUrl, pricesUrl, subscriptionID: stdout.trim() };
+  return { credential: await azLogin(), armUrl, pricesUrl, subscriptionID: stdout.trim() };
 }

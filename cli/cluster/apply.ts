@@ -10,9 +10,9 @@ import { isFields } from "../manifests/documents.ts";
 import { checkMachines, chooseAksNodes } from "./aks-nodes.ts";
 import { changesBetween, type Change } from "./diff.ts";
 import { discover } from "./discovery.ts";
+import { checkedEntry, scopeOf, type Draft } from "./draft.ts";
 import { checkNoTwin, readAll } from "./entries.ts";
 import { RECORDED, unknownField, type FileEntry } from "./file.ts";
-import { checkedEntry, scopeOf, type Draft } from "./flags.ts";
 
 /** What a file leaves as it is by not naming it. Any other setting goes back to its default. */
 const KEPT = ["mode", "uid", "server", "ca", "access", "aksID", "aksNodes", "podSubnet", "defaults"] as const;

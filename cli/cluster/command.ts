@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Command } from "commander";
 import { stringify } from "yaml";
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { removeCluster } from "../../shared/reconcile/operator/remove-cluster.ts";
@@ -6,13 +6,15 @@ import { addCluster, updateCluster } from "../../shared/reconcile/store/registry
 import { azurePorts, connect, withConnectOptions, type ConnectOptions } from "../connect.ts";
 import { UsageError } from "../errors.ts";
 import { NO_CLUSTERS } from "../inspect/status-text.ts";
-import { framedTable, outputOption, plain, print, printFile, printJson } from "../terminal.ts";
+import { collect, outputOption } from "../options.ts";
+import { framedTable, plain, print, printFile, printJson } from "../terminal.ts";
 import { checkMachines, chooseAksNodes } from "./aks-nodes.ts";
 import { apply } from "./apply-command.ts";
 import { discover, rediscover, type DiscoveryFlags } from "./discovery.ts";
+import { scopeWords } from "./draft.ts";
 import { checkNoTwin, find, readAll, registered } from "./entries.ts";
 import { fileOf } from "./file.ts";
-import { addFieldOptions, applyFlags, changesAnyField, collect, NO_ACCESS, scopeText, type Flags } from "./flags.ts";
+import { addFieldOptions, applyFlags, changesAnyField, NO_ACCESS, type Flags } from "./flags.ts";
 import { chartMustChange, helmFor, knownValues } from "./helm.ts";
 import { switchPause } from "./pause.ts";
 
@@ -37,7 +39,7 @@ export function clusterCommand(): Command {
   ]);
   addFieldOptions(discovering(adding), { removals: false }).action(add);
 
-  const listed = outputOption().choices(["text", "json", "yaml"]);
+  const listed = outputOption(["text", "json", "yaml"]);
   subcommand("list", "Show the registered clusters", ["list", "list -o yaml > clusters.yaml"], listed).action(list);
 
   subcommand("apply", "Add and change clusters to match a file; it removes none", [
@@ -53,7 +55,7 @@ export function clusterCommand(): Command {
     .option("--kubeconfig <file>", "your own kubeconfig, for the entries that name a context; it is not stored")
     .action(apply);
 
-  const asFile = new Option("-o, --output <format>", "how to print").choices(["yaml", "json"]).default("yaml");
+  const asFile = outputOption(["yaml", "json"]);
   subcommand("values <name>", "Print a cluster's Helm values", ["values prod > prod.yaml"], asFile).action(values);
   subcommand("helm <name>", "Print the Helm command that installs or upgrades its chart", ["helm prod"]).action(helm);
 
@@ -105,7 +107,7 @@ async function add(name: string, options: Options): Promise<void> {
 
 function clusterTable({ clusters }: { clusters: Cluster[] }): string {
   const rows = clusters.map(({ name, mode, pausedAt, access, server, defaults, scopes, caps }) => {
-    const places = scopes.map((scope) => scopeText(scope) + (scope.retired ? " (retired)" : ""));
+    const places = scopes.map(scopeWords);
     const limits = [
       caps.nodes !== undefined && `${caps.nodes} nodes`,
       caps.pricePerHour !== undefined && `$${caps.pricePerHour}/h`,

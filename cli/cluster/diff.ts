@@ -2,7 +2,7 @@ import type { Cluster } from "../../shared/api/cluster.ts";
 import { digest } from "../../shared/util/digest.ts";
 import { isFields } from "../manifests/documents.ts";
 import { paint } from "../terminal.ts";
-import { scopeText, type Draft } from "./flags.ts";
+import { scopeWords, type Draft } from "./draft.ts";
 
 /** One field, or one item of a list. */
 export interface Change {
@@ -13,9 +13,7 @@ export interface Change {
 
 const inWords = ({ scopes, ...rest }: Draft): Draft => ({
   ...rest,
-  scopes: (scopes as Cluster["scopes"] | undefined)?.map(
-    (each) => scopeText(each) + (each.retired ? " (retired)" : ""),
-  ),
+  scopes: (scopes as Cluster["scopes"] | undefined)?.map(scopeWords),
 });
 
 function compare(field: string, from: unknown, to: unknown): Change[] {

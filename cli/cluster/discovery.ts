@@ -6,7 +6,7 @@ import { KubeClient } from "../../shared/kube/client.ts";
 import { kubeOver } from "../../shared/kube/kube.ts";
 import type { Deployment } from "../connect.ts";
 import { UsageError } from "../errors.ts";
-import type { Draft } from "./flags.ts";
+import type { Draft } from "./draft.ts";
 
 export interface DiscoveryFlags {
   aks?: string;

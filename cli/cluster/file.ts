@@ -7,7 +7,7 @@ import { UsageError } from "../errors.ts";
 import { checkedBy } from "../manifests/checked.ts";
 import { documentsIn, isFields, withoutNulls } from "../manifests/documents.ts";
 import type { SourceFile } from "../manifests/files.ts";
-import { scopeText, type Draft } from "./flags.ts";
+import { scopeText, type Draft } from "./draft.ts";
 
 /** What other commands record in an entry, and which. A file neither sets nor clears these. */
 export const RECORDED = {
@@ -63,8 +63,8 @@ export function unknownField(path: string, known: string[]): string {
 function entryOf(value: unknown, file: string, index: number): FileEntry {
   const given = withoutNulls(value);
   const where = `${file}: ${isFields(given) && typeof given.name === "string" ? `cluster ${given.name}` : `clusters[${index}]`}`;
-  const stranger = Object.keys(isFields(given) ? given : {}).find((key) => !FIELD_NAMES.includes(key));
-  if (stranger) throw new UsageError(`${where}: ${unknownField(stranger, FIELD_NAMES)}`);
+  const unknown = Object.keys(isFields(given) ? given : {}).find((key) => !FIELD_NAMES.includes(key));
+  if (unknown) throw new UsageError(`${where}: ${unknownField(unknown, FIELD_NAMES)}`);
   const { context, scopes = [], ...fields } = checkedBy<z.infer<typeof outline>>(outline, given, where);
   const live = scopes.flatMap((scope) => (typeof scope === "string" ? scope : scope.retired ? [] : scopeText(scope)));
   return { name: fields.name, where, context, fields: { ...fields, scopes: live } };
@@ -78,8 +78,8 @@ export function entriesIn(files: SourceFile[]): FileEntry[] {
       if (!isFields(value) || !Array.isArray(value.clusters))
         throw new UsageError(`${where}: it needs a list named clusters, as \`joinery cluster list -o yaml\` prints.`);
       // Keys that start with x- are for anchors, as in a Compose file.
-      const stranger = Object.keys(value).find((key) => key !== "clusters" && !key.startsWith("x-"));
-      if (stranger) throw new UsageError(`${where}: ${stranger} is not a field. Settings go in each cluster.`);
+      const unknown = Object.keys(value).find((key) => key !== "clusters" && !key.startsWith("x-"));
+      if (unknown) throw new UsageError(`${where}: ${unknown} is not a field. Settings go in each cluster.`);
       return value.clusters.map((entry, index) => entryOf(entry, file.name, index));
     });
   });

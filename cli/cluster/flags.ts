@@ -1,14 +1,13 @@
 // The flags of `cluster add` and `cluster update`, and how they edit a registry entry.
 import { Option, type Command } from "commander";
-import type { z } from "zod";
-import { clusterSchema, type Cluster, type Scope } from "../../shared/api/cluster.ts";
+import type { Cluster } from "../../shared/api/cluster.ts";
 import { sameId } from "../../shared/api/resource-id.ts";
 import { UsageError } from "../errors.ts";
 import { readTextSync } from "../manifests/files.ts";
+import { collect } from "../options.ts";
 import { parseSpread } from "../plan/spread.ts";
+import { checkedEntry, defaultsOf, scopeOf, scopeText, secretUrlOf, type Draft, type Naming } from "./draft.ts";
 
-/** A registry entry that has not been checked yet. */
-export type Draft = Record<string, unknown>;
 export type Flags = Record<string, unknown>;
 
 interface Field {
@@ -101,18 +100,6 @@ const GROUPS: Record<string, Field[]> = {
 };
 const FIELDS = Object.values(GROUPS).flat();
 
-export function scopeOf(text: string): Scope {
-  const [subscriptionID, resourceGroup, extra] = text
-    .replace(/^\/subscriptions\/(.*)\/resourceGroups\//i, "$1/")
-    .split("/");
-  if (!subscriptionID || !resourceGroup || extra !== undefined) {
-    throw new UsageError(`The scope "${text}" must be SUBSCRIPTION_ID/RESOURCE_GROUP.`);
-  }
-  return { subscriptionID, resourceGroup };
-}
-
-export const scopeText = ({ subscriptionID, resourceGroup }: Scope) => `${subscriptionID}/${resourceGroup}`;
-
 const LISTS = [
   {
     path: "scopes",
@@ -138,7 +125,6 @@ const LISTS = [
 ];
 
 const keyOf = (flag: string) => new Option(flag).attributeName();
-export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function addFieldOptions(command: Command, { removals }: { removals: boolean }): Command {
   for (const [heading, fields] of Object.entries(GROUPS)) {
@@ -187,37 +173,10 @@ export function applyFlags(base: Draft, flags: Flags): Cluster {
   return checkedEntry(draft, flagFor);
 }
 
-/** What the user calls the field at a path. */
-type Naming = (path: PropertyKey[]) => string;
-
 const flagFor: Naming = (path) =>
   FIELDS.find((each) => each.path === path.join("."))?.flag.split(" ")[0] ??
   LISTS.find((list) => list.path === path[0])?.add ??
   path.join(".");
-
-const secretUrlOf = (draft: Draft) => (draft.access as Draft | undefined)?.secretUrl;
-const defaultsOf = (draft: Draft, naming: Naming) =>
-  checked(clusterSchema.pick({ defaults: true }), draft, naming).defaults;
-const unique = (items: string[]) =>
-  [...Map.groupBy(items, (item) => item.toLowerCase()).values()].map(([first]) => first!);
-
-/** Completes an entry, and holds it to the rules that are the same for flags and files. */
-export function checkedEntry(draft: Draft, naming: Naming = (path) => path.join(".")): Cluster {
-  const secretUrl = secretUrlOf(draft);
-  const access = secretUrl === undefined ? { kind: "entra" } : { kind: "kubeconfig", secretUrl };
-  const scopes = unique([...(draft.scopes as Scope[]), defaultsOf(draft, naming)].map(scopeText)).map(scopeOf);
-  const cluster = checked(clusterSchema, { ...draft, access, scopes }, naming);
-  if (secretUrl === undefined && !cluster.aksID)
-    throw new UsageError(`${naming(["access", "secretUrl"])} is needed, since it is not an AKS cluster.`);
-
-  // Entries are printed, and kept in Git.
-  const holdsKey = (["ca", "sshPublicKey"] as const).find((key) => cluster[key]?.includes("PRIVATE KEY"));
-  if (holdsKey) throw new UsageError(`${naming([holdsKey])} holds a private key. Give only the public part.`);
-  const addresses = { server: cluster.server, "access.secretUrl": secretUrl as string | undefined };
-  const [holdsPassword] = Object.entries(addresses).find(([, url]) => URL.parse(url ?? "")?.password) ?? [];
-  if (holdsPassword) throw new UsageError(`${naming(holdsPassword.split("."))} holds a password. Leave that out.`);
-  return cluster;
-}
 
 export const NO_ACCESS = "Say how the app signs in: --aks ID for Entra, or --kubeconfig-secret URL.";
 
@@ -237,13 +196,4 @@ function edited(items: string[], list: (typeof LISTS)[number], flags: Flags, def
   }
   const all = [...items, ...(isScopes ? [defaultScope] : []), ...given(list.add)];
   return all.filter((item, index) => !has(removed, item) && !has(all.slice(0, index), item));
-}
-
-function checked<T>(schema: z.ZodType<T>, draft: Draft, naming: Naming): T {
-  const result = schema.safeParse(draft, { reportInput: true });
-  if (result.success) return result.data;
-  const problems = result.error.issues.map(({ path, message, input }) =>
-    input === undefined ? `${naming(path)} is needed` : `${naming(path)}: ${message}`,
-  );
-  throw new UsageError(`${problems.join("; ")}.`);
 }

@@ -8,7 +8,8 @@ import {
 import type { Blobs } from "../../shared/reconcile/ports.ts";
 import { connect, withConnectOptions, type ConnectOptions } from "../connect.ts";
 import { UsageError } from "../errors.ts";
-import { outputOption, print } from "../terminal.ts";
+import { outputOption } from "../options.ts";
+import { print } from "../terminal.ts";
 import { readCommitments } from "./file.ts";
 import { commitmentsText } from "./text.ts";
 

@@ -6,7 +6,8 @@ import { location } from "../../shared/api/schema.ts";
 import { UsageError } from "../errors.ts";
 import { checkedBy } from "../manifests/checked.ts";
 import { readFiles } from "../manifests/files.ts";
-import { printFile, printJson, printNotes, targetOption } from "../terminal.ts";
+import { outputOption, targetOption } from "../options.ts";
+import { printFile, printJson, printNotes } from "../terminal.ts";
 import { selectingIn } from "./selectors.ts";
 import { LIST_COMMAND, poolsOfAks, sourcesIn, type Sources } from "./sources.ts";
 import { manifestsText, reportText, type ImportReport } from "./text.ts";
@@ -44,7 +45,7 @@ export const importCommand = (): Command =>
     .addOption(new Option("--kubeconfig <file>", "another kubeconfig for that").implies({ fromCluster: true }))
     .addOption(new Option("--context <name>", "the context to use in it").implies({ fromCluster: true }))
     .addOption(targetOption("--sandbox <dir>", "a running sandbox, as Azure and the cluster", "JOINERY_SANDBOX"))
-    .addOption(new Option("-o, --output <format>", "how to print").choices(["yaml", "json"]).default("yaml"))
+    .addOption(outputOption(["yaml", "json"]))
     .addHelpText("after", HELP)
     .action(run);
 

@@ -37,13 +37,12 @@ export function sourcesIn(files: SourceFile[]): Sources {
 export async function poolsOfAks(aksID: string, sandbox: string | undefined): Promise<PoolList> {
   if (resourceTypeOf(aksID) !== "microsoft.containerservice/managedclusters")
     throw new UsageError(`--aks ${aksID}: not the ID of an AKS cluster. az aks show --query id prints it.`);
-  const [{ sendBySdk }, { connectToSandbox }, { AzureCliCredential }] = await Promise.all([
+  const [{ sendBySdk }, { azLogin, connectToSandbox }] = await Promise.all([
     import("../../shared/azure/sdk.ts"),
     import("../connect.ts"),
-    import("@azure/identity"),
   ]);
   const ask = sendBySdk(
-    sandbox ? connectToSandbox(sandbox) : { credential: new AzureCliCredential(), armUrl: process.env.JOINERY_ARM_URL },
+    sandbox ? connectToSandbox(sandbox) : { credential: await azLogin(), armUrl: process.env.JOINERY_ARM_URL },
   );
   const region = await readLocation(ask, { operation: "getAksCluster", path: aksID });
   const pools =

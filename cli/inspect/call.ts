@@ -1,8 +1,9 @@
 // How commands call the app's status API.
 import { Command, Option } from "commander";
 import { UsageError } from "../errors.ts";
+import { outputOption, targetOption } from "../options.ts";
 import { startCure, trustSandbox } from "../sandbox/file.ts";
-import { outputOption, plain, targetOption } from "../terminal.ts";
+import { plain } from "../terminal.ts";
 
 export interface AskOptions {
   url?: string;

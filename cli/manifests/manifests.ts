@@ -1,7 +1,7 @@
 import { capacityBufferSchema } from "../../shared/api/resources/capacity-buffer.ts";
-import { KINDS, type Kinds } from "../../shared/api/kinds.ts";
+import { isClassKind, KINDS, type Kinds } from "../../shared/api/kinds.ts";
 import type { LimitRange, ObjectMeta, RuntimeClass } from "../../shared/api/core/kubernetes.ts";
-import { aksNodeClassSchema, azureNodeClassSchema } from "../../shared/api/resources/node-class.ts";
+import { aksNodeClassSchema, azureNodeClassSchema, type NodeClass } from "../../shared/api/resources/node-class.ts";
 import { nodeOverlaySchema } from "../../shared/api/resources/node-overlay.ts";
 import { nodePoolSchema } from "../../shared/api/resources/node-pool.ts";
 import { provisioningRequestSchema } from "../../shared/api/resources/provisioning-request.ts";
@@ -12,6 +12,7 @@ import { checkedBy } from "./checked.ts";
 import { documentsIn, isFields, listItems, withoutNulls, type Fields } from "./documents.ts";
 import type { SourceFile } from "./files.ts";
 import { applyOthers, type Other } from "./other-kinds.ts";
+import { groupOf } from "./pod-makers.ts";
 import { BUILT_IN_SCHEMAS } from "./schemas.ts";
 import { upgraded } from "./upgrade.ts";
 import type { Workload } from "./workload.ts";
@@ -101,6 +102,10 @@ function* inParts(files: SourceFile[]): Generator<SourceFile> {
   for (const file of files) yield* file.parts?.() ?? [file];
 }
 
+/** The class that a pool names, if the input has it. */
+export const classNamed = (objects: Objects, { kind, name }: { kind: string; name: string }): NodeClass | undefined =>
+  isClassKind(kind) ? objects[kind].find(({ metadata }) => metadata.name === name) : undefined;
+
 /** An object that the input left out. */
 export const withDefaults = <K extends ReadKind>(kind: K, name: string, spec: Fields) =>
   checked(kind, { kind, metadata: { name }, spec }, "By default", 0) as Objects[K][number];
@@ -116,7 +121,7 @@ function kindOf(name: string, apiVersion: unknown, where: string): ReadKind | un
   }
   const expected = API_VERSIONS[name as ReadKind].apiVersion;
   if (typeof apiVersion !== "string") throw new UsageError(`${where}: apiVersion is required; use ${expected}`);
-  const [group, expectedGroup] = [apiVersion, expected].map((text) => text.split("/").slice(0, -1).join());
+  const [group, expectedGroup] = [apiVersion, expected].map(groupOf);
   if (apiVersion === expected || OLDER_VERSIONS[name] === apiVersion) return name as ReadKind;
   if (group !== expectedGroup && group?.includes(".")) return undefined;
   throw new UsageError(`${where}: apiVersion: ${name} is not served as ${apiVersion}; use ${expected}`);

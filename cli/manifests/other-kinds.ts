@@ -6,7 +6,7 @@ import { UsageError } from "../errors.ts";
 import { checkedBy } from "./checked.ts";
 import { withoutNulls, type Fields } from "./documents.ts";
 import type { Workload } from "./workload.ts";
-import { at, groupOf, POD_MAKERS, probablyMakesPods, SCALERS } from "./pod-makers.ts";
+import { at, groupKindOf, POD_MAKERS, probablyMakesPods, SCALERS } from "./pod-makers.ts";
 import { BUILT_IN_SCHEMAS } from "./schemas.ts";
 
 /** An object of a kind that has no schema here. */
@@ -17,7 +17,6 @@ export interface Other {
 
 type Objects = Record<"Deployment" | "StatefulSet" | "ReplicaSet" | "made", Workload[]> & { Pod: Pod[] };
 
-const kindOf = (object: Fields) => `${String(object.kind)}.${groupOf(object)}`;
 const textAt = (object: Fields, path: string) => {
   const value = at(object, path);
   return typeof value === "string" ? value : undefined;
@@ -31,7 +30,7 @@ export function applyOthers(given: Other[], objects: Objects, notes: string[]): 
   // In a dump, what a controller has made is there already.
   const isDump = objects.Pod.some(({ metadata }) => metadata.uid);
   const hasRun = (object: Fields) => isDump && at(object, "metadata.uid") !== undefined;
-  const latest = new Map(given.map((other) => [kindOf(other.object) + titleOf(other.object), other]));
+  const latest = new Map(given.map((other) => [groupKindOf(other.object) + titleOf(other.object), other]));
   const others = [...latest.values()].filter(({ object }) => !hasRun(object));
   const workloads = new Map<string, Workload>(
     [...objects.Deployment, ...objects.StatefulSet, ...objects.ReplicaSet].map((each) => [
@@ -70,7 +69,7 @@ export function applyOthers(given: Other[], objects: Objects, notes: string[]): 
 
 /** None unless all of its pods can be told. */
 function madeBy({ object, where }: Other, workloads: Map<string, Workload>): Workload[] {
-  const maker = POD_MAKERS.get(kindOf(object));
+  const maker = POD_MAKERS.get(groupKindOf(object));
   if (!maker) return [];
   const whole = withoutNulls(object) as Fields;
   // A Rollout may take over a Deployment's template, and then its pods.
@@ -99,7 +98,7 @@ function madeBy({ object, where }: Other, workloads: Map<string, Workload>): Wor
 
 /** Whether the object is an autoscaler whose workload is in the input. */
 function scale({ object, where }: Other, workloads: Map<string, Workload>): boolean {
-  const fields = SCALERS.get(kindOf(object));
+  const fields = SCALERS.get(groupKindOf(object));
   const [kind = "Deployment", name] = ["kind", "name"].map((key) => textAt(object, `spec.scaleTargetRef.${key}`));
   const target = workloads.get(`${kind} ${namespaceIn(object)}/${name}`);
   if (!fields || !target) return false;

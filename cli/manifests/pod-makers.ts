@@ -3,14 +3,14 @@ import { LABEL, NVIDIA_GPU } from "../../shared/api/names.ts";
 import { isFields, type Fields } from "./documents.ts";
 
 /** Equal pods. Nothing here has been checked yet. */
-export interface PodSet {
+interface PodSet {
   /** Is added to the object's name. */
   role?: unknown;
   template: unknown;
   count: unknown;
 }
 
-export interface PodMaker {
+interface PodMaker {
   /** The workload that its pods behave like. */
   like: "Deployment" | "StatefulSet" | "Job";
   sets(spec: unknown, object: Fields): PodSet[];
@@ -144,7 +144,9 @@ export const SCALERS = new Map([
   ["ScaledObject.keda.sh", { least: "minReplicaCount", most: "maxReplicaCount" }],
 ]);
 
-export const groupOf = ({ apiVersion }: Fields): string => String(apiVersion).split("/").slice(0, -1).join();
+export const groupOf = (apiVersion: unknown): string => String(apiVersion).split("/").slice(0, -1).join();
+
+export const groupKindOf = ({ kind, apiVersion }: Fields): string => `${String(kind)}.${groupOf(apiVersion)}`;
 
 /** Their objects describe or judge pods, and make none. */
 const MAKE_NONE = /^$|^(apiextensions|admissionregistration|autoscaling|metrics)\.k8s\.io$|kyverno|gatekeeper|^kueue\./;
@@ -159,11 +161,11 @@ function hasSign(value: unknown): boolean {
 }
 
 export function probablyMakesPods(object: Fields): boolean {
-  const id = `${String(object.kind)}.${groupOf(object)}`;
+  const id = groupKindOf(object);
   return (
     POD_MAKERS.has(id) ||
     SCALERS.has(id) ||
     DEPLOYERS.test(id) ||
-    (!MAKE_NONE.test(groupOf(object)) && hasSign(object.spec))
+    (!MAKE_NONE.test(groupOf(object.apiVersion)) && hasSign(object.spec))
   );
 }

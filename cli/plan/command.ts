@@ -7,8 +7,9 @@ import { UsageError } from "../errors.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
 import { readManifests } from "../manifests/kustomize.ts";
 import { parseManifests, type Manifests } from "../manifests/manifests.ts";
+import { outputOption } from "../options.ts";
 import { print } from "../terminal.ts";
-import { hasClaims } from "./devices.ts";
+import { hasResourceClaims } from "./devices.ts";
 import { planManifests, type PlanResult, type PlanSettings } from "./result.ts";
 import { parseSpread } from "./spread.ts";
 import { planTable } from "./table.ts";
@@ -56,7 +57,7 @@ export function planCommand(): Command {
     )
     .option("--default-spread <rules>", "kube-scheduler's default spread, as KEY=SKEW[:DoNotSchedule],...", parseSpread)
     .addOption(new Option("--aks-nodes <kind>", "what an AKSNodeClass makes").choices(AKS_NODES).default("agent-pools"))
-    .addOption(new Option("-o, --output <format>", "how to print the plan").choices(["table", "json"]).default("table"))
+    .addOption(outputOption(["table", "json"]))
     .addHelpText("after", EXAMPLES)
     .action(run);
 }
@@ -72,7 +73,7 @@ async function run(options: Options): Promise<void> {
   await addImages([manifests], options.image);
   const { nodeCost, preferencePolicy, minValuesPolicy, defaultSpread, aksNodes } = options;
   const commitments = await readCommitments(options.commitments);
-  const compileSelector = hasClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
+  const compileSelector = hasResourceClaims(manifests.objects) ? await loadSelectorCompiler() : undefined;
   const settings = {
     commitments,
     compileSelector,

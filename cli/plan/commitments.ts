@@ -1,5 +1,4 @@
 // Commitments for manifests, which may not say in which subscription their nodes would be.
-import { isClassKind } from "../../shared/api/kinds.ts";
 import type { NodePool } from "../../shared/api/resources/node-pool.ts";
 import type { Catalog } from "../../shared/catalog/types.ts";
 import { billedVm, type Place } from "../../shared/commitments/billed-vms.ts";
@@ -8,11 +7,10 @@ import { balanceAt, coverEach } from "../../shared/commitments/cover.ts";
 import { vmOfNode } from "../../shared/model/machines/commitments.ts";
 import { poolOffersOf } from "../../shared/scheduling/supply/offers.ts";
 import type { PlanCommitments, PlanPool } from "../../shared/scheduling/types.ts";
-import type { Objects } from "../manifests/manifests.ts";
+import { classNamed, type Objects } from "../manifests/manifests.ts";
 
 export function placeOfPool({ spec }: NodePool, objects: Objects, location: string): Place {
-  const { kind, name } = spec.template.spec.nodeClassRef;
-  const found = isClassKind(kind) ? objects[kind].find(({ metadata }) => metadata.name === name) : undefined;
+  const found = classNamed(objects, spec.template.spec.nodeClassRef);
   const { subscriptionID, resourceGroup } = found?.kind === "AzureNodeClass" ? found.spec : {};
   const group = resourceGroup ? `/resourceGroups/${resourceGroup}` : "";
   return { location, scope: subscriptionID && `/subscriptions/${subscriptionID}${group}`.toLowerCase() };

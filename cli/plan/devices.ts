@@ -18,7 +18,7 @@ const NVIDIA_CLASSES = Object.entries({ "gpu.nvidia.com": "gpu", "mig.nvidia.com
   },
 );
 
-export const hasClaims = ({ ResourceClaim, ResourceClaimTemplate }: Objects): boolean =>
+export const hasResourceClaims = ({ ResourceClaim, ResourceClaimTemplate }: Objects): boolean =>
   ResourceClaim.length + ResourceClaimTemplate.length > 0;
 
 /** The plan's pods have UIDs that are made from their names. */

@@ -20,7 +20,7 @@ import { cached } from "../../shared/util/memo.ts";
 import { UsageError } from "../errors.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import { imageOf } from "../manifests/images.ts";
-import { withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
+import { classNamed, withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
 
 interface Assumed {
   learnt?: Record<string, Resources>;
@@ -107,9 +107,8 @@ type Settings = { nodeClass: NodeClass; kubelet: KubeletSettings; image?: Image 
 function settingsOf(pool: NodePool, objects: Objects, notes: string[], images: Manifests["images"]): Settings {
   if (pool.spec.replicas !== undefined) return { problem: "it has replicas, so it does not grow for pods." };
   const { kind, name } = pool.spec.template.spec.nodeClassRef;
-  const isKnown = isClassKind(kind);
-  const written = isKnown ? objects[kind].find(({ metadata }) => metadata.name === name) : undefined;
-  const found = written ?? (isKnown ? withDefaults(kind, name, {}) : undefined);
+  const written = classNamed(objects, { kind, name });
+  const found = written ?? (isClassKind(kind) ? withDefaults(kind, name, {}) : undefined);
   const { kubelet, problems } = poolSettings(pool, found);
   if (problems.length > 0) return { problem: problems.join("; ") };
   if (!found || !kubelet) return { problem: `its class is of kind ${kind}; use AzureNodeClass or AKSNodeClass.` };

@@ -139,7 +139,7 @@ export function planManifests(
     ...(buffers.length > 0 && { buffers }),
     ...(first && { provisioningRequests: first.results }),
     unschedulable: unschedulable.map(({ pod, reason }) => ({ pod: idOf(pod), reason })),
-    pricePerHour: rounded(claims.reduce((sum, claim) => sum + claim.offering.price, 0)),
+    pricePerHour: rounded(sumOf(claims, ({ offering }) => offering.price)),
     presentPricePerHour: present && rounded(present),
     uncoveredPerHour: uncovered && rounded(sumOf(uncovered, Number)),
     commitments: commitments && usesOf(commitments, claims),

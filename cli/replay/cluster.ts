@@ -13,9 +13,9 @@ import type { Stored } from "../../sandbox/simulate/kube/server.ts";
 import { UsageError } from "../errors.ts";
 import type { CatalogRows } from "../manifests/catalog-files.ts";
 import { imageOf } from "../manifests/images.ts";
-import { withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
+import { classNamed, withDefaults, type Manifests, type Objects } from "../manifests/manifests.ts";
 import { admissionBy } from "../plan/admission.ts";
-import { hasClaims } from "../plan/devices.ts";
+import { hasResourceClaims } from "../plan/devices.ts";
 import { poolsFrom, pricedCatalog } from "../plan/pools.ts";
 import { playable } from "./templates.ts";
 
@@ -32,7 +32,7 @@ export interface PreparedCluster {
 
 export function clusterFrom({ objects, images, notes: earlier }: Manifests, rows: CatalogRows): PreparedCluster {
   const notes = [...earlier];
-  if (hasClaims(objects))
+  if (hasResourceClaims(objects))
     notes.push("A replay leaves out resourceClaims. Give such pods' GPUs in the gpus column of --demand.");
   if (objects.ProvisioningRequest.length > 0)
     notes.push(
@@ -92,9 +92,8 @@ function asWritten(object: Stored): Stored {
 }
 
 function classOf({ spec }: NodePool, objects: Objects): NodeClass {
-  const { name } = spec.template.spec.nodeClassRef;
-  const kind = spec.template.spec.nodeClassRef.kind as NodeClass["kind"];
-  return objects[kind].find(({ metadata }) => metadata.name === name) ?? withDefaults(kind, name, {});
+  const ref = spec.template.spec.nodeClassRef;
+  return classNamed(objects, ref) ?? withDefaults(ref.kind as NodeClass["kind"], ref.name, {});
 }
 
 /** Keeps what decides a node's sizes and room, and joins by kubeadm in the simulated subscription. */

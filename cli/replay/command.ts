@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DAY_S } from "../../shared/report/demand/rows.ts";
-import { catalogOptions, chooseCatalog } from "../catalog/choose.ts";
+import { catalogOptions, chooseCatalog, type CatalogFlags } from "../catalog/choose.ts";
 import { commitmentsOption, readCommitments } from "../commitments/file.ts";
 import { UsageError } from "../errors.ts";
 import { appOptions, type AskOptions } from "../inspect/call.ts";
@@ -10,8 +10,9 @@ import { checkWritable, writeText } from "../manifests/files.ts";
 import { addImages, imageOption } from "../manifests/images.ts";
 import { readManifests } from "../manifests/kustomize.ts";
 import { parseManifests } from "../manifests/manifests.ts";
+import { outputOption } from "../options.ts";
 import { dropUnstatedDisks } from "../plan/unstated-disks.ts";
-import { outputOption, print } from "../terminal.ts";
+import { print } from "../terminal.ts";
 import { builtInDay } from "./built-in-day.ts";
 import { chartPage, clockTime } from "./chart.ts";
 import { clusterFrom } from "./cluster.ts";
@@ -22,16 +23,13 @@ import { replay, type Side } from "./replay.ts";
 import { sideName } from "./summary.ts";
 import { progressBar, replayText } from "./text.ts";
 
-interface Options extends AskOptions {
+interface Options extends AskOptions, CatalogFlags {
   filename?: string[];
   compare?: string[];
   demand?: string;
   saveDemand?: string;
   chart?: string;
   commitments?: string;
-  skus?: string;
-  prices?: string;
-  region?: string;
   image?: string[];
   hours?: number;
   seed: number;

@@ -17,7 +17,7 @@ export function commitmentsForDay(all: Commitment[], { objects }: Manifests, day
   return usableCommitments(all, setting, day.notes).map(({ scopes, startsAtMs, expiresAtMs, ...rest }) => rest);
 }
 
-export interface InvoicedHour {
+interface InvoicedHour {
   lengthS: number;
   /** In dollars. */
   uncovered: number;

@@ -34,7 +34,7 @@ export const workloadsIn = ({ Deployment, StatefulSet, ReplicaSet, Job, made }: 
   ...made,
 ];
 
-const hasClaims = ({ spec }: Workload) =>
+const hasVolumeClaims = ({ spec }: Workload) =>
   spec.volumeClaimTemplates?.length ||
   spec.template.spec.volumes?.some((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
 
@@ -42,7 +42,7 @@ const hasClaims = ({ spec }: Workload) =>
 const maySurge = (workload: Workload): boolean =>
   workload.kind === "Deployment" &&
   rollsWithSurge(workload.spec.strategy) &&
-  !hasClaims(workload) &&
+  !hasVolumeClaims(workload) &&
   !optsOutOfSurge(workload.spec.template.metadata?.annotations, workload.metadata.annotations);
 
 export function templatesFor(
@@ -85,7 +85,7 @@ export function templatesFor(
     written.filter((each) => !lenders.has(each)),
     "These workloads are left out, as the demand does not name them",
   );
-  say([...lenders].filter(hasClaims), "These workloads are played without their volumes");
+  say([...lenders].filter(hasVolumeClaims), "These workloads are played without their volumes");
   return templates;
 }
 

@@ -11,7 +11,7 @@ import {
 import { waitFor } from "../../sandbox/wait.ts";
 import { isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL } from "../../shared/api/names.ts";
-import { HOURS_PER_MONTH } from "../../shared/util/figures.ts";
+import { dollars, HOURS_PER_MONTH, sumOf } from "../../shared/util/figures.ts";
 import { TAG } from "../../shared/model/machines/machines.ts";
 import { perHour, priceOf, type Stage } from "./demo-stage.ts";
 
@@ -26,7 +26,7 @@ const general = (more?: PoolOptions) => onDemandPool({ name: "general", ...ON_AK
 const overflow = (more?: PoolOptions) => onDemandPool({ name: "overflow", nodeClass: "away", ...more });
 const BATCH_ONLY = { key: "team", value: "batch", effect: "NoSchedule" } as const;
 const spot = () => spotPool({ name: "spot", ...ON_AKS, taints: [BATCH_ONLY] });
-const billOf = (machines: AzureMachine[]) => machines.reduce((sum, machine) => sum + priceOf(machine), 0);
+const billOf = (machines: AzureMachine[]) => sumOf(machines, priceOf);
 
 const firstPods: Scene = {
   title: "Pending pods get AKS machines, chosen by price",
@@ -153,10 +153,10 @@ const scaleDown: Scene = {
     await waitFor("no VM is on its way in or out", () => azure.machines().every(({ state }) => state === "running"));
     await allRun();
     const [was, is] = [billOf(before), billOf(azure.machines())];
-    const saved = Math.round((was - is) * HOURS_PER_MONTH).toLocaleString("en-US");
+    const saved = dollars((was - is) * HOURS_PER_MONTH, 0);
     await stage.check(
       is < was,
-      `${perHour(was)} became ${perHour(is)}, which saves $${saved} a month, and every pod runs`,
+      `${perHour(was)} became ${perHour(is)}, which saves ${saved} a month, and every pod runs`,
     );
   },
 };

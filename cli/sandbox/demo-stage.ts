@@ -4,16 +4,15 @@ import { pricesIn, skusIn } from "../../sandbox/catalog/catalog.ts";
 import { operatorOf } from "../../sandbox/operator.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { buildCatalog } from "../../shared/catalog/catalog.ts";
-import type { Catalog } from "../../shared/catalog/types.ts";
-import { cached } from "../../shared/util/memo.ts";
+import { memoized } from "../../shared/util/memo.ts";
 import { paint } from "../terminal.ts";
 
 export type Stage = ReturnType<typeof stageFor>;
 
-const catalogs = new Map<string, Catalog>();
+const catalogIn = memoized((location: string) => buildCatalog(location, skusIn(location), pricesIn(location)));
 
 export function priceOf({ location, size, spot }: AzureMachine): number {
-  const { sizes } = cached(catalogs, location, () => buildCatalog(location, skusIn(location), pricesIn(location)));
+  const { sizes } = catalogIn(location);
   return sizes.find(({ name }) => name === size.name)?.prices[spot ? "spot" : "on-demand"] ?? NaN;
 }
 

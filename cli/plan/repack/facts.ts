@@ -15,7 +15,7 @@ import { emptyLedger } from "../../../shared/model/ledger/ledger.ts";
 import { byName, fullName } from "../../../shared/model/objects.ts";
 import { byMachine } from "../../../shared/reconcile/pass-state.ts";
 import { imageOf } from "../../manifests/images.ts";
-import { withDefaults, type Manifests, type Objects } from "../../manifests/manifests.ts";
+import { classNamed, withDefaults, type Manifests, type Objects } from "../../manifests/manifests.ts";
 import { targetOf } from "../buffers.ts";
 import { devicesFrom } from "../devices.ts";
 import type { PlanSettings } from "../result.ts";
@@ -108,7 +108,7 @@ function clusterFor({ Node, NodePool }: Objects, location: string, settings: Pla
       ? `/subscriptions/${subscriptionID}/resourceGroups/aks/providers/Microsoft.ContainerService/managedClusters/aks`
       : undefined,
     aksNodes,
-    scheduling: { preferencePolicy, minValuesPolicy, defaultSpread: defaultSpread },
+    scheduling: { preferencePolicy, minValuesPolicy, defaultSpread },
   };
 }
 
@@ -117,7 +117,7 @@ function classesIn(objects: Objects, notes: string[]): NodeClass[] {
   const refs = objects.NodePool.map(({ spec }) => spec.template.spec.nodeClassRef);
   return [...new Map(refs.map((ref) => [classKey(ref), ref])).values()].flatMap(({ kind, name }): NodeClass[] => {
     if (!isClassKind(kind)) return [];
-    const written = objects[kind].find(({ metadata }) => metadata.name === name);
+    const written = classNamed(objects, { kind, name });
     if (!written) notes.push(`${kind} ${name} was not given, so its defaults are used.`);
     const found = written ?? withDefaults(kind, name, {});
     if (found.kind === "AKSNodeClass") return [found];

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cloud } from "../../shared/reconcile/ports.ts";
+import type { Cloud } from "../shared/reconcile/ports.ts";
 
 const LONGEST_WAIT_MS = 5 * 60_000;
 
