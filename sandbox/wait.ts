@@ -14,3 +14,16 @@ export async function waitFor<T>(
   }
   throw new Error(`Timed out waiting until ${what}.`);
 }
+
+/** Runs `work` after a wait, and again each second for as long as it throws. It stops when the signal does. */
+export async function keepTrying(waitMs: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
+  for (let delayMs = waitMs; ; delayMs = 1000) {
+    await sleep(delayMs, undefined, { ref: false });
+    if (signal.aborted) return;
+    try {
+      return void (await work());
+    } catch {
+      continue;
+    }
+  }
+}

@@ -5,7 +5,7 @@ import { useQuota } from "./compute/quota.ts";
 import { hasFreeUnit } from "./compute/reservation-groups.ts";
 import { type Failure, Refusal } from "./refusal.ts";
 import { emitHealthEvents, emitResourceEvent } from "./services/events.ts";
-import { type Actor, type ControlOf, type CreateFault, type Instance, matches, type State } from "./state.ts";
+import { type Actor, type ControlOf, type CreateFault, type Instance, matches, type State, vmIdOf } from "./state.ts";
 import type { AzureMachine, MachineChange } from "./types.ts";
 
 /** How a create that has been accepted will turn out. */
@@ -25,8 +25,6 @@ const TYPES = {
   aksMachine: "Microsoft.ContainerService/managedClusters/agentPools/machines",
 };
 const PREEMPTED = { code: "OperationPreempted", message: "The operation was preempted by a more recent one." };
-
-export const vmIdOf = ({ providerID }: AzureMachine) => providerID.slice("azure://".length);
 
 const jittered = ({ timing, options }: State, ms: number) => ms * (1 + timing.spread * (2 * options.random() - 1));
 

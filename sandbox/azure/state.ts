@@ -1,6 +1,6 @@
 // All that the stand-in for Azure remembers.
 import { sameId } from "../../shared/api/resource-id.ts";
-import { cached } from "../../shared/util/memo.ts";
+import { memoized } from "../../shared/util/memo.ts";
 import { pricesIn, skusIn } from "../catalog/catalog.ts";
 import { Agenda } from "./agenda.ts";
 import type { PoolProperties } from "./aks/pool-body.ts";
@@ -93,12 +93,7 @@ export interface AksMachine extends Pool {
   body: { zones?: string[]; properties: Record<string, unknown> };
 }
 
-function remembered(rowsIn: (location: string) => readonly unknown[]) {
-  const known = new Map<string, readonly unknown[]>();
-  return (location: string) => cached(known, location, () => rowsIn(location));
-}
-
-const BUILT_IN_CATALOG = { skusIn: remembered(skusIn), pricesIn: remembered(pricesIn) };
+const BUILT_IN_CATALOG = { skusIn: memoized(skusIn), pricesIn: memoized(pricesIn) };
 
 /** Every map is keyed in lower case, since Azure ignores case. */
 export function createState(options: AzureOptions) {
@@ -185,6 +180,8 @@ export const instances = (state: State) => [
   ...state.pools.values(),
   ...state.aksMachines.values(),
 ];
+
+export const vmIdOf = ({ providerID }: AzureMachine) => providerID.slice("azure://".length);
 
 /** Unique within one model, and the same on every replay. */
 export const nextGuid = (state: State) => `5a4d0000-0000-4000-8000-${(++state.serial).toString(16).padStart(12, "0")}`;

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Follower } from "../../relay/follow.ts";
 import type { ObjectMeta } from "../../shared/api/core/kubernetes.ts";
 import type { KubeClient, Query } from "../../shared/kube/client.ts";
@@ -16,17 +15,4 @@ export function follow<T extends { metadata: ObjectMeta }>(
     deleted: (item) => onChange(item, true),
   });
   return follower.run(api, path, query, signal);
-}
-
-/** Runs `work` after a wait, and again each second for as long as it throws. It stops when the signal does. */
-export async function keepTrying(waitMs: number, signal: AbortSignal, work: () => Promise<unknown>): Promise<void> {
-  for (let delayMs = waitMs; ; delayMs = 1000) {
-    await sleep(delayMs, undefined, { ref: false });
-    if (signal.aborted) return;
-    try {
-      return void (await work());
-    } catch {
-      continue;
-    }
-  }
 }

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Container, ContainerStatus, Pod } from "../../shared/api/core/kubernetes.ts";
 import { ignoring, type Client, STRATEGIC } from "../http.ts";
 import { isReady } from "../simulate/kube/conditions.ts";
-import { keepTrying } from "./follow.ts";
+import { keepTrying } from "../wait.ts";
 
 /** On a pod: the seconds that it takes to stop when asked to. Its grace period cuts that short. */
 const STOP_SECONDS = "sandbox.joinery.dev/stop-seconds";

@@ -48,13 +48,13 @@ export interface Played {
 }
 
 /** Is called at the start and after every simulated minute. The world's logs then hold that minute alone. */
-export type Onlooker = (world: World, atS: number) => void;
+type Observer = (world: World, atS: number) => void;
 
 export const scopeFor = (location: string) =>
   scopeIn(DEFAULT_SCOPES[0].subscriptionID, DEFAULT_SCOPES[0].resourceGroup, location);
 
 /** Plays demand through the real triggers and pass, from an empty cluster. */
-export async function playDay(day: Day, look?: Onlooker): Promise<Played> {
+export async function playDay(day: Day, look?: Observer): Promise<Played> {
   const { location, skus, prices } = day.catalog;
   const { lengthS = DAY_S, startMs = START_MS } = day;
   const catalog = buildCatalog(location, skus, prices);

@@ -3,9 +3,9 @@ import * as build from "../../sandbox/simulate/builders.ts";
 import { SECOND } from "../../sandbox/simulate/clock.ts";
 import { isUnschedulable } from "../../sandbox/simulate/kube/conditions.ts";
 import { inOrderOfScaleDown } from "../../sandbox/simulate/kube/scale-down.ts";
-import { Rooms } from "../../sandbox/simulate/kube/scheduler/rooms.ts";
+import { NodeCache } from "../../sandbox/simulate/kube/scheduler/cache.ts";
 import { rulesFor } from "../../sandbox/simulate/kube/scheduler/rules.ts";
-import { bestRooms } from "../../sandbox/simulate/kube/scheduler/scores.ts";
+import { bestNodes } from "../../sandbox/simulate/kube/scheduler/scores.ts";
 import { Random } from "../../sandbox/simulate/random.ts";
 import { refOf } from "../../shared/api/kinds.ts";
 import { LABEL } from "../../shared/api/names.ts";
@@ -127,7 +127,7 @@ export function placementScenes(worldNow) {
     });
 
     test("each pod of a mixed workload lands on a node to which our marks give the highest score", async () => {
-      const [rooms, random] = [new Rooms(), new Random(5)];
+      const [cache, random] = [new NodeCache(), new Random(5)];
       for (let count = 0; count < 7; count++) {
         const made = await node(`mix-${count}`, {
           cpu: String(random.between(4, 9)),
@@ -135,7 +135,7 @@ export function placementScenes(worldNow) {
           labels: { [LABEL.zone]: ["one", "two", "three"][count % 3] },
           taints: [[SOFT], [SOFT, { ...SOFT, key: "example.com/old" }]][count] ?? null,
         });
-        rooms.setNode(made.metadata.name, made);
+        cache.setNode(made.metadata.name, made);
       }
       const [seen, replicas] = [new Set(), {}];
       let ties = 0;
@@ -144,14 +144,14 @@ export function placementScenes(worldNow) {
         const app = random.pick(Object.keys(MIX));
         const pods = await scale(app, (replicas[app] = (replicas[app] ?? 0) + 1), MIX[app]);
         const newest = pods.find(({ metadata }) => !seen.has(metadata.uid));
-        const rules = rulesFor(newest, rooms, undefined);
-        const open = rooms.all().filter((room) => rules.every(({ allows }) => allows(room)));
-        const best = bestRooms(newest, open, rooms).map(({ node }) => node.metadata.name);
+        const rules = rulesFor(newest, cache, undefined);
+        const open = cache.all().filter((info) => rules.every(({ allows }) => allows(info)));
+        const best = bestNodes(newest, open, cache).map(({ node }) => node.metadata.name);
 
         expect({ count, app, best }).toEqual({ count, app, best: expect.arrayContaining([newest.spec.nodeName]) });
         ties += best.length > 1;
         seen.add(newest.metadata.uid);
-        rooms.count(newest, 1);
+        cache.count(newest, 1);
       }
       expect(ties).toBeLessThan(16);
     });

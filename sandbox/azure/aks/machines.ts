@@ -6,9 +6,9 @@ import { operationHeaders, startOperation } from "../arm/operations.ts";
 import { instanceView } from "../compute/vm-document.ts";
 import { vmRoutes } from "../compute/vms.ts";
 import { indexLater } from "../graph/lag.ts";
-import { beginCreate, beginDelete, createOutcomeOf, evict, retag, vmIdOf } from "../lifecycle.ts";
+import { beginCreate, beginDelete, createOutcomeOf, evict, retag } from "../lifecycle.ts";
 import { invalid, parseBody, Refusal } from "../refusal.ts";
-import { type AksMachine, type Document, iso } from "../state.ts";
+import { iso, vmIdOf, type AksMachine, type Document } from "../state.ts";
 import { clusterOf } from "./clusters.ts";
 import { asPool, checkName, type MachineBody, readBatch, readMachine } from "./machine-body.ts";
 import {

@@ -4,7 +4,7 @@ import { operationHeaders, startOperation } from "../arm/operations.ts";
 import { groupId } from "../arm/path.ts";
 import { beginCreate, beginDelete, createOutcomeOf, notify, retag } from "../lifecycle.ts";
 import { notModelled, Refusal } from "../refusal.ts";
-import { type Document, nextAddress, type Pool, type State } from "../state.ts";
+import { type Document, nextAddress, type Pool, type State, vmIdOf } from "../state.ts";
 import type { AksCluster, AzureMachine, SizeShape } from "../types.ts";
 import { clusterOf, versionOf } from "./clusters.ts";
 import { machinePoolsOf } from "./machine-pools.ts";
@@ -205,8 +205,8 @@ function listMachines(call: Call) {
   const { pool, foreign } = lookUp(call);
   if (!pool && !foreign) throw poolNotFound();
   if (!pool || pool.power === "starting" || pool.machine.state === "deleted") return ok({ value: [] });
-  const { id, name, zone, providerID, privateIP, resourceGroup } = pool.machine;
-  const resourceId = providerID.slice("azure://".length).replace(resourceGroup.toLowerCase(), resourceGroup);
+  const { id, name, zone, privateIP, resourceGroup } = pool.machine;
+  const resourceId = vmIdOf(pool.machine).replace(resourceGroup.toLowerCase(), resourceGroup);
   const properties = { resourceId, network: { ipAddresses: [{ family: "IPv4", ip: privateIP }] } };
   return ok({
     value: [{ id: `${id}/machines/${name}`, name, type: `${TYPE}/machines`, zones: zone && [zone], properties }],

@@ -21,7 +21,7 @@ const SKUS = {
 };
 
 /** What an agent pool or a machine says of its software. */
-export interface SoftwareChoice {
+interface SoftwareChoice {
   osSKU?: string;
   enableFIPS?: boolean;
   isTrusted?: boolean;

@@ -5,7 +5,7 @@ import { notify } from "../lifecycle.ts";
 import { nextAddress, type ControlOf, type State, type UserPool } from "../state.ts";
 import type { AksCluster, AzureMachine, SizeShape } from "../types.ts";
 import { versionOf } from "./clusters.ts";
-import { softwareChoiceOf } from "./pool-body.ts";
+import { isSpotPool, softwareChoiceOf } from "./pool-body.ts";
 import { DEFAULT_DISK_GB, readPool } from "./pool-checks.ts";
 import { softwareFor } from "./releases.ts";
 
@@ -72,7 +72,7 @@ function newMachine(state: State, cluster: AksCluster, name: string, pool: UserP
     location: cluster.location,
     zone: zones[index % zones.length],
     size,
-    spot: properties.scaleSetPriority === "Spot",
+    spot: isSpotPool(properties),
     osDiskSizeGB: DEFAULT_DISK_GB,
     privateIP: nextAddress(state),
     tags: {},

@@ -4,7 +4,7 @@ import { type Call, notFound, ok, paged, type Routes } from "../arm/call.ts";
 import { groupId } from "../arm/path.ts";
 import { checkLinked } from "../arm/permissions.ts";
 import { invalid } from "../refusal.ts";
-import { type ControlOf, instances, type State } from "../state.ts";
+import { type ControlOf, instances, type State, vmIdOf } from "../state.ts";
 import type { AzureMachine, CapacityReservation } from "../types.ts";
 import { sizesIn } from "./sizes.ts";
 
@@ -37,7 +37,7 @@ function vmIdsIn(state: State, reservation: CapacityReservation): string[] {
   );
   return [
     ...Array.from({ length: usedByOthers }, (_, index) => `${other}${index}`),
-    ...held.map(({ machine }) => machine.providerID.slice("azure://".length)),
+    ...held.map(({ machine }) => vmIdOf(machine)),
   ];
 }
 

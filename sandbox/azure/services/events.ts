@@ -1,6 +1,6 @@
 import { parsePath, withUpperCaseGroup } from "../arm/path.ts";
 import { CLIENT_ID, TENANT_ID } from "../layout.ts";
-import { type Actor, iso, nextGuid, type State } from "../state.ts";
+import { type Actor, iso, nextGuid, type State, vmIdOf } from "../state.ts";
 import type { AzureMachine } from "../types.ts";
 
 const OTHER_CLIENT_ID = "c11e4700-0000-4000-8000-000000000002";
@@ -56,7 +56,7 @@ export function emitResourceEvent(
 
 /** An annotation that says why the machine stopped, and the change of its availability. */
 export function emitHealthEvents(state: State, machine: AzureMachine, annotationName: string): void {
-  const targetResourceId = withUpperCaseGroup(machine.providerID.slice("azure://".length));
+  const targetResourceId = withUpperCaseGroup(vmIdOf(machine));
   const occurredTime = iso(state.agenda.nowMs);
   const send = (event: string, type: string, name: string, suffixed: boolean, fields: object) => {
     const id = `${targetResourceId}/providers/Microsoft.ResourceHealth/${type}/${name}`;

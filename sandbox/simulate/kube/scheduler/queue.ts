@@ -16,7 +16,7 @@ interface Entry {
   parked?: { sinceMs: number; refusedBy: Plugin[] };
 }
 
-/** The unbound pods: those that are due a try, in order, and those that are parked until their luck may have turned. */
+/** The unbound pods: those that are due a try, in order, and those that are parked until something changes. */
 export class Queue {
   private readonly clock: Clock;
   private readonly onDue: () => void;
@@ -34,12 +34,12 @@ export class Queue {
     this.sweepSoon = clock.coalesce(30 * SECOND, () => this.sweep());
   }
 
-  /** Adds a pod, or notes its new state. One that is parked is tried again if the change may sway a plugin. */
-  put(pod: Pod, swayed: Plugin[]): void {
+  /** Adds a pod, or notes its new state. One that is parked is tried again if the change may alter a plugin's answer. */
+  put(pod: Pod, affected: Plugin[]): void {
     const known = this.entries.get(pod.metadata.uid!);
     if (known) {
       known.pod = pod;
-      if (known.parked?.refusedBy.some((plugin) => swayed.includes(plugin))) this.makeDue(known);
+      if (known.parked?.refusedBy.some((plugin) => affected.includes(plugin))) this.makeDue(known);
       return;
     }
     const entry = { pod, ticket: this.tickets++, failures: 0, backOffEndsMs: 0 };

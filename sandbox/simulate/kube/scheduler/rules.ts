@@ -6,7 +6,7 @@ import { allocationOn } from "../devices.ts";
 import { hostPortsOf, requestsOf, selectsNode, toleratesNode, tolerationFor, wantsNode } from "../fit.ts";
 import type { ApiServer } from "../server.ts";
 import { DISK_DRIVER, disksOf, volumesOf } from "../volumes.ts";
-import { countPods, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
+import { countPods, covers, domainOf, type NodeInfo, type NodeCache } from "./cache.ts";
 
 const CORDON = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" } as const;
 
@@ -27,19 +27,19 @@ export type Plugin =
   | "InterPodAffinity"
   | "DynamicResources";
 
-type Test = (room: Room) => boolean;
+type Test = (info: NodeInfo) => boolean;
 
 /** In the order in which they are asked. A node's refusal is put down to the first that fails. */
-export function rulesFor(pod: Pod, rooms: Rooms, api: ApiServer): { plugin: Plugin; allows: Test }[] {
+export function rulesFor(pod: Pod, cache: NodeCache, api: ApiServer): { plugin: Plugin; allows: Test }[] {
   const named = (plugin: Plugin, tests: Test[]) => tests.map((allows) => ({ plugin, allows }));
   const requests = requestsOf(pod);
   return [
-    ...NODE_PLUGINS.map((plugin) => ({ plugin, allows: ({ node }: Room) => NODE_RULES[plugin](pod, node) })),
+    ...NODE_PLUGINS.map((plugin) => ({ plugin, allows: ({ node }: NodeInfo) => NODE_RULES[plugin](pod, node) })),
     ...named("NodePorts", portTests(pod)),
     ...named("NodeResourcesFit", [({ allocatable, used }) => hasSpace(allocatable, used, requests)]),
     ...named("Volumes", volumeTests(pod, api)),
-    ...named("PodTopologySpread", spreadTests(pod, rooms)),
-    ...named("InterPodAffinity", affinityTests(pod, rooms)),
+    ...named("PodTopologySpread", spreadTests(pod, cache)),
+    ...named("InterPodAffinity", affinityTests(pod, cache)),
     ...named(
       "DynamicResources",
       pod.spec.resourceClaims ? [({ node }) => allocationOn(api, pod, node) !== undefined] : [],
@@ -54,7 +54,7 @@ export function hasSpace(allocatable: Resources, used: Resources, requests: Reso
 }
 
 const portTests = (pod: Pod): Test[] =>
-  hostPortsOf(pod).map((port) => (room) => countPods(room, (other) => hostPortsOf(other).includes(port)) === 0);
+  hostPortsOf(pod).map((port) => (info) => countPods(info, (other) => hostPortsOf(other).includes(port)) === 0);
 
 function volumeTests(pod: Pod, api: ApiServer): Test[] {
   const tests = volumesOf(api, pod).map(
@@ -80,12 +80,12 @@ export const isStaying = (pod: Pod): boolean => !pod.metadata.deletionTimestamp;
 export const hasKeys = (node: Node, spreads: { topologyKey: string }[]): boolean =>
   spreads.every(({ topologyKey }) => domainOf(node, topologyKey) !== undefined);
 
-function spreadTests(pod: Pod, rooms: Rooms): Test[] {
+function spreadTests(pod: Pod, cache: NodeCache): Test[] {
   const binding = (pod.spec.topologySpreadConstraints ?? []).filter((c) => c.whenUnsatisfiable === "DoNotSchedule");
   return binding.map((spread) => {
     const isEligible = (node: Node) => hasKeys(node, binding) && countsFor(spread, pod, node);
-    const counts = rooms.census(rooms.covered(spread, pod).filter(isStaying), spread.topologyKey, isEligible);
-    for (const { node } of rooms.all()) {
+    const counts = cache.census(cache.covered(spread, pod).filter(isStaying), spread.topologyKey, isEligible);
+    for (const { node } of cache.all()) {
       const domain = domainOf(node, spread.topologyKey);
       if (!counts.has(domain) && isEligible(node)) counts.set(domain, 0);
     }
@@ -98,23 +98,23 @@ function spreadTests(pod: Pod, rooms: Rooms): Test[] {
 const antiAffinityOf = (pod: Pod) =>
   pod.spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
 
-export const coveredByDomain = (term: PodAffinityTerm, pod: Pod, rooms: Rooms) =>
-  rooms.census(rooms.covered(term, pod), term.topologyKey);
+export const coveredByDomain = (term: PodAffinityTerm, pod: Pod, cache: NodeCache) =>
+  cache.census(cache.covered(term, pod), term.topologyKey);
 
-function affinityTests(pod: Pod, rooms: Rooms): Test[] {
+function affinityTests(pod: Pod, cache: NodeCache): Test[] {
   const tests: Test[] = [];
   for (const term of antiAffinityOf(pod)) {
-    const counts = coveredByDomain(term, pod, rooms);
+    const counts = coveredByDomain(term, pod, cache);
     tests.push(({ node }) => !counts.get(domainOf(node, term.topologyKey)));
   }
   for (const term of pod.spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []) {
-    const counts = coveredByDomain(term, pod, rooms);
+    const counts = coveredByDomain(term, pod, cache);
     const firstOfItsKind = covers(term, pod, pod) && counts.size === 0;
     tests.push(({ node }) => (firstOfItsKind ? hasKeys(node, [term]) : counts.has(domainOf(node, term.topologyKey))));
   }
   const taken = new Map<string, Set<string | undefined>>();
-  for (const other of rooms.mindfulOf(pod)) {
-    const host = rooms.get(other.spec.nodeName!)?.node;
+  for (const other of cache.withAffinityFor(pod)) {
+    const host = cache.get(other.spec.nodeName!)?.node;
     for (const term of antiAffinityOf(other)) {
       const domain = host && covers(term, other, pod) && domainOf(host, term.topologyKey);
       if (domain) cached(taken, term.topologyKey, () => new Set<string | undefined>()).add(domain);

@@ -6,9 +6,9 @@ import { reserveClaims } from "../devices.ts";
 import { pinnedNodeOf, requestsOf } from "../fit.ts";
 import { hasFinished, type ApiServer } from "../server.ts";
 import { Queue } from "./queue.ts";
-import { allocatableOf, Rooms, takesRoom, type Room } from "./rooms.ts";
+import { allocatableOf, NodeCache, occupiesNode, type NodeInfo } from "./cache.ts";
 import { hasSpace, NODE_PLUGINS, NODE_RULES, rulesFor, type Plugin } from "./rules.ts";
-import { bestRooms } from "./scores.ts";
+import { bestNodes } from "./scores.ts";
 
 /** From one pod's turn to the next one's. */
 const TURN_MS = 2;
@@ -27,7 +27,7 @@ export class Scheduler {
   private readonly api: ApiServer;
   private readonly clock: Clock;
   private readonly random: Random;
-  private readonly rooms = new Rooms();
+  private readonly cache = new NodeCache();
   private readonly queue: Queue;
   private readonly wake: () => void;
   /** Replicas share one spec, so a search that fails speaks for them all until something changes. */
@@ -48,13 +48,13 @@ export class Scheduler {
       api.watch(kind, () => this.changed(["DynamicResources"]));
   }
 
-  private changed(swayed: Plugin[], mayHelp?: (pod: Pod) => boolean): void {
+  private changed(affected: Plugin[], mayHelp?: (pod: Pod) => boolean): void {
     if (this.failed.size > 0) this.failed.clear();
-    this.queue.retry(swayed, mayHelp);
+    this.queue.retry(affected, mayHelp);
   }
 
   private nodeChanged(after: Node | undefined, before: Node | undefined): void {
-    this.rooms.setNode((after ?? before)!.metadata.name, after);
+    this.cache.setNode((after ?? before)!.metadata.name, after);
     if (!after) return this.changed(["PodTopologySpread"]);
     for (const plugin of NODE_PLUGINS) {
       const allows = NODE_RULES[plugin];
@@ -73,13 +73,13 @@ export class Scheduler {
       const tolerant = after.spec.tolerations !== before?.spec.tolerations;
       this.queue.put(after, [...(tolerant ? ABOUT_TOLERATIONS : []), ...(relabelled ? ABOUT_NEIGHBOURS : [])]);
     } else this.queue.remove((after ?? before)!.metadata.uid!);
-    this.recount(takesRoom(after) ? after : undefined, takesRoom(before) ? before : undefined, relabelled);
+    this.recount(occupiesNode(after) ? after : undefined, occupiesNode(before) ? before : undefined, relabelled);
   }
 
   private recount(after: Pod | undefined, before: Pod | undefined, relabelled: boolean): void {
-    if (before) this.rooms.count(before, -1);
+    if (before) this.cache.count(before, -1);
     if (after) {
-      this.rooms.count(after, 1);
+      this.cache.count(after, 1);
       this.changed(!before || relabelled ? ABOUT_NEIGHBOURS : []);
     } else if (before) this.changed(["NodeResourcesFit", "NodePorts", "Volumes", ...ABOUT_NEIGHBOURS]);
   }
@@ -91,28 +91,28 @@ export class Scheduler {
     const known = this.failed.get(pod.spec);
     const { open, refusedBy } =
       known && known.labels === pod.metadata.labels ? { ...known, open: [] } : this.search(pod);
-    if (open.length > 0) return this.report(pod, this.random.pick(bestRooms(pod, open, this.rooms))!.node);
+    if (open.length > 0) return this.report(pod, this.random.pick(bestNodes(pod, open, this.cache))!.node);
     this.failed.set(pod.spec, { labels: pod.metadata.labels, refusedBy });
     this.queue.park(pod, refusedBy);
     if (!isUnschedulable(pod)) this.report(pod, undefined);
   }
 
   /** Goes on from where the last search stopped. */
-  private search(pod: Pod): { open: Room[]; refusedBy: Plugin[] } {
+  private search(pod: Pod): { open: NodeInfo[]; refusedBy: Plugin[] } {
     const pinned = pinnedNodeOf(pod);
-    const rooms = pinned ? [this.rooms.get(pinned) ?? []].flat() : this.rooms.all();
-    const [rules, enough] = [rulesFor(pod, this.rooms, this.api), enoughNodes(rooms.length)];
+    const nodes = pinned ? [this.cache.get(pinned) ?? []].flat() : this.cache.all();
+    const [rules, enough] = [rulesFor(pod, this.cache, this.api), enoughNodes(nodes.length)];
     const requests = requestsOf(pod);
-    const open: Room[] = [];
+    const open: NodeInfo[] = [];
     // With no node to look at, it waits for one that it would accept.
-    const refusedBy = new Set<Plugin>(rooms.length === 0 ? ["NodeAffinity"] : []);
-    for (let tried = 0; tried < rooms.length && open.length < enough; tried++) {
-      const room = rooms[this.cursor++ % rooms.length]!;
-      // Once a room is open, it no longer matters which rule refuses another, and this is the quickest to ask.
-      if (open.length > 0 && !hasSpace(room.allocatable, room.used, requests)) continue;
-      const broken = rules.find(({ allows }) => !allows(room));
+    const refusedBy = new Set<Plugin>(nodes.length === 0 ? ["NodeAffinity"] : []);
+    for (let tried = 0; tried < nodes.length && open.length < enough; tried++) {
+      const info = nodes[this.cursor++ % nodes.length]!;
+      // Once a node is open, it no longer matters which rule refuses another, and this is the quickest to ask.
+      if (open.length > 0 && !hasSpace(info.allocatable, info.used, requests)) continue;
+      const broken = rules.find(({ allows }) => !allows(info));
       if (broken) refusedBy.add(broken.plugin);
-      else open.push(room);
+      else open.push(info);
     }
     return { open, refusedBy: [...refusedBy] };
   }

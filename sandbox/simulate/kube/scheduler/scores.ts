@@ -1,12 +1,12 @@
-// How kube-scheduler 1.34 ranks the nodes that may take a pod. Each mark is a whole number from 0 to 100.
+// How kube-scheduler 1.34 ranks the nodes that may take a pod. Each score is a whole number from 0 to 100.
 import type { Pod, PodAffinity, PodAffinityTerm } from "../../../../shared/api/core/kubernetes.ts";
 import { LABEL } from "../../../../shared/api/names.ts";
 import { matchesTerm, requestsOf, scoredRequestsOf, tolerationFor } from "../fit.ts";
-import { controllerOf, covers, domainOf, type Room, type Rooms } from "./rooms.ts";
+import { controllerOf, covers, domainOf, type NodeInfo, type NodeCache } from "./cache.ts";
 import { countsFor, coveredByDomain, hasKeys, isStaying } from "./rules.ts";
 
-/** A mark for each of the rooms that are open to the pod, or none if it has no opinion. */
-type Marker = (pod: Pod, open: Room[], rooms: Rooms) => number[];
+/** A score for each of the nodes that are open to the pod, or none if it has no opinion. */
+type Scorer = (pod: Pod, open: NodeInfo[], cache: NodeCache) => number[];
 
 const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 const percent = (part: number, whole: number) => (whole > 0 ? Math.floor((100 * part) / whole) : 0);
@@ -16,33 +16,33 @@ function percentOfMost(values: number[]): number[] {
   return values.map((value) => percent(value, most));
 }
 
-const leastAllocated: Marker = (pod, open) => {
+const leastAllocated: Scorer = (pod, open) => {
   const requests = scoredRequestsOf(pod);
-  const free = ({ allocatable, scored }: Room, name: string) => {
+  const free = ({ allocatable, scored }: NodeInfo, name: string) => {
     const whole = allocatable[name] ?? 0;
     return percent(Math.max(0, whole - (scored[name] ?? 0) - (requests[name] ?? 0)), whole);
   };
-  return open.map((room) => Math.floor((free(room, "cpu") + free(room, "memory")) / 2));
+  return open.map((info) => Math.floor((free(info, "cpu") + free(info, "memory")) / 2));
 };
 
-const balancedAllocation: Marker = (pod, open) => {
+const balancedAllocation: Scorer = (pod, open) => {
   const requests = requestsOf(pod);
   if (!requests.cpu && !requests.memory) return [];
-  const share = ({ allocatable, used }: Room, name: string) =>
+  const share = ({ allocatable, used }: NodeInfo, name: string) =>
     Math.min(1, ((used[name] ?? 0) + (requests[name] ?? 0)) / (allocatable[name] || 1));
-  return open.map((room) => Math.floor((1 - Math.abs(share(room, "cpu") - share(room, "memory")) / 2) * 100));
+  return open.map((info) => Math.floor((1 - Math.abs(share(info, "cpu") - share(info, "memory")) / 2) * 100));
 };
 
-const fewestTaints: Marker = (pod, open) => {
+const fewestTaints: Scorer = (pod, open) => {
   const counts = open.map(
     ({ node }) =>
       node.spec.taints?.filter((taint) => taint.effect === "PreferNoSchedule" && !tolerationFor(pod.spec, taint))
         .length ?? 0,
   );
-  return percentOfMost(counts).map((mark) => 100 - mark);
+  return percentOfMost(counts).map((score) => 100 - score);
 };
 
-const preferredNodes: Marker = (pod, open) => {
+const preferredNodes: Scorer = (pod, open) => {
   const terms = pod.spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution;
   if (!terms) return [];
   return percentOfMost(
@@ -57,49 +57,49 @@ const DEFAULT_SPREADS = [
 const SPREAD_BY_DEFAULT = ["ReplicaSet", "StatefulSet", "ReplicationController"];
 
 /** A pod's own soft spreads. One that states no spread of either kind is spread among its controller's pods. */
-function softSpreadsOf(pod: Pod, rooms: Rooms) {
+function softSpreadsOf(pod: Pod, cache: NodeCache) {
   const [own = [], owner] = [pod.spec.topologySpreadConstraints, controllerOf(pod)];
   if (own.length > 0 || !owner || !SPREAD_BY_DEFAULT.includes(owner.kind)) {
     const soft = own.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === "ScheduleAnyway");
-    const spreads = soft.map((spread) => ({ ...spread, peers: rooms.covered(spread, pod).filter(isStaying) }));
+    const spreads = soft.map((spread) => ({ ...spread, peers: cache.covered(spread, pod).filter(isStaying) }));
     return { spreads, needed: soft };
   }
-  const peers = rooms.siblingsOf(pod).filter(isStaying);
+  const peers = cache.siblingsOf(pod).filter(isStaying);
   return { spreads: DEFAULT_SPREADS.map((spread) => ({ ...spread, peers })), needed: [] };
 }
 
-const evenSpread: Marker = (pod, open, rooms) => {
-  const { spreads, needed } = softSpreadsOf(pod, rooms);
+const evenSpread: Scorer = (pod, open, cache) => {
+  const { spreads, needed } = softSpreadsOf(pod, cache);
   if (spreads.length === 0) return [];
   const rated = open.filter(({ node }) => hasKeys(node, needed));
   const crowdings = spreads.map((spread) => {
     const { topologyKey: key, maxSkew, peers } = spread;
     const isByNode = key === LABEL.hostname;
-    const counts = rooms.census(
+    const counts = cache.census(
       peers,
       key,
       (node) => isByNode || (hasKeys(node, needed) && countsFor(spread, pod, node)),
     );
     // A peer weighs more where there are more domains to choose from.
     const weight = Math.log(2 + (isByNode ? rated.length : new Set(rated.map(({ node }) => domainOf(node, key))).size));
-    return (room: Room) => {
-      const domain = domainOf(room.node, key);
+    return (info: NodeInfo) => {
+      const domain = domainOf(info.node, key);
       return domain === undefined ? 0 : (counts.get(domain) ?? 0) * weight + maxSkew - 1;
     };
   });
-  const crowding = new Map(rated.map((room) => [room, Math.round(sum(crowdings.map((of) => of(room))))]));
+  const crowding = new Map(rated.map((info) => [info, Math.round(sum(crowdings.map((of) => of(info))))]));
   const [least, most] = [Math.min(...crowding.values()), Math.max(...crowding.values())];
-  const markFor = (value: number) => (most === 0 ? 100 : percent(most + least - value, most));
-  return open.map((room) => (crowding.has(room) ? markFor(crowding.get(room)!) : 0));
+  const scoreFor = (value: number) => (most === 0 ? 100 : percent(most + least - value, most));
+  return open.map((info) => (crowding.has(info) ? scoreFor(crowding.get(info)!) : 0));
 };
 
-interface Leaning {
+interface WeightedTerm {
   term: PodAffinityTerm;
   /** Below zero, away from the pods that the term covers. */
   weight: number;
 }
 
-function leaningsOf({ spec: { affinity } }: Pod): Leaning[] {
+function preferredTermsOf({ spec: { affinity } }: Pod): WeightedTerm[] {
   const of = (side: PodAffinity | undefined, sign: number) =>
     (side?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map(({ podAffinityTerm, weight }) => ({
       term: podAffinityTerm,
@@ -109,25 +109,25 @@ function leaningsOf({ spec: { affinity } }: Pod): Leaning[] {
 }
 
 /** What a bound pod required draws later pods too, though faintly. */
-const drawsOf = ({ spec }: Pod): Leaning[] =>
+const requiredTermsOf = ({ spec }: Pod): WeightedTerm[] =>
   (spec.affinity?.podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map((term) => ({
     term,
     weight: 1,
   }));
 
-const preferredNeighbours: Marker = (pod, open, rooms) => {
+const preferredNeighbours: Scorer = (pod, open, cache) => {
   const pulls = new Map<string, Map<string | undefined, number>>();
-  const pull = ({ term: { topologyKey }, weight }: Leaning, domain: string | undefined, pods: number) => {
+  const pull = ({ term: { topologyKey }, weight }: WeightedTerm, domain: string | undefined, pods: number) => {
     if (domain === undefined) return;
     const byDomain = pulls.get(topologyKey) ?? new Map<string | undefined, number>();
     pulls.set(topologyKey, byDomain.set(domain, (byDomain.get(domain) ?? 0) + weight * pods));
   };
-  for (const leaning of leaningsOf(pod))
-    for (const [domain, pods] of coveredByDomain(leaning.term, pod, rooms)) pull(leaning, domain, pods);
-  for (const other of rooms.mindfulOf(pod)) {
-    const host = rooms.get(other.spec.nodeName!)?.node;
-    for (const leaning of [...leaningsOf(other), ...drawsOf(other)])
-      if (host && covers(leaning.term, other, pod)) pull(leaning, domainOf(host, leaning.term.topologyKey), 1);
+  for (const weighted of preferredTermsOf(pod))
+    for (const [domain, pods] of coveredByDomain(weighted.term, pod, cache)) pull(weighted, domain, pods);
+  for (const other of cache.withAffinityFor(pod)) {
+    const host = cache.get(other.spec.nodeName!)?.node;
+    for (const weighted of [...preferredTermsOf(other), ...requiredTermsOf(other)])
+      if (host && covers(weighted.term, other, pod)) pull(weighted, domainOf(host, weighted.term.topologyKey), 1);
   }
   if (pulls.size === 0) return [];
   const totals = open.map(({ node }) => sum([...pulls].map(([key, by]) => by.get(domainOf(node, key)) ?? 0)));
@@ -136,7 +136,7 @@ const preferredNeighbours: Marker = (pod, open, rooms) => {
 };
 
 /** ImageLocality is left out, since simulated nodes report no images. */
-const WEIGHTED: [Marker, number][] = [
+const WEIGHTED: [Scorer, number][] = [
   [fewestTaints, 3],
   [preferredNodes, 2],
   [evenSpread, 2],
@@ -145,12 +145,12 @@ const WEIGHTED: [Marker, number][] = [
   [balancedAllocation, 1],
 ];
 
-/** The rooms that tie for the highest score. */
-export function bestRooms(pod: Pod, open: Room[], rooms: Rooms): Room[] {
+/** The nodes that tie for the highest score. */
+export function bestNodes(pod: Pod, open: NodeInfo[], cache: NodeCache): NodeInfo[] {
   if (open.length < 2) return open;
   const scores = open.map(() => 0);
-  for (const [marker, weight] of WEIGHTED)
-    marker(pod, open, rooms).forEach((mark, at) => (scores[at]! += weight * mark));
+  for (const [scorer, weight] of WEIGHTED)
+    scorer(pod, open, cache).forEach((score, at) => (scores[at]! += weight * score));
   const highest = Math.max(...scores);
   return open.filter((_, at) => scores[at] === highest);
 }

@@ -15,7 +15,7 @@ interface Load {
   scored: Resources;
 }
 
-export interface Room extends Load {
+export interface NodeInfo extends Load {
   node: Node;
   allocatable: Resources;
 }
@@ -24,14 +24,14 @@ const parsedOnce = perObject((list: ResourceList) => parseResources(list));
 export const allocatableOf = (node: Node): Resources => parsedOnce(node.status?.allocatable ?? {});
 export const domainOf = (node: Node, key: string) => node.metadata.labels?.[key];
 export const controllerOf = (pod: Pod) => pod.metadata.ownerReferences?.find((owner) => owner.controller);
-export const takesRoom = (pod: Pod | undefined): pod is Pod => Boolean(pod?.spec.nodeName) && !hasFinished(pod!);
+export const occupiesNode = (pod: Pod | undefined): pod is Pod => Boolean(pod?.spec.nodeName) && !hasFinished(pod!);
 
 /** Whether a term of `owner`'s speaks of `other`. */
 export const covers = (term: PodAffinityTerm, owner: Pod, other: Pod): boolean =>
   (term.namespaces?.includes(other.metadata.namespace!) ?? owner.metadata.namespace === other.metadata.namespace) &&
   selects(term.labelSelector, other.metadata.labels);
 
-export function countPods({ pods }: Room, matches: (pod: Pod) => boolean): number {
+export function countPods({ pods }: NodeInfo, matches: (pod: Pod) => boolean): number {
   let count = 0;
   for (const pod of pods.values()) if (matches(pod)) count++;
   return count;
@@ -50,30 +50,30 @@ function add(total: Resources, part: Resources, sign: number): void {
 }
 
 /** The scheduler's view of the nodes and what is bound to them. */
-export class Rooms {
+export class NodeCache {
   /** Bound pods with terms about other pods. */
-  private readonly opinionated = new BySelector<Pod>();
+  private readonly withAffinity = new BySelector<Pod>();
   private readonly byLabel = new PodsByLabel();
   private readonly byController = new Map<string | undefined, Map<string, Pod>>();
   private readonly loads = new Map<string, Load>();
-  private readonly byName = new Map<string, Room>();
-  private ordered?: Room[];
+  private readonly byName = new Map<string, NodeInfo>();
+  private ordered?: NodeInfo[];
 
-  get(nodeName: string): Room | undefined {
+  get(nodeName: string): NodeInfo | undefined {
     return this.byName.get(nodeName);
   }
 
   /** In the order in which they are searched: one from each zone in turn. */
-  all(): Room[] {
+  all(): NodeInfo[] {
     if (this.ordered) return this.ordered;
     const seen = new Map<string | undefined, number>();
-    const turns = [...this.byName.values()].map((room) => {
-      const zone = domainOf(room.node, LABEL.zone);
+    const turns = [...this.byName.values()].map((info) => {
+      const zone = domainOf(info.node, LABEL.zone);
       const turn = seen.get(zone) ?? 0;
       seen.set(zone, turn + 1);
-      return { room, turn };
+      return { info, turn };
     });
-    return (this.ordered = turns.sort((a, b) => a.turn - b.turn).map(({ room }) => room));
+    return (this.ordered = turns.sort((a, b) => a.turn - b.turn).map(({ info }) => info));
   }
 
   setNode(name: string, node: Node | undefined): void {
@@ -94,11 +94,11 @@ export class Rooms {
     if (sign < 0) {
       for (const each of [pods, replicas]) each.delete(uid);
       this.byLabel.replace(pod, undefined);
-      for (const { labelSelector } of termsOf(pod)) this.opinionated.delete(uid, labelSelector);
+      for (const { labelSelector } of termsOf(pod)) this.withAffinity.delete(uid, labelSelector);
     } else {
       for (const each of [pods, replicas]) each.set(uid, pod);
       this.byLabel.replace(undefined, pod);
-      for (const { labelSelector } of termsOf(pod)) this.opinionated.set(uid, labelSelector, pod);
+      for (const { labelSelector } of termsOf(pod)) this.withAffinity.set(uid, labelSelector, pod);
     }
   }
 
@@ -113,8 +113,8 @@ export class Rooms {
   }
 
   /** The bound pods with a term that may speak of this one. */
-  mindfulOf(pod: Pod): Set<Pod> {
-    return new Set(this.opinionated.candidates(pod.metadata.labels));
+  withAffinityFor(pod: Pod): Set<Pod> {
+    return new Set(this.withAffinity.candidates(pod.metadata.labels));
   }
 
   /** Counts pods in each domain of a label that has any. Nodes without the label are left out. */
