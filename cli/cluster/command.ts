@@ -160,9 +160,8 @@ async function update(name: string, options: Options): Promise<void> {
     ...(options.rediscover && (await rediscover(deployment, before, options))),
     ...(options.confirmOrphans && { orphansConfirmedAt: new Date().toISOString() }),
   };
-  const wanted = applyFlags({ ...before, ...found }, options);
-  if (wanted.uid !== before.uid) checkNoTwin(wanted, (await readAll(deployment)).clusters);
-  if (options.aksNodes === "machines") await checkMachines(deployment, wanted);
+  if (options.uid) checkNoTwin({ ...before, uid: options.uid }, (await readAll(deployment)).clusters);
+  if (options.aksNodes === "machines") await checkMachines(deployment, applyFlags(before, options));
   await updateCluster(deployment.blobs, name, (current) => applyFlags({ ...current, ...found }, options));
 
   const cluster = await registered(deployment, name);
