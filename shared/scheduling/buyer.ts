@@ -63,7 +63,7 @@ export function buyerFor(supply: () => Supply) {
       ({ template, rank }) => template.pool === variant.template.pool && rank === variant.rank,
     );
     const shared = own.filter((each) => option.variants.members.has(each));
-    if (shared.length === 0) return undefined;
+    if (!node.mayGrow || shared.length === 0) return undefined;
     return limits.without(offer, () => {
       const grown = supply().best(variants.setOf(shared), plus(node.need, option.need));
       if (!grown)

@@ -1,8 +1,8 @@
 // The planner. `pods/` reads what pods ask for and groups those that are alike, by the label and taint rules in
-// `matching/`. `devices/` reads their ResourceClaims. `supply/` holds the nodes that exist and those that could be bought. `placer.ts` puts each pod on an
-// existing node, or else settles its topology domains with `topology/`. `packing/` then bin-packs those pods onto
-// the cheapest new nodes, or `buyer.ts` buys pod by pod where limits bind. `claims.ts` writes the nodes as claims.
-// `reasons/` explains the pods that are left.
+// `matching/`. `devices/` reads their ResourceClaims. `supply/` holds the nodes that exist and those that could be
+// bought. `placer.ts` puts each pod on an existing node, or else settles its topology domains with `topology/`.
+// `packing/` then bin-packs those pods onto the cheapest new nodes, or `buyer.ts` buys pod by pod where limits bind.
+// `claims.ts` writes the nodes as claims. `reasons/` explains the pods that are left.
 import type { Pod } from "../api/core/kubernetes.ts";
 import { claimsFor } from "./claims.ts";
 import { pack } from "./packing/pack.ts";
@@ -29,11 +29,15 @@ export function plan(input: PlanInput): Plan {
   if (!commitments?.balance.left.some(Boolean) || planned.claims.length === 0) return planned;
   if (effort === "quick" && planned.unschedulable.length === 0) return planned;
   // Reserved sizes can use up a limit that other pods need, or leave less room for those of a heavier pool.
-  const ignoring = planOnce({ ...input, commitments: undefined });
+  return betterOf(planned, planOnce({ ...input, commitments: undefined }), input);
+}
+
+/** The one that places more pods, then the cheaper, then the first. */
+function betterOf(first: Plan, other: Plan, { commitments }: PlanInput): Plan {
   const lead =
-    ignoring.unschedulable.length - planned.unschedulable.length ||
-    addedPriceOfPlan(commitments, ignoring) - addedPriceOfPlan(commitments, planned);
-  return lead < -1e-9 ? ignoring : planned;
+    other.unschedulable.length - first.unschedulable.length ||
+    addedPriceOfPlan(commitments, other) - addedPriceOfPlan(commitments, first);
+  return lead < -1e-9 ? other : first;
 }
 
 function planOnce(input: PlanInput): Plan {
@@ -42,8 +46,16 @@ function planOnce(input: PlanInput): Plan {
   groups.sort(hardestFirst);
 
   const widened = { ...input, pools: withAskedOptions(input.pools, groups) };
-  const result = attempt(widened, groups, "later") ?? attempt(widened, groups, "now")!;
+  const result = attempt(widened, groups, "later") ?? planAtLimit(widened, groups);
   return { ...result, unschedulable: [...refused, ...result.unschedulable] };
+}
+
+/** Buying pod by pod settles which pods a limit has room for, but wastes money and room. So those are then packed. */
+function planAtLimit(input: PlanInput, groups: Group[]): Plan {
+  const podByPod = attempt(input, groups, "now")!;
+  if (podByPod.claims.length === 0 || podByPod.unschedulable.length === 0 || input.effort === "quick") return podByPod;
+  const packed = attempt(input, groups, "later", new Set(podByPod.unschedulable.map(({ pod }) => pod)));
+  return packed ? betterOf(podByPod, packed, input) : podByPod;
 }
 
 /** Pods with affinity go after those that they may select, and pods with little choice before those with much. */
@@ -57,11 +69,21 @@ function hardestFirst({ rules: a, volumes: aVolumes }: Group, { rules: b, volume
   );
 }
 
-/** Gives up if a limit keeps out a pod that the places of others were counting on. With `now`, that cannot happen. */
-function attempt(input: PlanInput, groups: Group[], buyDependedOn: "now" | "later"): Plan | undefined {
+/**
+ * Gives up if a limit keeps out a pod that the places of others were counting on. With `now`, that cannot happen.
+ * The `deferred` pods get only what the others leave.
+ */
+function attempt(
+  input: PlanInput,
+  groups: Group[],
+  buyDependedOn: "now" | "later",
+  deferred?: Set<Pod>,
+): Plan | undefined {
   const state = planStateOf(input, groups);
   const placer = placerFor(state);
-  const waiting: Waiting = new Map(groups.map((group) => [group, group.pods]));
+  const waiting: Waiting = deferred
+    ? podsWhere(groups, (pod) => !deferred.has(pod))
+    : new Map(groups.map((group) => [group, group.pods]));
 
   pinPlanned(state, placer, waiting);
   // A new node in an empty zone would hold back the pods whose spread has left that zone out.
@@ -79,15 +101,16 @@ function attempt(input: PlanInput, groups: Group[], buyDependedOn: "now" | "late
   placeWaiting((group) => (placer.affectsOthers(group) ? buyDependedOn : "later"));
 
   const batches = placer.takeBatches();
-  if (batches.length > 0) {
-    const left = new Set(pack(batches, placer.bought, state.supply(), input.effort ?? "full"));
-    for (const group of left.size > 0 ? groups : []) {
-      const pods = group.pods.filter((pod) => left.has(pod));
-      if (pods.length === 0) continue;
-      if (placer.affectsOthers(group)) return undefined;
+  const unpacked = batches.length > 0 ? pack(batches, placer.bought, state.supply(), input.effort ?? "full") : [];
+  if (unpacked.length > 0 || deferred) {
+    const left = new Set(unpacked);
+    for (const [group, pods] of podsWhere(groups, (pod) => left.has(pod) || !!deferred?.has(pod))) {
+      if (pods.some((pod) => left.has(pod)) && placer.affectsOthers(group)) return undefined;
       waiting.set(group, [...pods, ...(waiting.get(group) ?? [])]);
     }
   }
+  // A larger size for a few deferred pods would undo what packing has saved.
+  if (deferred) for (const node of placer.bought) node.mayGrow = false;
   // With the limits now spent, a pod may give up a preference, and so fit after all.
   placeWaiting(() => "now");
 
@@ -105,6 +128,9 @@ function attempt(input: PlanInput, groups: Group[], buyDependedOn: "now" | "late
   const claims = claimsFor(placer.bought, state, opensZones);
   return { claims, placements, unschedulable, leftOut: leftOutOf(placer.bought, state.supply(), input) };
 }
+
+const podsWhere = (groups: Group[], isWanted: (pod: Pod) => boolean): Waiting =>
+  new Map(groups.map((group) => [group, group.pods.filter(isWanted)] as const).filter(([, pods]) => pods.length > 0));
 
 const mustSpread = ({ rules }: Group) => rules.podTerms.some(({ kind, required }) => kind === "spread" && required);
 

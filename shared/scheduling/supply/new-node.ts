@@ -17,6 +17,8 @@ export class NewNode {
   /** The variants that suit all its pods. */
   variants: VariantSet;
   need: Need;
+  /** Whether it may still become a larger size, to take more pods. */
+  mayGrow = true;
   readonly counts = new HostCounts();
   readonly pods: Pod[] = [];
   readonly #supply: Supply;

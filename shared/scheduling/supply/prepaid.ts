@@ -73,5 +73,5 @@ export function uncoveredPrices(commitments: PlanCommitments | undefined, claims
 }
 
 /** Per hour, the nodes' own costs included. */
-export const addedPriceOfPlan = (commitments: PlanCommitments, { claims }: Plan): number =>
+export const addedPriceOfPlan = (commitments: PlanCommitments | undefined, { claims }: Plan): number =>
   sumOf(uncoveredPrices(commitments, claims), Number) + sumOf(claims, ({ instanceType }) => instanceType.nodeCost);

@@ -134,6 +134,18 @@ describe("limits", () => {
     expect(perZone(planFor(pods(30, "web", spread(ZONE, "web")), limitedTo({ cpu: "12" })))).toEqual([4, 4, 4]);
   });
 
+  test("that keep out some spread pods still get the rest packed well", () => {
+    const api = pods(9, "api", { cpu: 3, ...spread(ZONE, "api") });
+    const web = pods(60, "web", { cpu: "500m", memory: "3Gi", ...spread(ZONE, "web") });
+    const result = planFor([api, web], limitedTo({ cpu: "36" }));
+    // Each zone's 12 CPUs hold 3 of the first and 6 of the second.
+    expect([perZone(result, "api"), perZone(result, "web")]).toEqual([
+      [3, 3, 3],
+      [6, 6, 6],
+    ]);
+    expect(priceOf(result)).toBeCloseTo(3 * (0.34 + 0.2));
+  });
+
   test("keep sizes that would pass them out of a claim's alternatives", () => {
     const [claim] = planFor(pods(1, "big", { cpu: 6 }), limitedTo({ cpu: "8" })).claims;
     expect(allowedBy(claim, SIZE)).toEqual(["Standard_F8s_v2", "Standard_D8s_v5"]);
