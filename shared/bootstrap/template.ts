@@ -1,5 +1,6 @@
 // `bootstrap.kind: template`: the user's own script, given the variables that it uses.
 import type { KubeletSettings } from "../api/resources/kubelet.ts";
+import { describeTaint } from "../scheduling/matching/taints.ts";
 import { shellQuoted } from "../util/text.ts";
 import { caCertHashes, joinAddress, KUBELET_FLAGS, labelList, registrationTaints, type Join } from "./join.ts";
 
@@ -12,10 +13,7 @@ const VARIABLES: Record<string, (join: Join) => string> = {
   JOINERY_NODE_NAME: ({ nodeName }) => nodeName,
   JOINERY_PROVIDER_ID: ({ providerID }) => providerID,
   JOINERY_NODE_LABELS: labelList,
-  JOINERY_NODE_TAINTS: (join) =>
-    registrationTaints(join)
-      .map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`)
-      .join(),
+  JOINERY_NODE_TAINTS: (join) => registrationTaints(join).map(describeTaint).join(),
   JOINERY_KUBELET_FLAGS: ({ kubelet }) => kubeletFlags(kubelet).join(" "),
   JOINERY_KUBELET_CONFIG: ({ kubelet }) =>
     JSON.stringify({ apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration", ...kubelet }),

@@ -21,7 +21,7 @@ export function suitsClass(size: Size, nodeClass: NodeClass): boolean {
   return nodeClass.spec.osDiskType !== "Ephemeral" || osDiskFor(nodeClass.spec, size).kind === "ephemeral";
 }
 
-/** A pool takes `Preferred` as "validate only", so Joinery settles it in the class's status. */
+/** An agent pool takes `Preferred` as "validate only", so Joinery settles it in the class's status. */
 export const usesLocalDNS = ({ spec, status }: AKSNodeClass): boolean =>
   spec.localDNS?.mode === "Required" || (spec.localDNS?.mode === "Preferred" && status?.localDNSState === "Enabled");
 

@@ -56,7 +56,7 @@ export const billedVmSchema = z.object({
   planRates: z.partialRecord(z.enum(PLAN_TERMS), z.number()).optional(),
 });
 export type BilledVm = z.infer<typeof billedVmSchema> & {
-  /** The key of the one that it is in. Other clusters are not told, since they read that from Azure. */
+  /** The key of the capacity reservation that it is in. Other clusters are not told, since they read that from Azure. */
   capacityReservation?: string;
 };
 

@@ -86,7 +86,7 @@ export interface PriceShares {
 
 export const NOT_COVERED: PriceShares = { uncovered: 1, prepaid: 0 };
 
-/** Equal VMs share alike. Any other VM, and spot, is not covered. */
+/** Like `cover`, but answers by VM. Equal VMs get equal shares. Spot, and a VM that was not given, is not covered. */
 export function coverByVm(
   before: Balance,
   given: Usage[],
@@ -111,7 +111,7 @@ export function usagesOf(vms: (BilledVm | undefined)[]): Usage[] {
   return [...counts].map(([vm, count]) => ({ vm, count }));
 }
 
-/** The same for single VMs, of which those that no commitment could cover are undefined. Equal ones share alike. */
+/** Like `cover`, for single VMs. Undefined stands for one that no commitment could cover. Equal VMs get equal shares. */
 export function coverEach(balance: Balance, vms: (BilledVm | undefined)[]): Cover {
   const usages = usagesOf(vms);
   const covered = cover(balance, usages);

@@ -23,7 +23,8 @@ export function buyerFor(supply: () => Supply) {
     const { limits } = supply();
     const alone = unmetHostAffinity(constraints) ? undefined : supply().best(variants, need);
     const last = lastPlaces.get(option);
-    // A node that refused the last pod refuses this one, unless growing has become the better buy, or its company has come.
+    // A node that refused the last pod refuses this one, unless a node of its own has changed in price, or a pod that
+    // it must share a node with may have arrived.
     let index = last && last.alone === alone?.offer && constraints.hostAffinities.length === 0 ? last.index : 0;
     let grown: Choice | undefined;
     while (index < bought.length && !(grown = grownFor(option, bought[index]!, alone))) index++;

@@ -212,7 +212,7 @@ export interface DaemonSet extends KubernetesObject<"apps/v1", "DaemonSet"> {
   spec: { selector?: LabelSelector; template: PodTemplate };
 }
 
-/** The kind of that name. */
+/** A PodTemplate that is an object of its own, and not part of a workload's spec. */
 export interface StoredPodTemplate extends KubernetesObject<"v1", "PodTemplate"> {
   template: PodTemplate;
 }

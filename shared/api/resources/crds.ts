@@ -156,7 +156,7 @@ export function crds() {
 function rootSchema(source: z.ZodType, kind: Kind): Json {
   const { properties } = structural(z.toJSONSchema(source, { io: "input" })) as { properties: Record<string, Json> };
   const { spec, status } = properties;
-  // Only an AKSNodeClass can be made with no spec: an AzureNodeClass needs an image, as only a file may leave it out.
+  // Only an AKSNodeClass can be made with no spec: in a cluster, an AzureNodeClass needs an image.
   const needsSpec = kind !== "AKSNodeClass";
   return {
     type: "object",

@@ -7,7 +7,10 @@ import { perObject } from "../../util/memo.ts";
 import { publishedGpus } from "./slices.ts";
 import type { Devices } from "./types.ts";
 
-/** A Node's allocatable, with the GPUs that it serves so. The API server drops the class's field where it has no effect. */
+/**
+ * A Node's allocatable, with the GPUs that a DeviceClass serves there. The API server drops `extendedResourceName`
+ * where it has no effect.
+ */
 export function offeredBy({ metadata, status }: Node, devices: Devices | undefined): Resources {
   const offered = parseResources(status?.allocatable);
   if (!offered[NVIDIA_GPU] && devices?.classes.some(({ spec }) => spec.extendedResourceName === NVIDIA_GPU))

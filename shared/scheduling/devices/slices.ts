@@ -78,7 +78,7 @@ function countsOf(devices: Device[]): DeviceCount[] {
   });
 }
 
-/** For each pool and size, the node with the most devices speaks, and the newest among equals. */
+/** For each pool and size, the devices of the node that has the most, or of the newest among equals. */
 export function learnDevices(slices: ResourceSlice[], nodes: Node[]): Devices["learnt"] {
   const devicesOn = ({ metadata }: Node) => publishedOn({ slices }, metadata.name).devices;
   const isNewer = (a: Node, b: Node) => (a.metadata.creationTimestamp ?? "") > (b.metadata.creationTimestamp ?? "");

@@ -29,4 +29,5 @@ export function blockingTaint(
 /** Whether kube-scheduler sends pods there only when no other node has room. */
 export const isAvoided = (taints: Taint[]): boolean => taints.some(({ key }) => key === TAINT.deletionCandidate.key);
 
+/** As kubectl and the kubelet spell it. */
 export const describeTaint = ({ key, value, effect }: Taint): string => `${key}${value ? `=${value}` : ""}:${effect}`;

@@ -11,7 +11,7 @@ export interface BinType {
   index: number;
   choice: Choice;
   cost: number;
-  /** Only for a twin: how much less it costs than the size that it stands for. */
+  /** Only for a twin, the copy of a size that a commitment pays for (see `invoice.ts`): how much less it costs. */
   prepaid?: number;
   room: Need;
   /** 1 for each item that may run on it. */

@@ -36,7 +36,10 @@ const MAX_PASSES = 30;
 const PATIENCE = 60;
 /** Remixing takes time by the cube of the number of items. */
 const MAX_REMIXED_ITEMS = 160;
-/** A node that is covered in part may beat both one that fits the commitment and one that ignores it. */
+/**
+ * How many times what is left of the commitments a try may count on. A node that is covered in part may beat both one
+ * that fits the commitment and one that ignores it.
+ */
 const STRETCHES = [1, 1, 1, 1, 0, 1.5, 3];
 const BIASES: Bias[] = [
   { toLarge: 0.1, toEven: 1 },

@@ -1,7 +1,7 @@
 import type { Pod, PodAffinityTerm } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
 import type { Resources } from "../../api/core/quantity.ts";
-import { cached, lazy, memoized } from "../../util/memo.ts";
+import { cached, lazy, perObject } from "../../util/memo.ts";
 import { matchesSelector, selectorKeys } from "../matching/selectors.ts";
 import { daemonSetOf } from "../pods/daemons.ts";
 import { hostPortsOf } from "../pods/host-ports.ts";
@@ -20,7 +20,7 @@ const MANY_PODS = 250;
 
 /** Facts about one node's pods. Each is worked out on first use, and kept for as long as the caller keeps the list. */
 export class BoundPods {
-  static readonly of = memoized((pods: Pod[]) => new BoundPods(pods), new WeakMap<Pod[], BoundPods>());
+  static readonly of = perObject((pods: Pod[]) => new BoundPods(pods));
 
   readonly daemons = new Map<string, Pod>();
   readonly hostRepellers: Repeller[] = [];

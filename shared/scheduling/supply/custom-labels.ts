@@ -45,7 +45,7 @@ function settle(draft: Draft): Labels {
   return Object.fromEntries(chosen.filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
 
-/** Values that meet all the requirements on one key. Undefined stands for keepingRoomFor the label out. */
+/** Values that meet all the requirements on one key. Undefined stands for leaving the label out. */
 function valuesFor(requirements: Requirement[]): (string | undefined)[] {
   const listed = requirements.find(({ operator }) => operator === "In")?.values;
   const candidates = listed ?? [...wholeNumbers(requirements), undefined];

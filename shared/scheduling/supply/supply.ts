@@ -26,7 +26,7 @@ export class Supply {
   readonly allocatableOf: (type: InstanceType) => Resources;
   /** Only while anything is left of a commitment. */
   readonly prepaid: Prepaid | undefined;
-  /** The offers that no better one matches in every resource. */
+  /** The Pareto front: the offers that no cheaper one matches in every resource. */
   readonly front: (range: OfferRange) => Offer[];
   readonly largestRooms = memoized((variant: NodeVariant) =>
     largest(this.#roomsOf(variant, variant.offerGroup.offers)),
