@@ -1,7 +1,6 @@
 // A machine's tags outlast any edit of its claim. They also show an adoption that was cut off before its last step.
 import { ANNOTATION } from "../api/names.ts";
-import { parseResourceId, sameId } from "../api/resource-id.ts";
-import { sizeOf } from "../lifecycle/pools/caps.ts";
+import { sameId } from "../api/resource-id.ts";
 import type { Suspect } from "../lifecycle/remove/orphans.ts";
 import { sayRestored } from "../lifecycle/restore-attempt.ts";
 import { isContested, type Rivals } from "../lifecycle/rivals.ts";
@@ -10,6 +9,7 @@ import { annotate, type Effect } from "../model/effects.ts";
 import type { Facts } from "../model/facts.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
 import type { Machine } from "../model/machines/machines.ts";
+import { sizeOfMachine } from "../model/machines/sizes.ts";
 import { uidOf } from "../model/objects.ts";
 import { ownedBy } from "../model/machines/ownership.ts";
 import { machineOf } from "./identify.ts";
@@ -26,7 +26,7 @@ export function restoreAnnotations(facts: Facts, rivals: Rivals, { id, read }: S
   const named = machineOf(facts, claim);
   if (!("id" in named && sameId(named.id, id))) return undefined;
 
-  const size = machine && sizeOf(facts, parseResourceId(id)?.subscriptionID, machine.location, machine.size);
+  const size = machine && sizeOfMachine(facts, id, machine.location, machine.size);
   const plan = planAdoption(facts, claim, { machineId: named.id, machine, parts: [], size });
   if ("refusal" in plan) return [];
 

@@ -9,6 +9,7 @@ import { chooseAll, offeringName, type LaunchChoice } from "../lifecycle/launch/
 import { resolvePool } from "../lifecycle/pools/pool-status.ts";
 import { claimName, newClaim } from "../lifecycle/provision/new-claim.ts";
 import { attemptOf, deleteClaim, isOurs, nodeOf, ourPools, poolNameOf } from "../model/claims.ts";
+import { commandedClaims } from "../model/commands.ts";
 import { note, requeueAt, warn, type Effect } from "../model/effects.ts";
 import { podsOn, type Facts } from "../model/facts.ts";
 import { localVolumeOn } from "../model/workloads/local-volumes.ts";
@@ -22,7 +23,7 @@ import { counted, sumOf } from "../util/figures.ts";
 import { compareText } from "../util/text.ts";
 import { durationMs } from "../util/time.ts";
 import { inCommands } from "./candidates/blockers.ts";
-import { commandedClaims, expectedOn, isStatic, podCost } from "./candidates/disruptable-nodes.ts";
+import { expectedOn, isStatic, podCost } from "./candidates/disruptable-nodes.ts";
 import { expiresAtMs } from "./replacement/expiry.ts";
 
 /** The rest follow in later passes, so that a slip such as 100000 replicas cannot stall one. */

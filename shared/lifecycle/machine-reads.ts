@@ -5,7 +5,7 @@ import { attemptOf, isInPhase, openLaunchOf, ourClaims } from "../model/claims.t
 import type { Facts } from "../model/facts.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
-import { isNodeReady, nodeCondition } from "../model/nodes/nodes.ts";
+import { isNodeReady, isSilent } from "../model/nodes/nodes.ts";
 import { perParts } from "../util/memo.ts";
 import { changedTags } from "./advance-claims.ts";
 import { mayBeUpgrading } from "./upgrades.ts";
@@ -61,5 +61,3 @@ function interestIn(facts: Facts, claim: NodeClaim, nodes: Node[]): Interest {
   if (!isInPhase(facts, claim, "initialized", "terminating") && !nodes.some(isSilent)) return "hinted";
   return nodes.some((node) => !isNodeReady(node)) || changedTags(facts, claim) ? "polled" : "hinted";
 }
-
-const isSilent = (node: Node): boolean => nodeCondition(node, "Ready")?.status === "Unknown";

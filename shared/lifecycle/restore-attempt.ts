@@ -2,13 +2,14 @@
 import type { Node } from "../api/core/kubernetes.ts";
 import { ANNOTATION, capacityTypeOf, LABEL, REGIONAL_ZONE, type CapacityType } from "../api/names.ts";
 import type { NodeClaim } from "../api/resources/node-claim.ts";
-import { nameIn, parseResourceId, sameId } from "../api/resource-id.ts";
+import { nameIn, sameId } from "../api/resource-id.ts";
 import type { Size } from "../catalog/types.ts";
 import { isOurs, parseAttempt } from "../model/claims.ts";
 import { annotate, warn, type Effect } from "../model/effects.ts";
-import { regionKey, type Facts } from "../model/facts.ts";
+import type { Facts } from "../model/facts.ts";
 import { MACHINE_KINDS, machineWithProviderID } from "../model/kinds/kinds.ts";
 import { keyOf, type Attempt } from "../model/ledger/ledger.ts";
+import { sizeOfMachine } from "../model/machines/sizes.ts";
 import { uidOf } from "../model/objects.ts";
 import { createdAtMs } from "../util/time.ts";
 
@@ -60,13 +61,10 @@ function fromName(facts: Facts, claim: NodeClaim): Attempt | undefined {
 
   const labels = claim.metadata.labels ?? {};
   const { [LABEL.instanceType]: sizeName = "", [LABEL.region]: location = facts.cluster.defaults.location } = labels;
-  const subscriptionID = parseResourceId(id)?.subscriptionID ?? "";
-  const catalog = facts.regions.get(regionKey({ subscriptionID, location }))?.catalog;
-  const size = catalog?.state === "found" ? catalog.value.sizes.find((each) => each.name === sizeName) : undefined;
   return {
     claim: claim.metadata.name,
     location,
-    ...sizeFields(size, sizeName, labels[LABEL.zone], capacityTypeOf(labels)),
+    ...sizeFields(sizeOfMachine(facts, id, location, sizeName), sizeName, labels[LABEL.zone], capacityTypeOf(labels)),
     imageKey: "unknown",
     recordedAtMs: createdAtMs(claim, facts.nowMs),
     number,

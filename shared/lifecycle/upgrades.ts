@@ -15,13 +15,13 @@ import {
   warn,
   type Effect,
 } from "../model/effects.ts";
-import { podsOn, type Facts } from "../model/facts.ts";
+import type { Facts } from "../model/facts.ts";
 import { isCordonedByUs } from "../model/nodes/held-nodes.ts";
 import { kindOf } from "../model/kinds/kinds.ts";
 import { keyOf } from "../model/ledger/ledger.ts";
 import type { Machine } from "../model/machines/machines.ts";
+import { runsWorkloads } from "../model/nodes/new-nodes.ts";
 import { isDeleting, uidOf } from "../model/objects.ts";
-import { isMovable } from "../model/workloads/pods.ts";
 import { MINUTE } from "../util/time.ts";
 
 /** How long after the upgrade's end its Node may take to come back, and its surge node to go. */
@@ -70,7 +70,7 @@ export function isLeftByUpgrade(facts: Facts, claim: NodeClaim): boolean {
 /** Lets AKS delete a Node. It drains one first, so a Node that is at work is being deleted by someone else. */
 export const releaseForUpgrade = (facts: Facts, nodes: Node[]): Effect[] =>
   nodes
-    .filter((node) => isDeleting(node) && (node.spec.unschedulable || !podsOn(facts, node).some(isMovable)))
+    .filter((node) => isDeleting(node) && (node.spec.unschedulable || !runsWorkloads(facts, node)))
     .flatMap((node) => setFinalizer(node, FINALIZER.termination, false));
 
 /** Undefined when no upgrade stands in the way of the claim's usual next step. */

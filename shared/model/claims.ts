@@ -9,7 +9,7 @@ import { sameId } from "../api/resource-id.ts";
 import { cached, perObject, perParts } from "../util/memo.ts";
 import { parseTime } from "../util/time.ts";
 import { inform, note, warn, type Effect } from "./effects.ts";
-import { classKey, type Facts } from "./facts.ts";
+import { classKey, perClaims, type Facts } from "./facts.ts";
 import { isKaito, kaitoNodeClass } from "./kaito.ts";
 import { attemptSchema, keyOf, type Attempt, type Launch, type Removal } from "./ledger/ledger.ts";
 import { isDeleting, uidOf } from "./objects.ts";
@@ -84,7 +84,11 @@ export function attemptOf(facts: Facts, claim: NodeClaim): Attempt | undefined {
   return launch ? launch.current?.attempt : attempt;
 }
 
-/** The key of that attempt's machine. */
+export const ourAttempts = perClaims((facts): readonly Attempt[] =>
+  oursAmong(facts.claims).flatMap((claim) => attemptOf(facts, claim) ?? []),
+);
+
+/** The key of the machine of the claim's attempt. */
 function machineKeyOf(facts: Facts, claim: NodeClaim): string | undefined {
   const { registered, key } = summaryOf(claim);
   if (registered) return key;
@@ -109,7 +113,7 @@ export function launchedAtMs(facts: Facts, claim: NodeClaim): number {
  */
 export type Phase = "pending" | "launching" | "failed" | "registered" | "initialized" | "terminating";
 
-export function phaseOf(facts: Facts, claim: NodeClaim): Phase {
+function phaseOf(facts: Facts, claim: NodeClaim): Phase {
   const { phase } = summaryOf(claim);
   if (phase) return phase;
   if (openLaunchOf(facts, claim)?.failure?.final) return "failed";

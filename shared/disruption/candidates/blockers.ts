@@ -6,6 +6,7 @@ import { podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { lacksSpare, surgeObstacle, UNDO_MS, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
 import { mayBeUpgrading } from "../../lifecycle/upgrades.ts";
 import { leavingNodes } from "../../model/claims.ts";
+import { commandDestinations, commandedClaims } from "../../model/commands.ts";
 import { releasedAmong } from "../../model/workloads/deployments.ts";
 import { perFacts, podsOn, type Facts, type Workloads } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
@@ -118,10 +119,7 @@ export const lastingBlocker: Check = (facts, candidate, method) =>
   closedBudgetBlocker(facts, candidate, method);
 
 /** Claims and Nodes that a command removes, or counts on. */
-export const inCommands = perFacts((facts) => {
-  const commands = Object.values(facts.ledger.commands);
-  return new Set(commands.flatMap(({ claims, destinations }) => Object.keys({ ...claims, ...destinations })));
-});
+export const inCommands = perFacts((facts) => new Set([...commandedClaims(facts), ...commandDestinations(facts)]));
 
 const unsettledPods = perFacts((facts) => {
   const pods = [...facts.pendingPods, ...leavingNodes(facts).flatMap((node) => podsOn(facts, node))];

@@ -7,14 +7,15 @@ import { blockedForMs } from "../../lifecycle/remove/drain.ts";
 import { awaitingTurn } from "../../lifecycle/remove/rolling-drain.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { isInitialized, poolOf } from "../../model/claims.ts";
+import { commandedClaims } from "../../model/commands.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
+import { isNodeReady, readinessChangedAtMs } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isWorkload } from "../../model/workloads/pods.ts";
 import { counted } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
-import { durationMs, HOUR, parseTime } from "../../util/time.ts";
-import { commandedClaims, queuedClaims } from "./disruptable-nodes.ts";
+import { durationMs, HOUR } from "../../util/time.ts";
+import { queuedClaims } from "./disruptable-nodes.ts";
 
 /** How one kind of removal is limited by budgets. */
 export interface BudgetRule {
@@ -61,7 +62,7 @@ function unavailability(facts: Facts, claim: NodeClaim): Unavailable | undefined
     return { limit: isRolling ? "rollingDrainMs" : "blockedDrainMs", defaultMs, stuckForMs };
   }
   if (isNodeReady(node)) return undefined;
-  const sinceMs = parseTime(nodeCondition(node, "Ready")?.lastTransitionTime) ?? facts.nowMs;
+  const sinceMs = readinessChangedAtMs(node) ?? facts.nowMs;
   return { limit: "notReadyMs", defaultMs: HOUR, stuckForMs: facts.nowMs - sinceMs };
 }
 

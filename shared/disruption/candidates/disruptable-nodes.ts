@@ -157,9 +157,7 @@ const claimNames = (entries: Pick<Command, "claims">[]) =>
   new Set(entries.flatMap(({ claims }) => Object.keys(claims)));
 
 export const proposedClaims = perFacts(({ ledger }) => claimNames(Object.values(ledger.proposals)));
-/** The claims that commands are removing. */
-export const commandedClaims = perFacts(({ ledger }) => claimNames(Object.values(ledger.commands)));
-/** Of those, the ones that work as usual until their turn comes. */
+/** The claims that commands are removing, but that work as usual until their turn comes. */
 export const queuedClaims = perFacts(({ ledger }) =>
   claimNames(Object.values(ledger.commands).filter(({ queued }) => queued)),
 );

@@ -4,14 +4,15 @@ import { TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { taintDisrupted } from "../../lifecycle/remove/drain.ts";
 import { deleteClaim, leavingNodes, nodeOf } from "../../model/claims.ts";
+import { commandedClaims } from "../../model/commands.ts";
 import { forget, inform, note, record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
-import { findTaint, sameTaint } from "../../model/nodes/nodes.ts";
+import type { Facts } from "../../model/facts.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
+import { findTaint, taintsWithout } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
-import { isMovable } from "../../model/workloads/pods.ts";
 import { SECOND } from "../../util/time.ts";
 import { nominatedUntilMs } from "../candidates/blockers.ts";
-import { commandedClaims, disruptableNodes, informBoth } from "../candidates/disruptable-nodes.ts";
+import { disruptableNodes, informBoth } from "../candidates/disruptable-nodes.ts";
 import { readyCommands, nominatePods } from "./commit.ts";
 import { KEEPS_BUDGET_MS, claimsNamed, type Progress, allCommands, failureOf, preparedCommands } from "./progress.ts";
 import { backOffNodes } from "./start.ts";
@@ -24,7 +25,7 @@ function unusedReplacements(facts: Facts, { command }: Progress): NodeClaim[] {
       (other) => other !== command && name in other.destinations,
     );
     const isNominated = nominatedUntilMs(facts, name) > 0;
-    return isPromised || isNominated || podsOn(facts, nodeOf(facts, claim)).some(isMovable);
+    return isPromised || isNominated || runsWorkloads(facts, nodeOf(facts, claim));
   };
   return claimsNamed(facts, command.replacements).filter((claim) => !isDeleting(claim) && !isWanted(claim));
 }
@@ -93,7 +94,7 @@ function advance(facts: Facts, progress: Progress): Effect[][] {
 }
 
 /** A taint or a condition with no command is left over from a roll-back or a lost ledger. */
-function clearStrays(facts: Facts): Effect[][] {
+function clearLeftoverMarks(facts: Facts): Effect[][] {
   const commanded = commandedClaims(facts);
   const leaving = new Set(leavingNodes(facts));
   return disruptableNodes(facts)
@@ -101,7 +102,7 @@ function clearStrays(facts: Facts): Effect[][] {
     .map(({ claim, node }) => {
       const effects: Effect[] = [];
       if (findTaint(node, TAINT.disrupted)) {
-        const taints = node.spec.taints?.filter((taint) => !sameTaint(taint, TAINT.disrupted));
+        const taints = taintsWithout(node, TAINT.disrupted);
         effects.push({ kind: "patch", object: node, patch: { spec: { taints } } });
       }
       if (conditionOf(claim, "DisruptionReason"))
@@ -116,6 +117,6 @@ export function followCommands(facts: Facts): Effect[][] {
     ...allCommands(facts).flatMap((each) => advance(facts, each)),
     startTurns(facts),
     readyCommands(facts).length < preparedCommands(facts).length ? [requeueAt(facts.nowMs + 5 * SECOND)] : [],
-    ...clearStrays(facts),
+    ...clearLeftoverMarks(facts),
   ];
 }

@@ -15,7 +15,8 @@ import { cached } from "../../util/memo.ts";
 import { movablePodsOf, type Move } from "./moves.ts";
 import { without, withoutRoom, workOf, type TrialCluster } from "./trial-cluster.ts";
 
-interface Room {
+/** A node, and what its pods request so far. */
+interface Host {
   node: ExistingNode;
   cpu: number;
   memory: number;
@@ -92,7 +93,7 @@ function rehearsed(trial: TrialCluster, move: Move, margin: number, ways: typeof
     const state = planStateOf(input, all);
     const placer = placerFor(state);
     landing = state.openNodes;
-    const rooms = state.openNodes.map((node) => {
+    const hosts = state.openNodes.map((node) => {
       const { cpu = 0, memory = 0 } = node.bound.requests()?.all ?? {};
       return { node, cpu, memory };
     });
@@ -100,7 +101,7 @@ function rehearsed(trial: TrialCluster, move: Move, margin: number, ways: typeof
     const schedule = (group: Group) => {
       const { need } = state.steps.requiredOf(group);
       const before = cached(waiting, group, () => realOf.get(group)!);
-      const roomy = before.length > 0 ? rooms.filter(({ node }) => node.hasRoom(need)) : [];
+      const roomy = before.length > 0 ? hosts.filter(({ node }) => node.hasRoom(need)) : [];
       const left = spread(group, before, roomy, scoring, placer);
       waiting.set(group, left);
       return left.length < before.length;
@@ -137,24 +138,24 @@ function fitsRoom(groups: Group[], places: Map<Pod, string>, nodes: ExistingNode
 }
 
 /** Returns the pods that found no place. */
-function spread(group: Group, pods: Pod[], rooms: Room[], scoring: Scoring, placer: Placer): Pod[] {
+function spread(group: Group, pods: Pod[], hosts: Host[], scoring: Scoring, placer: Placer): Pod[] {
   const { cpu = 0, memory = 0 } = group.rules.requests;
-  const rated = (room: Room) => {
-    const { allocatable, taints } = room.node.node;
+  const rated = (host: Host) => {
+    const { allocatable, taints } = host.node.node;
     const score = scoring(
-      (room.cpu + cpu) / (allocatable.cpu || 1),
-      (room.memory + memory) / (allocatable.memory || 1),
+      (host.cpu + cpu) / (allocatable.cpu || 1),
+      (host.memory + memory) / (allocatable.memory || 1),
     );
-    return { room, score: score + (isAvoided(taints) ? AVOIDED : 0) };
+    return { host, score: score + (isAvoided(taints) ? AVOIDED : 0) };
   };
-  const queue = rooms.map(rated).sort((a, b) => a.score - b.score);
+  const queue = hosts.map(rated).sort((a, b) => a.score - b.score);
   for (const [index, pod] of pods.entries()) {
-    const at = queue.findIndex(({ room }) => placer.pin(pod, group, room.node));
+    const at = queue.findIndex(({ host }) => placer.pin(pod, group, host.node));
     if (at < 0) return pods.slice(index);
-    const { room } = queue.splice(at, 1)[0]!;
-    room.cpu += cpu;
-    room.memory += memory;
-    const again = rated(room);
+    const { host } = queue.splice(at, 1)[0]!;
+    host.cpu += cpu;
+    host.memory += memory;
+    const again = rated(host);
     const next = queue.findIndex(({ score }) => score > again.score);
     queue.splice(next < 0 ? queue.length : next, 0, again);
   }

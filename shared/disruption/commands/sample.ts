@@ -2,14 +2,13 @@
 // merged into a few closed nodes, which hold the pods that the move's spreads and affinities must still count.
 import type { Labels, Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import type { Resources } from "../../api/core/quantity.ts";
 import type { Facts } from "../../model/facts.ts";
+import { totalRequests } from "../../model/workloads/pods.ts";
 import { labelOf } from "../../scheduling/matching/requirements.ts";
 import { describeTaint, isAvoided } from "../../scheduling/matching/taints.ts";
 import { groupPods, type Group } from "../../scheduling/pods/groups.ts";
 import { podRulesOf } from "../../scheduling/pods/pod-rules.ts";
 import { selectionOf, type Selection } from "../../scheduling/pods/pod-terms.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { BoundPods } from "../../scheduling/supply/bound-pods.ts";
 import { downZonesOf, isFailing } from "../../scheduling/supply/zones.ts";
 import type { PlanNode } from "../../scheduling/types.ts";
@@ -47,7 +46,7 @@ export const needsEveryNode = perObject((pods: Pod[]): boolean =>
 
 /** How many average pods a node has room for. What it lacks altogether, such as a GPU, is for other nodes to give. */
 function roomFor(pods: Pod[]): (node: PlanNode) => number {
-  const wanted = Object.entries(pods.reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {}));
+  const wanted = Object.entries(totalRequests(pods));
   return ({ closed, allocatable, pods: bound }) => {
     const used = closed ? undefined : BoundPods.of(bound).requests()?.all;
     if (!used) return 0;

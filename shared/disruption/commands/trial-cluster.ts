@@ -1,5 +1,6 @@
 import type { Pod } from "../../api/core/kubernetes.ts";
 import { commitmentsWithout } from "../../lifecycle/pools/commitments.ts";
+import { plannedCharge } from "../../lifecycle/pools/limits.ts";
 import { planContextFor, type PlanContext } from "../../lifecycle/provision/plan-context.ts";
 import { reserveRoom } from "../../lifecycle/provision/plan-nodes.ts";
 import { lacksSpare, willSurge } from "../../lifecycle/remove/lone-replicas.ts";
@@ -9,7 +10,7 @@ import type { Facts, Workloads } from "../../model/facts.ts";
 import { controllerOf, isMovable, podName, sizeInCpus } from "../../model/workloads/pods.ts";
 import { isVirtual } from "../../model/room/room.ts";
 import { plannedNode } from "../../scheduling/supply/node-template.ts";
-import type { Plan, PlannedClaim, PlanNode } from "../../scheduling/types.ts";
+import type { Plan, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { proposedClaims, type DisruptableNode } from "../candidates/disruptable-nodes.ts";
 import { isRefusal, movablePodsOf, uidsByNode, type CommandPlan, type Move, type Refusal } from "./moves.ts";
@@ -58,11 +59,10 @@ export function afterCommand(trial: TrialCluster, move: Move, command: CommandPl
   const bought = move.replacements.map((planned, at) => plannedNode(command.replacements[at]!.metadata.name, planned));
   const pods = [...move.placements, ...move.replacements].flatMap((target) => target.pods);
   const nodes = reserveRoom([...without(trial.nodes, move.candidates), ...bought], command.destinations, pods);
-  const limits = context.input.limits.map((limit) => {
-    const charge = ({ pool, instanceType, offering }: PlannedClaim) =>
-      limit.charge(pool.metadata.name, instanceType, offering);
-    return { ...limit, remaining: limit.remaining - sumOf(move.replacements, charge) };
-  });
+  const limits = context.input.limits.map((limit) => ({
+    ...limit,
+    remaining: limit.remaining - sumOf(move.replacements, (claim) => plannedCharge(limit, claim)),
+  }));
   return { ...trial, nodes, context: { ...context, input: { ...context.input, limits } } };
 }
 

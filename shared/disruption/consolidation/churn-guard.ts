@@ -1,16 +1,14 @@
 // A rehearsal can be wrong. When kube-scheduler leaves pods over, a node is bought for them and the move has saved
 // nothing. Such misses are counted, so that they cannot go on for ever.
 import type { Pod } from "../../api/core/kubernetes.ts";
-import type { Resources } from "../../api/core/quantity.ts";
 import { otherClusters, uncoveredShares } from "../../lifecycle/pools/commitments.ts";
 import { ourClaims, ourPools } from "../../model/claims.ts";
 import { record, type Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command, LastMove } from "../../model/ledger/disruption.ts";
 import { isDeleting } from "../../model/objects.ts";
-import { isMovable } from "../../model/workloads/pods.ts";
+import { isMovable, totalRequests } from "../../model/workloads/pods.ts";
 import { allVirtualPods } from "../../model/room/room.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { sumOf } from "../../util/figures.ts";
 import { perObject } from "../../util/memo.ts";
@@ -41,9 +39,7 @@ export const settingsOf = (facts: Facts): string =>
     ...(facts.commitments ? [facts.commitments.balance] : []),
   );
 
-const demandOf = perObject((pods: Pod[]) =>
-  pods.filter(isMovable).reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {}),
-);
+const demandOf = perObject((pods: Pod[]) => totalRequests(pods.filter(isMovable)));
 
 /** The cluster as it stands, without the replacements of a move that has yet to remove anything. */
 const costSnapshot = perFacts((facts): LastMove => {

@@ -5,11 +5,12 @@ import { LABEL, TAINT } from "../../api/names.ts";
 import type { NodePool } from "../../api/resources/node-pool.ts";
 import type { Resources } from "../../api/core/quantity.ts";
 import { claimsIn, poolOf } from "../../model/claims.ts";
+import { commandDestinations, commandedClaims } from "../../model/commands.ts";
 import type { Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
 import { protectionOf } from "../../model/nodes/node-protection.ts";
-import { findTaint, isNodeReady, sameTaint } from "../../model/nodes/nodes.ts";
+import { findTaint, isNodeReady, taintsWithout } from "../../model/nodes/nodes.ts";
 import { isPaused } from "../../model/pause.ts";
 import { controllerOf } from "../../model/workloads/pods.ts";
 import { podTermsOf } from "../../scheduling/pods/pod-terms.ts";
@@ -21,7 +22,6 @@ import { consolidatableAtMs } from "../candidates/activity.ts";
 import { lastingBlocker, nominatedUntilMs } from "../candidates/blockers.ts";
 import {
   allocatableOf,
-  commandedClaims,
   disruptableNodes,
   fullnessOf,
   requestsOn,
@@ -114,9 +114,8 @@ function surplusAmong(facts: Facts, nodes: DisruptableNode[], leastUnmarked: num
 
 function toMarkIn(facts: Facts, pool: NodePool, nodes: DisruptableNode[]): DisruptableNode[] {
   const due = dueAmong(facts, pool, nodes);
-  const commands = Object.values(facts.ledger.commands);
-  const destinations = new Set(commands.flatMap((command) => Object.keys(command.destinations)));
-  const awaitsPods = ({ name }: DisruptableNode) => nominatedUntilMs(facts, name) > 0 || destinations.has(name);
+  const awaitsPods = ({ name }: DisruptableNode) =>
+    nominatedUntilMs(facts, name) > 0 || commandDestinations(facts).has(name);
   const emptied = nodes.filter((node) => isEmptyAndDue(facts, node) && !awaitsPods(node));
   // Moves are rehearsed with the marks as they stand. Those of a roll are not, and its pods should find new nodes first.
   const isRolling = due.some(({ name }) => !commandedClaims(facts).has(name));
@@ -142,7 +141,7 @@ export function markDeletionCandidates(facts: Facts): Effect[][] {
     return nodes
       .filter((each) => wanted.has(each) !== isMarked(each))
       .map((each): Effect[] => {
-        const others = (each.node.spec.taints ?? []).filter((taint) => !sameTaint(taint, TAINT.deletionCandidate));
+        const others = taintsWithout(each.node, TAINT.deletionCandidate);
         const taints = wanted.has(each) ? [...others, TAINT.deletionCandidate] : others;
         return [{ kind: "patch", object: each.node, patch: { spec: { taints } }, optional: true }];
       });

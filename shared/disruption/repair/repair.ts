@@ -12,7 +12,7 @@ import { isInitialized, isRegistered, leavingNodes, nodeOf, ourClaims, poolOf } 
 import { forget, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { localVolumeOn } from "../../model/workloads/local-volumes.ts";
-import { isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
+import { isNodeReady, isSilent, nodeCondition, readinessChangedAtMs } from "../../model/nodes/nodes.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { isWorkload } from "../../model/workloads/pods.ts";
 import { createdAtMs, HOUR, MINUTE, parseTime } from "../../util/time.ts";
@@ -54,7 +54,7 @@ export function healthFaultOf(node: Node, nowMs: number): HealthFault | undefine
     return { message: "AKS reports its Node unhealthy", sinceMs, dueAtMs: 0 };
   }
   if (isNodeReady(node)) return undefined;
-  const sinceMs = parseTime(nodeCondition(node, "Ready")?.lastTransitionTime) ?? createdAtMs(node, nowMs);
+  const sinceMs = readinessChangedAtMs(node) ?? createdAtMs(node, nowMs);
   const message = `Its Node has been NotReady since ${timestampOf(sinceMs)}`;
   return { message, sinceMs, dueAtMs: sinceMs + NOT_READY_FOR_MS };
 }
@@ -114,7 +114,7 @@ function trackBreakers(facts: Facts): Effect[] {
 /** Whether the cluster as a whole works, and has for a while. A control plane's own nodes are never cut off from it. */
 const hasHealthyWorker = perFacts((facts) =>
   [...facts.nodes.values()].some((node) => {
-    const sinceMs = parseTime(nodeCondition(node, "Ready")?.lastTransitionTime) ?? 0;
+    const sinceMs = readinessChangedAtMs(node) ?? 0;
     const isWorker = node.metadata.labels?.[CONTROL_PLANE] === undefined;
     return isWorker && !healthFaultOf(node, facts.nowMs) && facts.nowMs >= sinceMs + HEALTHY_FOR_MS;
   }),
@@ -136,8 +136,7 @@ export function healthFaultOfClaim(facts: Facts, claim: NodeClaim): HealthFault 
     nodeCondition(node, "Ready")?.status === "False" &&
     nodeCondition(node, AKS_HEALTH)?.status !== "False";
   const fault = isStarting ? undefined : healthFaultOf(node, facts.nowMs);
-  const isSilent = nodeCondition(node, "Ready")?.status === "Unknown";
-  if (!fault || !isSilent || !hasLostItsDisk(claim, fault.sinceMs)) return fault;
+  if (!fault || !isSilent(node) || !hasLostItsDisk(claim, fault.sinceMs)) return fault;
   const message = "Azure has moved its VM to another host and wiped its OS disk, so it cannot join again";
   return { ...fault, message, dueAtMs: 0, isFinal: true };
 }

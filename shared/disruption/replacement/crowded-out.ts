@@ -1,13 +1,12 @@
 // An agent pool's Node joins open. If the app is late to cordon it, pods may take its daemons' room for good.
 import type { Pod } from "../../api/core/kubernetes.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
-import { parseResources, type Resources } from "../../api/core/quantity.ts";
+import { parseResources } from "../../api/core/quantity.ts";
 import { attemptOf, nodeOf } from "../../model/claims.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
-import { isDaemonPod, isMarkedUnschedulable, isWorkload, podName } from "../../model/workloads/pods.ts";
+import { isDaemonPod, isMarkedUnschedulable, isWorkload, podName, totalRequests } from "../../model/workloads/pods.ts";
 import { fitsIn } from "../../scheduling/pods/daemons.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
 
 export const CROWDED_OUT = "DaemonCrowdedOut";
@@ -33,11 +32,7 @@ export function crowdingDriftOf(facts: Facts, claim: NodeClaim) {
   const node = waiting && kindOf(attemptOf(facts, claim)?.machineId ?? "")?.getsTaintsLate && nodeOf(facts, claim);
   if (!node) return undefined;
   const [pods, allocatable] = [podsOn(facts, node), parseResources(node.status?.allocatable)];
-  const fit = (some: Pod[]) =>
-    fitsIn(
-      some.reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {}),
-      allocatable,
-    );
+  const fit = (some: Pod[]) => fitsIn(totalRequests(some), allocatable);
   const daemons = pods.filter((pod) => !isWorkload(pod));
   const daemon = waiting.find(
     (each) =>

@@ -3,12 +3,11 @@ import { timestampOf } from "../../api/core/conditions.ts";
 import type { NodePool } from "../../api/resources/node-pool.ts";
 import { attemptOf, classOfPool, isInitialized, isInPhase, nodeOf, ourClaims, poolNameOf } from "../../model/claims.ts";
 import { forget, note, record, warn, type Effect } from "../../model/effects.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { launchImageId } from "../../model/machines/images.ts";
 import type { Backoff, Failure } from "../../model/ledger/breaker.ts";
-import { flawOf } from "../../model/nodes/new-nodes.ts";
+import { flawOf, runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { isNodeReady } from "../../model/nodes/nodes.ts";
-import { isMovable } from "../../model/workloads/pods.ts";
 import { DAY, MINUTE } from "../../util/time.ts";
 import { backoffKey, backoffsOf, subjectOf } from "./backoffs.ts";
 import { blame, type Blame } from "./blame.ts";
@@ -67,7 +66,7 @@ function workingNodes(facts: Facts): Success[] {
   return ourClaims(facts).flatMap((claim) => {
     const [node, pool, attempt] = [nodeOf(facts, claim), poolNameOf(claim), attemptOf(facts, claim)];
     const works = isInPhase(facts, claim, "initialized") && isNodeReady(node);
-    return pool && attempt && works && podsOn(facts, node).some(isMovable)
+    return pool && attempt && works && runsWorkloads(facts, node)
       ? {
           pool,
           traits: traitsOfLabels(claim.metadata.labels),

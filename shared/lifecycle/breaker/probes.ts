@@ -5,6 +5,7 @@ import type { Facts } from "../../model/facts.ts";
 import { plan } from "../../scheduling/plan.ts";
 import type { Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";
 import { digest } from "../../util/digest.ts";
+import { plannedCharge } from "../pools/limits.ts";
 import { breakerLimits } from "./backoffs.ts";
 
 /**
@@ -13,8 +14,7 @@ import { breakerLimits } from "./backoffs.ts";
  */
 export function withSmallProbes(facts: Facts, input: PlanInput, planned: Plan): Plan | undefined {
   const limits = planned.claims.length > 0 ? breakerLimits(facts).filter(({ isCostly }) => isCostly) : [];
-  const isProbe = ({ pool, instanceType, offering }: PlannedClaim) =>
-    limits.some((limit) => limit.charge(pool.metadata.name, instanceType, offering) > 0);
+  const isProbe = (claim: PlannedClaim) => limits.some((limit) => plannedCharge(limit, claim) > 0);
   const large = planned.claims.find((claim) => claim.pods.length > 1 && isProbe(claim));
   if (!large) return undefined;
   const nodes = input.nodes.map((node) => ({ ...node, closed: true }));

@@ -12,6 +12,7 @@ import {
   poolOf,
   turnedAtMs,
 } from "../../model/claims.ts";
+import { commandDestinations } from "../../model/commands.ts";
 import { AWAITS_DRIVER, driverObstacle, driversOf } from "../../model/workloads/devices.ts";
 import { requeueAt, setStatus, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
@@ -185,11 +186,11 @@ function isAsGoodAsAny(facts: Facts, claim: NodeClaim, reason: string): boolean 
  * edited, perhaps to cure just that. The nominations must be up to date.
  */
 export function removeUnwanted(facts: Facts): Effect[][] {
-  const { nominations, commands, trials } = facts.ledger;
+  const { nominations, trials } = facts.ledger;
   return claimsIn(facts, "registered").map((claim) => {
     const { name } = claim.metadata;
     if (!poolOf(facts, claim) || runsWorkloads(facts, nodeOf(facts, claim)) || mustBeKept(facts, claim)) return [];
-    if (Object.values(commands).some(({ destinations }) => Object.hasOwn(destinations, name))) return [];
+    if (commandDestinations(facts).has(name)) return [];
     // No plan could tell whether its pods still want it.
     if (facts.devices?.problem && driversOf(claim).length > 0) return [];
 

@@ -13,7 +13,7 @@ const SPREAD = 0.02;
 const expiryKey = (key: string): string => `learnt/${key}`;
 
 /** A plan can count on the least that hosts like the newest have shown. */
-export function learn(facts: Facts, { imageKey, size }: Attempt, seen: Resources, isShort: boolean): Effect[] {
+export function learnCapacity(facts: Facts, { imageKey, size }: Attempt, seen: Resources, isShort: boolean): Effect[] {
   if (Object.keys(seen).length === 0) return [];
   const key = `${imageKey}/${size}`;
   const least = Object.entries(seen).map(([name, amount]) => {

@@ -7,15 +7,15 @@ import { formatQuantity, formatResources, parseResources, type Resources } from 
 import { isReservedByAks } from "../../bootstrap/agent-pool.ts";
 import { classOf, isInitialized, journalFields, nodesOf } from "../../model/claims.ts";
 import { note, setStatus, warn, type Effect } from "../../model/effects.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { launchTemplateOf } from "../../model/kinds/kinds.ts";
 import type { Attempt } from "../../model/ledger/ledger.ts";
-import { findTaint, sameTaint } from "../../model/nodes/nodes.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
+import { findTaint, taintsWithout } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { tokenId } from "../../model/machines/ownership.ts";
-import { isMovable } from "../../model/workloads/pods.ts";
 import { withoutRegularPriority } from "../../scheduling/supply/coming-labels.ts";
-import { learn } from "./learnt-capacity.ts";
+import { learnCapacity } from "./learnt-capacity.ts";
 import { cordonFor } from "./open-nodes.ts";
 import { learnSpotTaint } from "./spot-taint.ts";
 
@@ -26,7 +26,7 @@ const duplicateNodes = ([node, second]: Node[]): string | undefined =>
 
 /** What keeps a claim's Node from being registered, unless it serves pods all the same. */
 export function obstacleToRegistration(facts: Facts, nodes: Node[]): string | undefined {
-  if (nodes.some((node) => podsOn(facts, node).some(isMovable))) return undefined;
+  if (nodes.some((node) => runsWorkloads(facts, node))) return undefined;
   return duplicateNodes(nodes) ?? facts.refusedNodes.get(nodes[0]?.metadata.name ?? "");
 }
 
@@ -50,7 +50,7 @@ export function decideRegistration(facts: Facts, claim: NodeClaim, attempt: Atte
     ? { type: "ConsistentStateFound", status: "False", reason: "ConsistencyCheckFailed", message: shortfall }
     : { type: "ConsistentStateFound", status: "True" };
   return [
-    ...learn(facts, attempt, learnt, shortfall !== undefined),
+    ...learnCapacity(facts, attempt, learnt, shortfall !== undefined),
     ...learnSpotTaint(facts, claim, attempt, node),
     ...(attempt.hasToken ? [{ kind: "revokeToken", id: tokenId(uidOf(claim), attempt.number) } as const] : []),
     ...setStatus(claim, [{ type: "Registered", status: "True" }, consistency], facts.nowMs, {
@@ -128,7 +128,7 @@ function needsLabel({ spec }: Pod, key: string): boolean {
 
 function syncPatch(claim: NodeClaim, node: Node, labels: Labels, cordon?: Record<string, string>): Effect {
   const { apiVersion, kind, metadata } = claim;
-  const kept = (node.spec.taints ?? []).filter((taint) => !sameTaint(taint, TAINT.unregistered));
+  const kept = taintsWithout(node, TAINT.unregistered);
   // On a Node that has come back, a start-up taint would evict pods, and its agent may not lift it a second time.
   const taints = isInitialized(claim) ? (claim.spec.taints ?? []) : allTaints(claim);
   const wanted = node.metadata.labels?.[LABEL.doNotSyncTaints] === "true" ? [] : taints;

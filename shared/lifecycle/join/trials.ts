@@ -18,11 +18,11 @@ import {
   UNDECLARED_TAINT,
   type Obstacle,
 } from "../../model/nodes/new-nodes.ts";
-import { hasSpotNotice, isNodeReady, nodeCondition } from "../../model/nodes/nodes.ts";
+import { hasSpotNotice, isNodeReady, readinessChangedAtMs } from "../../model/nodes/nodes.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { isMovable, podName } from "../../model/workloads/pods.ts";
 import { holdsRoom } from "../../model/room/room.ts";
-import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
+import { createdAtMs, MINUTE, SECOND } from "../../util/time.ts";
 import { SPOT_EVICTED } from "../breaker/blame.ts";
 import { countSuccesses } from "../breaker/count.ts";
 import { failuresOf, launchedAs, reportFailure, wavesOf, YOUNG_FOR_MS, type Cause } from "../breaker/failures.ts";
@@ -132,7 +132,7 @@ function judgeDeleted(facts: Facts, trial: Trial, claim: NodeClaim | undefined, 
 
 function judgeServing(facts: Facts, claim: NodeClaim, node: Node): TrialResult {
   if (!isNodeReady(node)) {
-    const downAtMs = parseTime(nodeCondition(node, "Ready")?.lastTransitionTime) ?? facts.nowMs;
+    const downAtMs = readinessChangedAtMs(node) ?? facts.nowMs;
     const message = `Node ${node.metadata.name} stopped being Ready within minutes of its start`;
     return facts.nowMs < downAtMs + TRIAL_MS ? { state: "open" } : failed({ reason: "NodeNotReady", message });
   }

@@ -1,22 +1,20 @@
 import { ANNOTATION, FINALIZER } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
-import { isStandaloneKaito, journalFields, poolNameOf, poolOf } from "../../model/claims.ts";
-import { note, record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
+import { isStandaloneKaito, poolNameOf, poolOf } from "../../model/claims.ts";
+import { record, requeueAt, setStatus, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { kaitoBackoffKey } from "../../model/kaito.ts";
 import { keyOf, type CurrentLaunch } from "../../model/ledger/ledger.ts";
 import type { WriteResult } from "../../model/machines/machines.ts";
 import { uidOf } from "../../model/objects.ts";
-import { priceWords, whyNotCheaper, type Quote, type RunnerUp } from "../../model/machines/quotes.ts";
-import type { LaunchCandidate } from "../../scheduling/supply/node-template.ts";
 import { cached } from "../../util/memo.ts";
 import { createdAtMs, durationMs, MINUTE, SECOND } from "../../util/time.ts";
 import { isBeingRefused } from "../breaker/backoffs.ts";
 import { backoffAt, lastQueuedAtMs, queueKey, subscriptionKey } from "../breaker/other-backoffs.ts";
 import type { Unready } from "../pools/class-status.ts";
-import { listPrice } from "../pools/offerings.ts";
 import { describeAttempt, failAttempt, failLaunch, launchOf, revokeToken, updateLaunch } from "./attempts.ts";
-import { chooseAll, offeringName, type LaunchChoice } from "./choose-offering.ts";
+import { chooseAll, type LaunchChoice } from "./choose-offering.ts";
+import { launchNote } from "./launch-note.ts";
 
 export const LAUNCH_TIMEOUT_MS = 5 * MINUTE;
 /** AKS takes a minute or two over a machine, and an event tells of one that fails. */
@@ -150,7 +148,7 @@ export function decideSubmission(facts: Facts, order: LaunchOrder, result: Submi
           facts.nowMs +
             durationMs(facts.cluster.pollInterval) * (choice.template.kind.isProvedByNode ? POLLS_UNTIL_OVERDUE : 1),
         ),
-        launchNote(order),
+        launchNote(claim, choice, attempt),
       ];
     case "refused":
       return [...revokeToken(uid, attempt), ...failAttempt(facts, claim, attempt, result.error)];
@@ -174,35 +172,4 @@ export function decideSubmission(facts: Facts, order: LaunchOrder, result: Submi
     case "exists":
       return [];
   }
-}
-
-export function quoteOf({ instanceType, offering }: LaunchCandidate): Quote {
-  const pricePerHour = listPrice(instanceType, offering);
-  return {
-    pricePerHour,
-    overlaidPricePerHour: offering.price === pricePerHour ? undefined : offering.price,
-    diskPricePerHour: Number((instanceType.nodeCost - (instanceType.scarcityCost ?? 0)).toFixed(9)) || undefined,
-  };
-}
-
-export function runnerUpOf(candidate: LaunchCandidate): RunnerUp {
-  const { zone, capacityType } = candidate.offering;
-  return { size: candidate.instanceType.name, zone, capacityType, ...quoteOf(candidate) };
-}
-
-function launchNote({ claim, choice, current }: LaunchOrder): Effect {
-  const { size, zone, capacityType, number } = current.attempt;
-  const isPlanned = claim.metadata.annotations?.[ANNOTATION.firstChoice] === offeringName(choice);
-  const why = isPlanned ? "as planned" : "the best available offering that suits the claim";
-  const quote = quoteOf(choice);
-  const runnersUp = choice.runnersUp.map(runnerUpOf);
-  const launched = `Launched ${size} (${capacityType}, zone ${zone}) at ${priceWords(quote)}, ${why}`;
-  return note({
-    action: "launch",
-    reason: number > 1 && !isPlanned ? "FellBack" : "Launched",
-    message: [launched, whyNotCheaper(quote, runnersUp) ?? []].flat().join(". "),
-    ...journalFields(claim),
-    ...quote,
-    runnersUp,
-  });
 }

@@ -1,13 +1,12 @@
 // The operator's caps are hard. The cluster's users can edit and delete claims, so the count is kept in the ledger.
 import { ANNOTATION, capacityTypeOf, LABEL, type CapacityType } from "../../api/names.ts";
-import { parseResourceId, sameId } from "../../api/resource-id.ts";
-import type { Size } from "../../catalog/types.ts";
-import { attemptOf, isRegistered, ourClaims, parseAttempt } from "../../model/claims.ts";
+import { isRegistered, ourAttempts, parseAttempt } from "../../model/claims.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
-import { regionKey, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf, type Attempt } from "../../model/ledger/ledger.ts";
 import type { Machine } from "../../model/machines/machines.ts";
+import { sizeOfMachine } from "../../model/machines/sizes.ts";
 import type { Limit } from "../../scheduling/types.ts";
 import { looksOurs } from "../restore-attempt.ts";
 import { listPrice } from "./offerings.ts";
@@ -15,26 +14,21 @@ import { listPrice } from "./offerings.ts";
 export const hasCaps = ({ cluster: { caps } }: Facts): boolean =>
   caps.nodes !== undefined || caps.pricePerHour !== undefined;
 
-const pricesOf = (attempts: Attempt[]) =>
+const pricesOf = (attempts: readonly Attempt[]) =>
   attempts.map(({ machineId, pricePerHour }) => [keyOf(machineId), pricePerHour] as const);
 
 /** Hourly prices by machine key. A claim's word stands only for a machine that the ledger does not know. */
 function countedMachines(facts: Facts): Map<string, number> {
   const { launches, counted } = facts.ledger;
   return new Map([
-    ...pricesOf(ourClaims(facts).flatMap((claim) => attemptOf(facts, claim) ?? [])),
+    ...pricesOf(ourAttempts(facts)),
     ...pricesOf(Object.values(launches).flatMap(({ current }) => current?.attempt ?? [])),
     ...Object.entries(counted),
   ]);
 }
 
-export function sizeOf(facts: Facts, subscriptionID = "", location = "", name = ""): Size | undefined {
-  const catalog = facts.regions.get(regionKey({ subscriptionID, location }))?.catalog;
-  return catalog?.state === "found" ? catalog.value.sizes.find((size) => sameId(size.name, name)) : undefined;
-}
-
 const priceOf = (facts: Facts, id: string, it: { location?: string; size?: string; capacityType: CapacityType }) =>
-  sizeOf(facts, parseResourceId(id)?.subscriptionID, it.location, it.size)?.prices[it.capacityType];
+  sizeOfMachine(facts, id, it.location, it.size)?.prices[it.capacityType];
 
 /** Machines that only their Nodes tell of. They count until the collector has read them, however far listings lag. */
 function unclaimedNodes(facts: Facts, known: Map<string, number>): number[] {

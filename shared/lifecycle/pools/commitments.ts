@@ -7,12 +7,14 @@ import { billedVm, sameVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm } from "../../commitments/commitment.ts";
 import { cover, coverEach, merged, usagesOf, type Balance, type Usage } from "../../commitments/cover.ts";
 import { claimsIn, classOf, classOfPool, isInPhase } from "../../model/claims.ts";
-import { placeOfClass, presentMachines, sizeIn, vmOfAttempt } from "../../model/machines/commitments.ts";
+import { commandedClaims } from "../../model/commands.ts";
+import { placeOfClass, presentMachines, vmOfAttempt } from "../../model/machines/commitments.ts";
 import type { Effect } from "../../model/effects.ts";
 import { perFacts, type Facts } from "../../model/facts.ts";
 import type { Command } from "../../model/ledger/disruption.ts";
 import type { Launch } from "../../model/ledger/ledger.ts";
 import { reservationsFor } from "../../model/machines/reservation-groups.ts";
+import { sizeIn } from "../../model/machines/sizes.ts";
 import type { PlanCommitments } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 
@@ -30,7 +32,7 @@ function firstChoiceOf(facts: Facts, claim: NodeClaim): BilledVm | undefined {
 
 /** By claim, or by machine key where there is none: the VMs that the cluster will have once all in flight is done. */
 export const intendedVms = perFacts((facts): Map<string, BilledVm | undefined> => {
-  const going = new Set(Object.values(facts.ledger.commands).flatMap(({ claims }) => Object.keys(claims)));
+  const going = commandedClaims(facts);
   const staying = [...presentMachines(facts)].filter(
     ([, { claim }]) => !claim || !(going.has(claim.metadata.name) || isInPhase(facts, claim, "failed", "terminating")),
   );

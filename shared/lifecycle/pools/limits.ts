@@ -3,7 +3,7 @@ import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { addResources, parseQuantity, parseResources, type Resources } from "../../api/core/quantity.ts";
 import { parseResourceId } from "../../api/resource-id.ts";
 import { isUnavailable } from "../../catalog/offerings.ts";
-import { attemptOf, classOfPool, isOurs, openLaunchOf, ourClaims, ourPools, poolNameOf } from "../../model/claims.ts";
+import { attemptOf, classOfPool, isOurs, openLaunchOf, ourAttempts, ourPools, poolNameOf } from "../../model/claims.ts";
 import { perClaims, regionKey, type Facts, type RegionFacts } from "../../model/facts.ts";
 import { kindOf, launchTemplateOf, MACHINE_KINDS } from "../../model/kinds/kinds.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
@@ -12,7 +12,7 @@ import { QUOTA_TOTALS } from "../../model/machines/machines.ts";
 import { isDeleting } from "../../model/objects.ts";
 import { reservationsFor } from "../../model/machines/reservation-groups.ts";
 import { poolLimits } from "../../scheduling/supply/limits.ts";
-import type { Limit } from "../../scheduling/types.ts";
+import type { Limit, PlannedClaim } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { cached, perObject } from "../../util/memo.ts";
 import { capLimits } from "./caps.ts";
@@ -54,14 +54,16 @@ export function limitsOfPools(facts: Facts): Limit[] {
   });
 }
 
+/** What a planned node would take of a limit. */
+export const plannedCharge = (limit: Limit, { pool, instanceType, offering }: PlannedClaim): number =>
+  limit.charge(pool.metadata.name, instanceType, offering);
+
 /** The template of the pool or the claim that a limit is charged for. */
 type TemplateOf = (name: string) => LaunchTemplate | undefined;
 
-const attemptsIn = perClaims((facts) => ourClaims(facts).flatMap((claim) => attemptOf(facts, claim) ?? []));
-
 /** What all pools draw on: caps, quota, and the number of machines that AKS allows. */
 export function sharedLimits(facts: Facts, templateOf: TemplateOf): Limit[] {
-  const attempts = attemptsIn(facts);
+  const attempts = ourAttempts(facts);
   return [
     ...capLimits(facts),
     ...[...facts.regions.values()].flatMap((region) => quotas(region, attempts, templateOf)),
@@ -70,7 +72,11 @@ export function sharedLimits(facts: Facts, templateOf: TemplateOf): Limit[] {
   ];
 }
 
-function machineCounts({ listedMachines: listed }: Facts, attempts: Attempt[], templateOf: TemplateOf): Limit[] {
+function machineCounts(
+  { listedMachines: listed }: Facts,
+  attempts: readonly Attempt[],
+  templateOf: TemplateOf,
+): Limit[] {
   if (!listed) return [];
   const keys = new Set([...listed, ...attempts.map(({ machineId }) => machineId)].map(keyOf));
   const byKind = Map.groupBy(keys, kindOf);
@@ -100,7 +106,11 @@ const QUOTA_BUCKETS: Record<CapacityType, (family: string) => string[]> = {
   spot: () => ["lowprioritycores"],
 };
 
-function quotas({ region, quota, catalog }: RegionFacts, attempts: Attempt[], templateOf: TemplateOf): Limit[] {
+function quotas(
+  { region, quota, catalog }: RegionFacts,
+  attempts: readonly Attempt[],
+  templateOf: TemplateOf,
+): Limit[] {
   if (!quota || catalog.state !== "found") return [];
   const key = regionKey(region);
   const uncounted = attempts.filter(({ machineId, location, recordedAtMs, reservationGroupID }) => {

@@ -38,12 +38,12 @@ export function instanceTypesOf(
   pool: OverlayPool,
   options?: NodeOptions,
 ): InstanceType[] {
-  const kind = launchTemplateOf(nodeClass, facts.cluster);
-  const region = facts.regions.get(regionKey(kind.region));
+  const template = launchTemplateOf(nodeClass, facts.cluster);
+  const region = facts.regions.get(regionKey(template.region));
   if (region?.catalog.state !== "found") return [];
 
   const catalog = region.catalog.value;
-  const imageKey = kind.imageKey(kubelet);
+  const imageKey = template.imageKey(kubelet);
   const prefix = `${imageKey}/`;
   const ofImage = Object.entries(facts.ledger.learnt).filter(([name]) => name.startsWith(prefix));
   const learnt = Object.fromEntries(ofImage.map(([name, capacity]) => [name.slice(prefix.length), capacity]));
@@ -51,7 +51,7 @@ export function instanceTypesOf(
     (block) => block.untilMs > facts.nowMs && (block.imageKey ?? imageKey) === imageKey,
   );
   const { overlays } = facts;
-  const untaintedSpot = sparesSpotTaint(facts, kind.kind);
+  const untaintedSpot = sparesSpotTaint(facts, template.kind);
   const input = {
     kubelet,
     pool,
@@ -61,8 +61,8 @@ export function instanceTypesOf(
     unavailable,
     reserved: reservedPlacesFor(facts, nodeClass),
     image: imageOf(facts, nodeClass),
-    placeLabels: kind.labels,
-    preferredVcpus: kind.kind === AGENT_POOL ? preferredVcpus(facts) : undefined,
+    placeLabels: template.labels,
+    preferredVcpus: template.kind === AGENT_POOL ? preferredVcpus(facts) : undefined,
   };
   const specs = [nodeClass, ...overlays].map(({ kind, metadata, spec }) => [kind, metadata.name, spec]);
   return cached(

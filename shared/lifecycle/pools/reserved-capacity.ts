@@ -3,9 +3,10 @@ import { billedVm } from "../../commitments/billed-vms.ts";
 import type { Commitment } from "../../commitments/commitment.ts";
 import { coverByVm } from "../../commitments/cover.ts";
 import { nameIn } from "../../api/resource-id.ts";
-import { placeOfClass, sizeIn } from "../../model/machines/commitments.ts";
+import { placeOfClass } from "../../model/machines/commitments.ts";
 import type { Facts } from "../../model/facts.ts";
 import { reservationsIn } from "../../model/machines/reservation-groups.ts";
+import { sizeIn } from "../../model/machines/sizes.ts";
 
 const NONE: NonNullable<Facts["commitments"]> = { balance: { commitments: [], left: [] }, otherClusters: [] };
 

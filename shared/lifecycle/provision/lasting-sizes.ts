@@ -8,6 +8,7 @@ import { podRequests } from "../../scheduling/pods/requests.ts";
 import { uncoveredPrices } from "../../scheduling/supply/prepaid.ts";
 import type { Limit, Plan, PlanInput, PlannedClaim } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
+import { plannedCharge } from "../pools/limits.ts";
 
 /** The share of a size's pod slots that average pods may take when they fill it. */
 const MOST_SLOTS = 0.55;
@@ -37,8 +38,7 @@ function isAsGood(smaller: Plan, planned: Plan, { limits, commitments }: PlanInp
   const keepsItsPods = (pool: NodePool) => growth((claim) => (claim.pool === pool ? claim.pods.length : 0)) === 0;
   // More nodes must not use up a limit on their number, which later pods may need.
   const leavesRoom = (limit: Limit) => {
-    const charge = ({ pool, instanceType, offering }: PlannedClaim) =>
-      limit.charge(pool.metadata.name, instanceType, offering);
+    const charge = (claim: PlannedClaim) => plannedCharge(limit, claim);
     return sumOf(smaller.claims, charge) <= limit.remaining / 2 || growth(charge) <= MOST_EXTRA.withDisks;
   };
   return (

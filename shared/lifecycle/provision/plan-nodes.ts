@@ -13,6 +13,7 @@ import {
   openLaunchOf,
   ourClaims,
 } from "../../model/claims.ts";
+import { commandedClaims } from "../../model/commands.ts";
 import { podsOn, type Facts } from "../../model/facts.ts";
 import { isCordonedByUs, otherTaints } from "../../model/nodes/held-nodes.ts";
 import { kindOf } from "../../model/kinds/kinds.ts";
@@ -78,7 +79,7 @@ function withPreemptors({ pendingPods }: Facts, nodes: PlanNode[]): PlanNode[] {
 /** Nodes that a command is about to remove are closed, and their pods hold the room that it found for them. */
 function afterCommands(facts: Facts, nodes: PlanNode[]): PlanNode[] {
   const commands = Object.values(facts.ledger.commands);
-  const going = new Set(commands.flatMap(({ claims }) => Object.keys(claims)));
+  const going = commandedClaims(facts);
   // Once a node is leaving, its pods are planned for like those of any other drain.
   const isGoing = ({ name, closed }: PlanNode) => going.has(name) && !closed;
   const promised = new Map<string, string[]>();

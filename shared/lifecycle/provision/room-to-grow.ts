@@ -1,11 +1,11 @@
 // A pool that grows a pod at a time would get a tiny node for each. Such nodes are mostly overhead, make each next pod
 // wait for a boot, and are soon consolidated. So in a growing pool, a node also has room for the next pods.
 import type { Pod } from "../../api/core/kubernetes.ts";
-import { formatResources, parseResources, type Resources } from "../../api/core/quantity.ts";
+import { formatResources, parseResources } from "../../api/core/quantity.ts";
 import type { Facts } from "../../model/facts.ts";
-import { isReplica } from "../../model/workloads/pods.ts";
+import { isReplica, totalRequests } from "../../model/workloads/pods.ts";
 import { plan } from "../../scheduling/plan.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
+import { addTo } from "../../scheduling/pods/requests.ts";
 import type { Plan, PlanInput } from "../../scheduling/types.ts";
 import { HOUR, MINUTE } from "../../util/time.ts";
 import { podsIn, trendOf } from "../pools/trend.ts";
@@ -23,7 +23,7 @@ export function withRoomToGrow(facts: Facts, input: PlanInput, planned: Plan): P
   const pods = podsIn(facts, claim.pool);
   if (share * pods.length < 1) return planned;
 
-  const { cpu = 0, memory = 0 } = pods.reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {});
+  const { cpu = 0, memory = 0 } = totalRequests(pods);
   const pod = claim.pods[0]!;
   const overhead = addTo(
     { cpu: Math.round(cpu * share), memory: Math.round(memory * share) },

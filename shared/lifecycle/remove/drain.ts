@@ -3,7 +3,7 @@ import type { Node, Pod } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, LABEL, TAINT } from "../../api/names.ts";
 import { annotate, inform, requeueAt, warn, type Effect } from "../../model/effects.ts";
 import { perFacts, podsOn, type Facts } from "../../model/facts.ts";
-import { findTaint, sameTaint } from "../../model/nodes/nodes.ts";
+import { findTaint, taintsWithout } from "../../model/nodes/nodes.ts";
 import { deletedAtMs, isDeleting } from "../../model/objects.ts";
 import { pauseWords, resumedAtMs } from "../../model/pause.ts";
 import {
@@ -35,7 +35,7 @@ const drainingSinceMs = (node: Node): number | undefined =>
 export function taintDisrupted(node: Node, nowMs: number, labels: Record<string, string> = {}): Effect[] {
   const taint = findTaint(node, TAINT.disrupted);
   if (taint?.timeAdded && Object.keys(labels).every((key) => node.metadata.labels?.[key])) return [];
-  const others = (node.spec.taints ?? []).filter((each) => !sameTaint(each, TAINT.disrupted));
+  const others = taintsWithout(node, TAINT.disrupted);
   const taints = [...others, { ...TAINT.disrupted, timeAdded: taint?.timeAdded ?? timestampOf(nowMs) }];
   // What is left from a drain that was undone says nothing of this one.
   const isStale = !taint && drainingSinceMs(node) !== undefined;

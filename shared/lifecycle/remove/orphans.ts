@@ -3,17 +3,17 @@ import type { Node } from "../../api/core/kubernetes.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import type { Read } from "../../api/read.ts";
 import { nameIn, sameId } from "../../api/resource-id.ts";
-import { attemptOf, isOurs, ourClaims, ourPools } from "../../model/claims.ts";
+import { attemptOf, isOurs, ourAttempts, ourPools } from "../../model/claims.ts";
 import { forget, forgetWhere, note, record, requeueAt, warn, type Effect } from "../../model/effects.ts";
-import { podsOn, type Facts } from "../../model/facts.ts";
+import type { Facts } from "../../model/facts.ts";
 import { isKaito } from "../../model/kaito.ts";
 import { machineBehind, mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf, type Orphan } from "../../model/ledger/ledger.ts";
 import type { ListedResource, Machine, NicOrDisk } from "../../model/machines/machines.ts";
+import { runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { isNodeReady } from "../../model/nodes/nodes.ts";
 import { ownedBy, type Tagged } from "../../model/machines/ownership.ts";
 import { isPaused } from "../../model/pause.ts";
-import { isMovable } from "../../model/workloads/pods.ts";
 import { lazy } from "../../util/memo.ts";
 import { durationMs, HOUR, parseTime } from "../../util/time.ts";
 import { orderRemoval, revokeToken } from "../launch/attempts.ts";
@@ -24,12 +24,7 @@ import { deleteNodeAndPods, mayRunPods } from "./removals.ts";
 /** This many running machines with no claim look less like leaks than like a cluster that lost its memory. */
 const HOLD_FROM = 3;
 
-const claimedKeys = (facts: Facts): Set<string> =>
-  new Set(
-    ourClaims(facts)
-      .flatMap((claim) => attemptOf(facts, claim) ?? [])
-      .map(({ machineId }) => keyOf(machineId)),
-  );
+const claimedKeys = (facts: Facts): Set<string> => new Set(ourAttempts(facts).map(({ machineId }) => keyOf(machineId)));
 
 /** KAITO names its own agent pools, so nothing marks a Node that a restore has brought back from before it registered. */
 const mayBeOurs = (facts: Facts, node: Node, id: string): boolean =>
@@ -114,7 +109,7 @@ function judge(facts: Facts, key: string, resource: Machine | NicOrDisk, tagged:
   const reached = facts.ledger.launches[tagged.claimUid]?.attempts ?? 0;
   if (!attempt && tagged.attempt > reached) return "undecided";
   if (!("state" in resource)) return attempt?.number === tagged.attempt ? "wanted" : "orphan";
-  const isAtWork = facts.nodesByMachine.get(key)?.some((node) => podsOn(facts, node).some(isMovable));
+  const isAtWork = facts.nodesByMachine.get(key)?.some((node) => runsWorkloads(facts, node));
   return isAtWork ? "orphan" : "stray";
 }
 

@@ -1,6 +1,6 @@
 // A resource group that was taken out of the registry is searched for leaks until it is empty.
 import type { Scope } from "../../api/cluster.ts";
-import { isWithin } from "../../api/resource-id.ts";
+import { groupId, isWithin } from "../../api/resource-id.ts";
 import { forgetWhere, record, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
@@ -18,7 +18,7 @@ export function watchRetiredScopes(facts: Facts, listed: ListedResource[]): { re
   const records = forgetWhere(facts.ledger, "times", (_, key) => key.startsWith(`${PREFIX}/`));
   const empty: Scope[] = [];
   for (const scope of facts.cluster.scopes.filter(({ retired }) => retired)) {
-    const group = `/subscriptions/${scope.subscriptionID}/resourceGroups/${scope.resourceGroup}`;
+    const group = groupId(scope);
     const known = [...listed, ...machinesOfInterest(facts).values(), ...Object.values(orphans)];
     if (known.some(({ id }) => isWithin(id, group))) continue;
     const key = PREFIX + keyOf(group);

@@ -9,13 +9,14 @@ import { plan } from "../../scheduling/plan.ts";
 import type { Limit, Plan, PlanInput } from "../../scheduling/types.ts";
 import { MINUTE } from "../../util/time.ts";
 import { breakerLimits } from "../breaker/backoffs.ts";
+import { plannedCharge } from "../pools/limits.ts";
 import type { PlanContext } from "../provision/plan-context.ts";
 import { isBuying } from "./progress.ts";
 import { behindOthers, headOfQueue, placeInQueue, type Queued } from "./queue.ts";
 
 type Request = NonNullable<RoomSource["request"]>;
 
-/** More than the order of any node, so that its own are filled first. */
+/** More than the order of any node, so that a request's own nodes are filled first. */
 const NOT_ITS_OWN = 10;
 const REMOVAL_MS = 3 * MINUTE;
 
@@ -77,8 +78,8 @@ function withProbes(facts: Facts, input: PlanInput, isUnderWay: boolean): Plan |
   if (tries.length === 0) return undefined;
   const whole = plan({ ...input, limits: input.limits.filter((limit) => !isTries(limit)) });
   if (whole.unschedulable.length > 0) return undefined;
-  const claims = whole.claims.filter(({ pool, instanceType, offering }) => {
-    const charged = tries.filter((limit) => limit.charge(pool.metadata.name, instanceType, offering) > 0);
+  const claims = whole.claims.filter((claim) => {
+    const charged = tries.filter((limit) => plannedCharge(limit, claim) > 0);
     if (charged.some(({ remaining }) => remaining < 1)) return false;
     for (const limit of charged) limit.remaining--;
     return true;

@@ -3,6 +3,7 @@ import type { Node } from "../../api/core/kubernetes.ts";
 import { ANNOTATION } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { deleteClaim, isInitialized, nodeOf, ourClaims } from "../../model/claims.ts";
+import { commandDestinations } from "../../model/commands.ts";
 import { annotate, forget, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import {
@@ -59,7 +60,7 @@ function servesPods(facts: Facts, claim: NodeClaim): boolean {
   return (
     runsWorkloads(facts, nodeOf(facts, claim)) ||
     podsWaitingFor(facts, name).length > 0 ||
-    Object.values(facts.ledger.commands).some(({ destinations }) => Object.hasOwn(destinations, name))
+    commandDestinations(facts).has(name)
   );
 }
 

@@ -74,7 +74,7 @@ export function reportProgress(
   ];
 }
 
-/** Of those that have fallen short together the last gives up first, since its nodes may make up what another lacks. */
+/** Of the requests that have fallen short together the last gives up first, since another may use its nodes. */
 function mayInherit(facts: Facts, { key }: Source): boolean {
   const begun = refusedRequests(facts).filter(({ request }) => isBuying(facts, request!.object));
   return begun

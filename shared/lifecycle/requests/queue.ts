@@ -13,6 +13,7 @@ import { plan } from "../../scheduling/plan.ts";
 import type { Limit, PlanInput, PlanNode } from "../../scheduling/types.ts";
 import { sumOf } from "../../util/figures.ts";
 import { createdAtMs, MINUTE } from "../../util/time.ts";
+import { plannedCharge } from "../pools/limits.ts";
 import type { PlanContext } from "../provision/plan-context.ts";
 import { chargeOf, limitsWithout } from "../room/freed-limits.ts";
 
@@ -68,8 +69,7 @@ export function placeInQueue(
   const later = plan({ ...input, nodes: vacated.filter((node) => !wouldGo(node)), limits, effort: "quick" });
   if (later.unschedulable.length > 0) return undefined;
 
-  const needOf = (limit: Limit) =>
-    sumOf(later.claims, ({ pool, instanceType, offering }) => limit.charge(pool.metadata.name, instanceType, offering));
+  const needOf = (limit: Limit) => sumOf(later.claims, (claim) => plannedCharge(limit, claim));
   const short = context.input.limits.filter((limit) => needOf(limit) > Math.max(0, limit.remaining));
   const inTheWay = going.filter((name) => short.some((limit) => chargeOf(facts, context, name, limit) > 0));
   const drawnOn = limits.filter((limit) => needOf(limit) > 0);

@@ -6,10 +6,11 @@ import { attemptOf, nodeOf } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { podsWaitingFor, runsWorkloads } from "../../model/nodes/new-nodes.ts";
 import { roomBySourceOn, roomOn } from "../../model/room/room.ts";
+import { totalRequests } from "../../model/workloads/pods.ts";
 import { allocate } from "../../scheduling/devices/allocate.ts";
 import { expectedDevices } from "../../scheduling/devices/expected.ts";
 import { ownClaimsOf } from "../../scheduling/devices/pod-claims.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
+import { addTo } from "../../scheduling/pods/requests.ts";
 import { sumOf } from "../../util/figures.ts";
 
 function gpusOf({ claims, nodes, devices }: Facts, name: string) {
@@ -22,7 +23,7 @@ export function takenByRoom(facts: Facts, name: string, pods = roomOn(facts, nam
   const { devices } = facts;
   const gpus = gpusOf(facts, name);
   const claimed = (pod: Pod) => (devices && allocate(ownClaimsOf(pod, devices), gpus, new Set())?.devices.length) ?? 0;
-  const sum = pods.reduce<Resources>((total, pod) => addTo(total, podRequests(pod)), {});
+  const sum = totalRequests(pods);
   return gpus.length > 0 ? addTo(sum, { [NVIDIA_GPU]: sumOf(pods, claimed) }) : sum;
 }
 

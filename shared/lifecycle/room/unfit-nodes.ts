@@ -1,5 +1,6 @@
 // No virtual pod ever waits in vain for a node, so this stands in for the trial of one that was bought for room.
 import { deleteClaim, isInitialized, nodeOf, turnedAtMs } from "../../model/claims.ts";
+import { commandedClaims } from "../../model/commands.ts";
 import { forget, requeueAt, type Effect } from "../../model/effects.ts";
 import type { Facts } from "../../model/facts.ts";
 import { otherObstacle, runsWorkloads, taintObstacle } from "../../model/nodes/new-nodes.ts";
@@ -15,10 +16,9 @@ const PATIENCE_MS = MINUTE;
 
 /** Whether it would be the node's own fault if it could not hold its room. */
 export function mustSuitItsRoom(facts: Facts, name: string): boolean {
-  const { commands, yields, trials } = facts.ledger;
+  const { yields, trials } = facts.ledger;
   const claim = facts.claims.get(name);
-  const isGoing =
-    Object.hasOwn(yields, name) || Object.values(commands).some(({ claims }) => Object.hasOwn(claims, name));
+  const isGoing = Object.hasOwn(yields, name) || commandedClaims(facts).has(name);
   if (!claim || isDeleting(claim) || isGoing || mustBeKept(facts, claim)) return false;
   if (!isInitialized(claim)) return true;
   const node = nodeOf(facts, claim);

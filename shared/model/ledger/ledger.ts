@@ -230,11 +230,11 @@ export const ledgerSchema = z.object({
   surges: section(surgeSchema),
   /** By claim. */
   activity: section(activitySchema),
-  /** By claim for consolidation, and by `CLAIM/Drifted` for drift. */
+  /** Why a node stays: by claim for consolidation, and else by `CLAIM/REASON`, such as `Drifted` or `LocalVolume`. */
   verdicts: section(searchResultSchema),
   /** By claim: the reason that it was last said to be blocked for. */
   holds: section(z.string()),
-  /** By claim. */
+  /** Back-offs: by claim after a failed move, and by `pool/NAME` after a repair. */
   setbacks: section(nodeBackoffSchema),
   /** By disruption reason. */
   searches: section(searchSchema),

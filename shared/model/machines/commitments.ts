@@ -4,32 +4,19 @@ import { capacityTypeOf, LABEL, TAINT } from "../../api/names.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import type { NodeClass } from "../../api/resources/node-class.ts";
 import { groupId, machineIdOf, parseResourceId } from "../../api/resource-id.ts";
-import type { Catalog, Size } from "../../catalog/types.ts";
+import type { Size } from "../../catalog/types.ts";
 import { billedVm, type Place } from "../../commitments/billed-vms.ts";
 import type { BilledVm, Commitment } from "../../commitments/commitment.ts";
 import { coverByVm, NOT_COVERED, usagesOf, type PriceShares } from "../../commitments/cover.ts";
 import { sumOf } from "../../util/figures.ts";
-import { perObject, perText } from "../../util/memo.ts";
+import { perText } from "../../util/memo.ts";
 import { attemptOf, ourClaims } from "../claims.ts";
 import { perFacts, type Facts } from "../facts.ts";
 import { kindOf, launchTemplateOf } from "../kinds/kinds.ts";
 import { VM } from "../kinds/vm.ts";
 import { keyOf, type Attempt } from "../ledger/ledger.ts";
 import { reservationOf } from "./reservation-groups.ts";
-
-export const sizesByName = perObject(
-  ({ sizes }: Catalog) => new Map(sizes.map((size) => [size.name.toLowerCase(), size])),
-);
-
-/** Prices are the same in every subscription. */
-export function sizeIn(facts: Facts, location: string, name: string): Size | undefined {
-  for (const { region, catalog } of facts.regions.values()) {
-    const isHere = catalog.state === "found" && region.location === location;
-    const size = isHere && sizesByName(catalog.value).get(name.toLowerCase());
-    if (size) return size;
-  }
-  return undefined;
-}
+import { sizeIn } from "./sizes.ts";
 
 const groupOf = perText((id) => id.toLowerCase().split("/").slice(0, 5).join("/"));
 

@@ -3,7 +3,7 @@
 import type { Node, Taint } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { parseTime } from "../../util/time.ts";
-import { findTaint, sameTaint } from "./nodes.ts";
+import { findTaint, sameTaint, taintsWithout } from "./nodes.ts";
 
 export const cordonedSinceMs = (node: Node): number | undefined =>
   parseTime(node.metadata.annotations?.[ANNOTATION.heldSince]);
@@ -27,8 +27,7 @@ export const isBookedOnly = (node: Node): boolean => !isCordonedByUs(node) && !!
 /** A hold that names no end is over. */
 export const heldUntilMs = (node: Node): number => parseTime(node.metadata.annotations?.[ANNOTATION.heldUntil]) ?? 0;
 
-export const otherTaints = (node: Node): Taint[] =>
-  (node.spec.taints ?? []).filter((taint) => !sameTaint(taint, TAINT.nominated));
+export const otherTaints = (node: Node): Taint[] => taintsWithout(node, TAINT.nominated);
 
 /** Ends a hold at either stage. Anyone else's cordon stays. */
 export const openingPatch = (node: Node) => ({

@@ -2,7 +2,6 @@
 // Each pass places them after the real pods, and the ledger's `room` says where.
 import type { Pod, PodTemplate } from "../../api/core/kubernetes.ts";
 import type { Resources } from "../../api/core/quantity.ts";
-import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { digest } from "../../util/digest.ts";
 import { cached, perObject } from "../../util/memo.ts";
 import { compareText } from "../../util/text.ts";
@@ -10,6 +9,7 @@ import type { KubeObject } from "../effects.ts";
 import type { Facts } from "../facts.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { fullName } from "../objects.ts";
+import { totalRequests } from "../workloads/pods.ts";
 import type { RoomSource as Source } from "./room-source.ts";
 
 export type RoomSource = Source<Facts>;
@@ -78,8 +78,7 @@ export const roomOn = (facts: Facts, name: string): Pod[] =>
   holdsRoom(facts, name) ? roomBySourceOn(facts, name).flatMap(({ pods }) => pods) : NONE;
 
 /** What the room on a node would request, were its pods real. For each owner's share, see `roomBySourceOn`. */
-export const roomRequestsOn = (facts: Facts, name: string): Resources =>
-  roomOn(facts, name).reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {});
+export const roomRequestsOn = (facts: Facts, name: string): Resources => totalRequests(roomOn(facts, name));
 
 export const roomSourcesOf = ({ roomSources }: Facts): RoomSource[] => [...(roomSources?.values() ?? [])];
 

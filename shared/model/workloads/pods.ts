@@ -1,7 +1,8 @@
 import type { Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
+import type { Resources } from "../../api/core/quantity.ts";
 import { ANNOTATION, LABEL } from "../../api/names.ts";
 import { matchesSelector } from "../../scheduling/matching/selectors.ts";
-import { podRequests } from "../../scheduling/pods/requests.ts";
+import { addTo, podRequests } from "../../scheduling/pods/requests.ts";
 import { parseDuration } from "../../util/duration.ts";
 import { perObject } from "../../util/memo.ts";
 import { parseTime, SECOND } from "../../util/time.ts";
@@ -58,6 +59,9 @@ export const isReleased = (pod: Pod): boolean => pod.metadata.labels?.[LABEL.rel
 /** Whether the pod will need room elsewhere when its node goes. A StatefulSet's pod comes back only once it has ended. */
 export const isMovable = (pod: Pod): boolean =>
   isWorkload(pod) && !isReleased(pod) && (!isDeleting(pod) || isOwnedBy(pod, "StatefulSet"));
+
+export const totalRequests = (pods: Pod[]): Resources =>
+  pods.reduce<Resources>((sum, pod) => addTo(sum, podRequests(pod)), {});
 
 /** One figure for how hard a pod is to fit, in CPUs. 4 GiB count as one, as on a general-purpose VM. */
 export function sizeInCpus(pod: Pod): number {

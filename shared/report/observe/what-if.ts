@@ -1,7 +1,7 @@
 // Plans that nobody acts on: for observe mode, and for `explain`.
 import type { Pod } from "../../api/core/kubernetes.ts";
 import { LABEL } from "../../api/names.ts";
-import { quoteOf, runnerUpOf } from "../../lifecycle/launch/launch.ts";
+import { quoteOf, runnerUpOf } from "../../lifecycle/launch/launch-note.ts";
 import { displacedPods } from "../../lifecycle/provision/displaced-pods.ts";
 import { planContextFor } from "../../lifecycle/provision/plan-context.ts";
 import { decideProvisioning } from "../../lifecycle/provision/provision.ts";

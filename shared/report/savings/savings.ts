@@ -1,7 +1,8 @@
 // What could still be saved, and what stands in the way. Each figure is a plan made with one obstacle lifted.
 import { reservedShareOf } from "../../commitments/commitment.ts";
-import { presentCover, sizeIn } from "../../model/machines/commitments.ts";
+import { presentCover } from "../../model/machines/commitments.ts";
 import { type Facts, type Workloads } from "../../model/facts.ts";
+import { sizeIn } from "../../model/machines/sizes.ts";
 import { dollars, figure, HOURS_PER_MONTH } from "../../util/figures.ts";
 import type { Steps } from "../../util/steps.ts";
 import type { Saving } from "../answers.ts";

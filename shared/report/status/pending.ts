@@ -1,5 +1,5 @@
 import type { Pod } from "../../api/core/kubernetes.ts";
-import { quoteOf } from "../../lifecycle/launch/launch.ts";
+import { quoteOf } from "../../lifecycle/launch/launch-note.ts";
 import { waitForRequest } from "../../lifecycle/requests/consumers.ts";
 import { isInitialized } from "../../model/claims.ts";
 import type { Note } from "../../model/effects.ts";
