@@ -37,10 +37,16 @@ export function reasonFor(constraints: PodConstraints, state: PlanState, { pools
     state
       .supply()
       .variants.usual.some((each) => each.template.pool === pool && meetsAny(constraints.terms, each.labels));
-  return [...Map.groupBy(pools, ({ pool }) => pool.metadata.name).values()]
+  const refusals = [...Map.groupBy(pools, ({ pool }) => pool.metadata.name).values()]
     .map((alike) => (alike.length > 1 && alike.find(({ pool }) => isLabelled(pool))) || alike[0]!)
     .toSorted((a, b) => heaviestFirst(a.pool, b.pool))
-    .map((pool) => reasonIn(pool, constraints, state))
+    .map((each) => ({ name: each.pool.metadata.name, reason: reasonIn(each, constraints, state) }));
+  // Many pools often refuse a pod in the same words.
+  return [...Map.groupBy(refusals, ({ name, reason }) => reason.replaceAll(`pool ${name}`, "")).values()]
+    .map(([first, ...others]) => {
+      const names = abridge(others.map(({ name }) => name));
+      return first!.reason + (names && ` (likewise ${others.length > 1 ? "pools" : "pool"} ${names})`);
+    })
     .map((reason, at) => (at === 0 ? reason : reason[0]!.toUpperCase() + reason.slice(1)))
     .join(". ");
 }

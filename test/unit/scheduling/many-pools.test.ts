@@ -30,3 +30,12 @@ test("pools with no pod in common still share a quota", () => {
   expect(violations(input, planned)).toEqual([]);
   expect(planned.unschedulable).toHaveLength(8);
 });
+
+test("pools that refuse a pod in the same words are named together", () => {
+  const pools = [...times(3, (at) => pool(`plain${at}`)), teamPool(0)];
+  const [{ reason }] = planFor(ofTeam(9, 1, "web"), { pools }).unschedulable;
+  expect(reason).toBe(
+    "needs team=team9; pool plain0 does not set that label (likewise pools plain1, plain2). " +
+      "Needs team=team9; pool team0 offers only team0",
+  );
+});
