@@ -14,8 +14,9 @@ function entryLines(entry: Decision): string[] {
     claim ?? node,
     priceChange(pricePerHour),
   ];
+  const withPods = `${message}${message.endsWith(".") ? " Pods" : ""}: ${podWords(pods)}`;
   const details = [
-    pods.every((pod) => message.includes(`${pod}:`)) ? message : `${message.replace(/\.$/, "")}: ${podWords(pods)}`,
+    pods.every((pod) => message.includes(`${pod}:`)) ? message : withPods,
     ...runnersUp.map((other) => `Runner-up: ${runnerUpWords(other)}`),
   ];
   return [head.filter(Boolean).join("  "), ...indented(wrapped(details))];

@@ -1,7 +1,7 @@
 import { Option, type Command } from "commander";
 import { stringify } from "csv-stringify/sync";
 import { timestampOf } from "../../shared/api/core/conditions.ts";
-import type { Savings, Spend } from "../../shared/report/answers.ts";
+import type { Savings, Spend, SpendRow } from "../../shared/report/answers.ts";
 import {
   bufferName,
   ESTIMATE,
@@ -13,7 +13,7 @@ import {
   savingAmount,
   SAVINGS_OVERLAP,
 } from "../../shared/report/spend/words.ts";
-import { counted } from "../../shared/report/words.ts";
+import { counted, figure, sumOf } from "../../shared/util/figures.ts";
 import { messageOf } from "../../shared/util/text.ts";
 import { aligned, indented, paint, print, printError, printFile, wrapped } from "../terminal.ts";
 import { ask, askingCommand, type AskOptions } from "./call.ts";
@@ -26,12 +26,26 @@ interface Options extends Omit<AskOptions, "output"> {
   savings?: boolean;
 }
 
+/** The rows that would print as nothing become one, so that the column still adds up. */
+function withTinyRowsJoined(spend: Spend): Spend {
+  const money = moneyIn(spend);
+  const isTiny = ({ dollars, net, idle = 0 }: SpendRow) => money(Math.max(dollars, net, idle)) === money(0);
+  const tiny = spend.rows.filter(isTiny);
+  if (tiny.length < 2) return spend;
+  const joined = {
+    name: `(${figure(tiny.length)} smaller, which -o csv lists)`,
+    dollars: sumOf(tiny, ({ dollars }) => dollars),
+    net: sumOf(tiny, ({ net }) => net),
+  };
+  return { ...spend, rows: [...spend.rows.filter((row) => !isTiny(row)), joined] };
+}
+
 export function spendText(spend: Spend): string {
   const { by, clusters, fromMs, toMs, total, net, notes } = spend;
   const money = moneyIn(spend);
   const hasIdle = spend.rows.some(({ idle }) => idle !== undefined);
   const rows = [
-    ...rowsWithIdle(spend),
+    ...rowsWithIdle(withTinyRowsJoined(spend)),
     ...spend.buffers.map((row) => ({ ...row, name: `  ${bufferName(row)}` })),
     { name: "Total", dollars: total, net: net.total },
   ].map((row) => [
@@ -44,7 +58,7 @@ export function spendText(spend: Spend): string {
   const title = by.startsWith("label:") ? by.slice("label:".length) : by.toUpperCase();
   const head = [title, "LIST", "NET", "SHARE", ...(hasIdle ? ["ITS IDLE"] : [])];
   const [first = "", ...lines] = aligned([head, ...rows], 1).map((cells) => cells.join("  ").trimEnd());
-  const whose = clusters.length === 1 ? `cluster ${clusters[0]}` : `${counted(clusters.length, "cluster")}`;
+  const whose = clusters.length === 1 ? `cluster ${clusters[0]}` : counted(clusters.length, "cluster");
   return [
     `${paint.bold(`Spend of ${whose}`)}  ${paint.dim(`${timestampOf(fromMs)} to ${timestampOf(toMs)}`)}`,
     ...indented([paint.dim(first), ...lines.slice(0, -1), paint.bold(lines.at(-1) ?? "")]),

@@ -57,7 +57,9 @@ const poolLines = (pools: PoolRow[]) => [
     ]),
     ["NAME", "NODES", "CPU", "MEMORY", "PER HOUR", "LIMITS"],
   ),
-  ...pools.flatMap(({ name, problem }) => (problem ? wrapped(`${name}: ${problem}`).map(paint.red) : [])),
+  ...[...Map.groupBy(pools, ({ problem }) => problem)].flatMap(([problem, alike]) =>
+    problem ? wrapped(`${alike.map(({ name }) => name).join(", ")}: ${problem}`).map(paint.red) : [],
+  ),
 ];
 
 function nodeLines(nodes: NodeRow[], nowMs: number): string[] {

@@ -3,6 +3,7 @@ import { parse } from "yaml";
 import { convertFiles } from "../../../cli/convert.ts";
 import { UsageError } from "../../../cli/errors.ts";
 import { ask } from "../../../cli/inspect/call.ts";
+import { spendText } from "../../../cli/inspect/spend.ts";
 import { fleetText } from "../../../cli/inspect/status-text.ts";
 import { print, printError } from "../../../cli/terminal.ts";
 
@@ -24,6 +25,24 @@ test("no text from a cluster can steer the terminal or forge a line", () => {
   const lines = printed("text").split("\n");
   expect(lines).toHaveLength(2);
   expect(lines[1]).toBe("  a\uFFFD[2J\uFFFD31m  Cluster forged: ok\uFFFD\uFFFD");
+});
+
+test("pools with the same problem share a line", () => {
+  const amounts = { cpu: 0, memory: 0 };
+  const usage = { nodes: 0, pricePerHour: 0, requested: amounts, allocatable: amounts, limits: [] };
+  const problems = { a: "No class.", b: "Backing off.", c: "No class.", d: undefined };
+  const pools = Object.entries(problems).map(([name, problem]) => ({ name, problem, ...usage }));
+  expect(fleetText({ atMs: 0, clusters: [{ name: "prod", health: "ok", quota: [], pools }] })).toMatch(
+    /none\n {2}a, c: No class\.\n {2}b: Backing off\.$/,
+  );
+});
+
+test("spend's rows that would print as nothing are summed in one", () => {
+  const row = (name, dollars) => ({ name, dollars, net: dollars });
+  const rows = [row("shop", 5), ...Array.from({ length: 50 }, (_, at) => row(`job-${at}`, 0.004))];
+  const totals = { total: 6, idle: 0.8, net: { total: 6, idle: 0.8 } };
+  const spend = { by: "namespace", clusters: [], fromMs: 0, toMs: 1, buffers: [], notes: [], rows, ...totals };
+  expect(spendText(spend)).toMatch(/shop +\$5\.00.*\n +\(50 smaller.*\) +\$0\.20 .*\n +\(idle\)/);
 });
 
 test("JSON escapes the same characters, and loses none", () => {
