@@ -21,14 +21,18 @@ const EVENT_WITHIN_MS = 5 * MINUTE;
 
 const onboard = (subscriptionID: string | undefined) => `npm run onboard -- --subscription ${subscriptionID}`;
 
+const subscriptionsOf = ({ scopes }: Cluster): string[] => [
+  ...new Set(scopes.flatMap(({ retired, subscriptionID }) => (retired ? [] : subscriptionID.toLowerCase()))),
+];
+
 export async function checkAzurePermissions(
   probes: Probes,
   cluster: Cluster,
-  kinds: LaunchTemplate[],
+  templates: LaunchTemplate[],
   facts: Facts | undefined,
 ): Promise<CheckResult[]> {
   const machineIds = facts && ourClaims(facts).flatMap((claim) => attemptOf(facts, claim)?.machineId ?? []);
-  const needs = azureNeeds(cluster, kinds, machineIds);
+  const needs = azureNeeds(cluster, templates, machineIds);
   if (needs.length === 0) return [];
   const faults = await mapConcurrent(needs, async ({ id, actions, flag }) => {
     const read = await probes.grants(id);
@@ -44,10 +48,9 @@ export async function checkAzurePermissions(
 }
 
 /** A subscription that has never held a VM cannot make one. Nothing is said of one that can. */
-export async function checkProviders(probes: Probes, { mode, scopes }: Cluster): Promise<CheckResult[]> {
-  const inUse = mode === "observe" ? [] : scopes.filter(({ retired }) => !retired);
-  const subscriptions = new Set(inUse.map(({ subscriptionID }) => subscriptionID.toLowerCase()));
-  const pairs = [...subscriptions].flatMap((id) => VM_PROVIDERS.map((namespace) => ({ id, namespace })));
+export async function checkProviders(probes: Probes, cluster: Cluster): Promise<CheckResult[]> {
+  if (cluster.mode === "observe") return [];
+  const pairs = subscriptionsOf(cluster).flatMap((id) => VM_PROVIDERS.map((namespace) => ({ id, namespace })));
   const faults = await mapConcurrent(pairs, async ({ id, namespace }) => {
     const read = await probes.isRegistered(id, namespace);
     if (read.state !== "found" || read.value) return [];
@@ -66,8 +69,12 @@ async function checkMachinesFeature(probes: Probes, { aksID, aksNodes }: Cluster
   );
 }
 
-export async function checkSubnets(probes: Probes, cluster: Cluster, kinds: LaunchTemplate[]): Promise<CheckResult[]> {
-  const ids = subnetsOf(cluster, kinds);
+export async function checkSubnets(
+  probes: Probes,
+  cluster: Cluster,
+  templates: LaunchTemplate[],
+): Promise<CheckResult[]> {
+  const ids = subnetsOf(cluster, templates);
   if (ids.length === 0) return [skipped("Neither the cluster's entry nor a class names a subnet.")];
   return mapConcurrent(ids, async (id) => {
     const read = await probes.subnetRoom(id);
@@ -77,7 +84,10 @@ export async function checkSubnets(probes: Probes, cluster: Cluster, kinds: Laun
       const cure = `Run ${onboard(parseResourceId(id)?.subscriptionID)}, with its group among the --shared-groups.`;
       return failed(`Subnet ${id} cannot be read: ${read.reason}`, cure);
     }
-    const name = `Subnet ${id.split("/").slice(-3).toSpliced(1, 1).join("/")}`;
+    // Networks of different groups often share their names.
+    const [network, , subnet] = id.split("/").slice(-3);
+    const { subscriptionID, resourceGroup } = parseResourceId(id) ?? {};
+    const name = `Subnet ${network}/${subnet} in ${subscriptionID}/${resourceGroup}`;
     if (!read.value) return ok(`${name} exists.`);
     const { free, size } = read.value;
     const message = `${name} has ${figure(free)} of ${figure(size)} addresses free.`;
@@ -123,10 +133,7 @@ export async function checkEventGrid(
 ): Promise<CheckResult[]> {
   if (cluster.mode === "observe") return [skipped("Observing needs no VM events.")];
   const effect = "so a failed or evicted machine is noticed late";
-  const subscriptions = cluster.scopes.flatMap(({ retired, subscriptionID }) =>
-    retired ? [] : subscriptionID.toLowerCase(),
-  );
-  const unsent = await mapConcurrent(new Set(subscriptions), async (id) => {
+  const unsent = await mapConcurrent(subscriptionsOf(cluster), async (id) => {
     const read = await probes.sendsEvents(id);
     const cure = `Run ${onboard(id)}, with all its --node-groups.`;
     if (read.state === "unknown")

@@ -2,7 +2,6 @@
 import type { Cluster } from "../../api/cluster.ts";
 import { OPTIONAL_KINDS, OUR_KINDS } from "../../api/kinds.ts";
 import type { Check, Diagnosis } from "../../report/answers.ts";
-import { checkCommitments } from "../../report/commitments.ts";
 import {
   checkAgentPools,
   checkPatching,
@@ -14,8 +13,9 @@ import {
   warning,
   type CheckResult,
 } from "../../report/doctor/checks.ts";
+import { checkCommitments } from "../../report/doctor/commitments.ts";
 import { checkDisruption, checkPause } from "../../report/doctor/disruption.ts";
-import { accessWords, DEVICE_READS, kubeNeeds } from "../../report/doctor/permissions.ts";
+import { accessWords, DEVICE_READS, kubeNeeds, WATCHES, type KubeAccess } from "../../report/doctor/permissions.ts";
 import { checkPools } from "../../report/doctor/pools.ts";
 import { counted, someOf, span } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
@@ -121,11 +121,20 @@ async function checkKubePermissions(probes: Probes, cluster: Cluster, pass: Pass
     ...kubeNeeds(cluster, pass ? templatesInUse(pass.facts) : []),
     ...(pass?.facts.devices ? DEVICE_READS : []),
   ];
-  const allowed = await mapConcurrent(needs, (access) => probes.kubeAllows(cluster, access));
-  const lacking = needs.filter((_, index) => !allowed[index]).map(accessWords);
-  if (lacking.length === 0) return ok(`In Kubernetes, the app may do all that it needs to ${cluster.mode}.`);
-  const cure = `${upgradeChart(cluster)} Its mode must be ${cluster.mode}.`;
-  return failed(`In Kubernetes, the app may not ${someOf(lacking, lacking.length, 8)}`, cure);
+  const denied = async (wanted: KubeAccess[]) => {
+    const allowed = await mapConcurrent(wanted, (access) => probes.kubeAllows(cluster, access));
+    return wanted.filter((_, index) => !allowed[index]).map(accessWords);
+  };
+  const [lacking, unwatched] = await Promise.all([denied(needs), denied(WATCHES)]);
+  const mayNot = (rights: string[]) => `In Kubernetes, the app may not ${someOf(rights, rights.length, 8)}`;
+  const faults: CheckResult[] = [];
+  if (lacking.length > 0)
+    faults.push(failed(mayNot(lacking), `${upgradeChart(cluster)} Its mode must be ${cluster.mode}.`));
+  if (unwatched.length > 0)
+    faults.push(
+      warning(`${mayNot(unwatched)}. That only makes a large cluster's passes slower`, upgradeChart(cluster)),
+    );
+  return unless(faults, `In Kubernetes, the app may do all that it needs to ${cluster.mode}.`);
 }
 
 async function checkCluster(ports: Ports, probes: Probes, cluster: Cluster): Promise<Check[]> {

@@ -21,14 +21,14 @@ const access = (verbs: string[], group: string, names: string[], namespace?: str
 const CLASSES = ["azurenodeclasses", "aksnodeclasses"];
 
 const READS = [
-  ...access(["get", "list", "watch"], "", ["pods", "nodes"]),
+  ...access(["get", "list"], "", ["pods", "nodes"]),
+  ...access(["watch"], "", ["pods"]),
   ...access(["list"], "", ["namespaces", "persistentvolumes", "persistentvolumeclaims", "services"]),
   ...access(["list"], "apps", ["daemonsets", "deployments"]),
   ...access(["list"], "storage.k8s.io", ["storageclasses", "csinodes", "volumeattachments"]),
   ...access(["list"], "scheduling.k8s.io", ["priorityclasses"]),
   ...access(["list"], "policy", ["poddisruptionbudgets"]),
-  ...access(["list"], GROUP.karpenter, ["nodepools", "nodeoverlays"]),
-  ...access(["list", "watch"], GROUP.karpenter, ["nodeclaims"]),
+  ...access(["list"], GROUP.karpenter, ["nodepools", "nodeoverlays", "nodeclaims"]),
   ...access(["list"], GROUP.azure, CLASSES),
   ...access(["list"], GROUP.autoscaling, ["capacitybuffers", "provisioningrequests"]),
   ...access(["get"], "", ["podtemplates"]),
@@ -49,6 +49,9 @@ const WRITES = [
     CLASSES.flatMap((name) => [name, `${name}/status`]),
   ),
 ];
+
+/** Without these, a pass lists what it would have followed. */
+export const WATCHES = [...access(["watch"], "", ["nodes"]), ...access(["watch"], GROUP.karpenter, ["nodeclaims"])];
 
 /** Only a cluster whose pods have ResourceClaims needs these. */
 export const DEVICE_READS = access(["list"], "resource.k8s.io", [

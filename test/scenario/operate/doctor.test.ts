@@ -141,6 +141,23 @@ test("it names the right to patch pods, which an old chart lacks, and the cure",
   ]);
 });
 
+test("a chart that lets it watch only pods is slower, and no failure", async () => {
+  const probes = { kubeAllows: async (_, { verb, resource }) => verb !== "watch" || resource === "pods" };
+  expect(await faultsIn(await healthy(), probes)).toEqual([
+    expect.stringMatching("^warning permissions: .* may not watch nodes, watch nodeclaims\\. That only makes a large"),
+  ]);
+});
+
+test("it tells apart subnets of one name", async () => {
+  const world = await healthy();
+  const { subscriptionID, resourceGroup, location, vnetSubnetID } = world.azure.scopes[1];
+  world.cluster.add(azureClass("other", { subscriptionID, resourceGroup, location, vnetSubnetID }));
+  const { checks } = (await get(world, "/doctor")).body;
+  expect(checks.filter(({ check }) => check === "subnets").map(({ message }) => message)).toEqual(
+    world.azure.scopes.slice(0, 2).map((scope) => expect.stringContaining(` in ${scope.subscriptionID}/`)),
+  );
+});
+
 test("it finds a subnet that does not exist", async () => {
   const world = await healthy();
   world.cluster.add(azureClass("other", { vnetSubnetID: `${world.azure.scopes[0].vnetSubnetID}-gone` }));
