@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Release } from "../../shared/adoption/release.ts";
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { nameIn } from "../../shared/api/resource-id.ts";
-import type { AdoptionProblem } from "../../shared/reconcile/operator/adopt.ts";
+import type { AdoptionProblem } from "../../shared/reconcile/operator/handover.ts";
 import { release, surveyRelease, type ReleaseSurvey } from "../../shared/reconcile/operator/release.ts";
 import type { Ports } from "../../shared/reconcile/ports.ts";
 import { counted, someOf } from "../../shared/report/words.ts";

@@ -1,7 +1,8 @@
 import type { Cluster } from "../../shared/api/cluster.ts";
 import { nameIn } from "../../shared/api/resource-id.ts";
 import { kindOf } from "../../shared/model/kinds/kinds.ts";
-import type { AdoptionProblem, Survey } from "../../shared/reconcile/operator/adopt.ts";
+import type { Survey } from "../../shared/reconcile/operator/adopt.ts";
+import type { AdoptionProblem } from "../../shared/reconcile/operator/handover.ts";
 import { agentPoolWords, counted, dollars, MORE_THAN_POOLS } from "../../shared/report/words.ts";
 import { columns, section, wrapped } from "../terminal.ts";
 

@@ -8,30 +8,22 @@ import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { nameIn, parseResourceId, sameId } from "../../api/resource-id.ts";
 import { makesAgentPools } from "../../lifecycle/pools/scarce-pools.ts";
 import { KARPENTER_LEASE, signsOfLife } from "../../lifecycle/rivals.ts";
-import { annotatedAttempt, journalFields, ourPools } from "../../model/claims.ts";
+import { annotatedAttempt, ourPools } from "../../model/claims.ts";
 import { regionKey, type RegionFacts } from "../../model/facts.ts";
 import { AGENT_POOL, MAX_AGENT_POOLS } from "../../model/kinds/agent-pool.ts";
 import { aksCollections, kindOf, mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import { isPartId, TAG, type NicOrDisk } from "../../model/machines/machines.ts";
+import { TAG } from "../../model/machines/machines.ts";
 import { uidOf } from "../../model/objects.ts";
-import { ownedBy } from "../../model/machines/ownership.ts";
 import { outOfScope } from "../../model/machines/scopes.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { cached } from "../../util/memo.ts";
-import { messageOf } from "../../util/text.ts";
 import type { Pass } from "../pass-state.ts";
-import type { Cloud, Ports } from "../ports.ts";
+import type { Ports } from "../ports.ts";
 import { inspect } from "../read/inspect.ts";
 import { leaveHint } from "../store/hints.ts";
-import { appendToJournal } from "../store/journal.ts";
 import { readRegion } from "../store/regions.ts";
-
-export interface AdoptionProblem {
-  /** None when it concerns the whole cluster. */
-  claim?: string;
-  message: string;
-}
+import { handOverEach, readParts, retag, unreadable, type AdoptionProblem } from "./handover.ts";
 
 export interface Survey {
   adoptions: Adoption[];
@@ -103,21 +95,6 @@ async function countAgentPools({ ports, facts, cluster }: Pass, adoptions: Adopt
   return { used: read.value.length, limit: MAX_AGENT_POOLS, needed };
 }
 
-export const unreadable = (id: string, reason: string) => ({ refusal: `${nameIn(id)} cannot be read: ${reason}` });
-
-export async function readParts(
-  cloud: Cloud,
-  ids: string[] = [],
-): Promise<{ parts: NicOrDisk[] } | { refusal: string }> {
-  const parts = [];
-  for (const id of ids) {
-    const part = await cloud.part(id);
-    if (part.state === "unknown") return unreadable(id, part.reason);
-    if (part.state === "found") parts.push(part.value);
-  }
-  return { parts };
-}
-
 async function lookUp(
   { ports, facts }: Pass,
   claim: NodeClaim,
@@ -164,43 +141,8 @@ async function findLeftovers({ ports: { cloud }, facts, cluster }: Pass, named: 
 }
 
 /** Carries out a survey's adoptions, each on its own, and gives those that failed. */
-export async function adopt(ports: Ports, cluster: Cluster, adoptions: Adoption[]): Promise<AdoptionProblem[]> {
-  const failures: AdoptionProblem[] = [];
-  const done: Adoption[] = [];
-  await mapConcurrent(adoptions, (adoption) =>
-    adoptOne(ports, cluster, adoption).then(
-      () => done.push(adoption),
-      (error: unknown) => failures.push({ claim: adoption.claim.metadata.name, message: messageOf(error) }),
-    ),
-  );
-  const entries = done.map(({ claim, attempt }) => ({
-    action: "adopt",
-    reason: "Adopted",
-    message: `Took over ${attempt.size} ${nameIn(attempt.machineId)} from another controller`,
-    ...journalFields(claim),
-    atMs: ports.nowMs(),
-  }));
-  await appendToJournal(ports.blobs, cluster.name, entries);
-  return failures;
-}
-
-/** Replaces a resource's tags, and checks that a machine then shows as this claim's, or as none of Joinery's. */
-export async function retag(
-  { cloud, installation }: Ports,
-  cluster: Cluster,
-  { id, tags }: Adoption["taggings"][number],
-  claimUid: string | undefined,
-): Promise<void> {
-  const name = nameIn(id);
-  const result = await cloud.setTags(id, tags);
-  if (result.state !== "accepted") {
-    throw new Error(`Could not tag ${name}: ${result.state === "refused" ? result.error.message : result.reason}`);
-  }
-  const read = isPartId(id) ? undefined : await cloud.machine(id);
-  if (read && (read.state !== "found" || ownedBy({ installation, cluster }, read.value.tags)?.claimUid !== claimUid)) {
-    throw new Error(`Azure does not show the new tags of ${name} yet.`);
-  }
-}
+export const adopt = (ports: Ports, cluster: Cluster, adoptions: Adoption[]): Promise<AdoptionProblem[]> =>
+  handOverEach(ports, cluster, adoptions, (adoption) => adoptOne(ports, cluster, adoption));
 
 async function adoptOne(ports: Ports, cluster: Cluster, { claim, node, attempt, taggings, metadata }: Adoption) {
   // A claim that is ours with a machine that is not could never be deleted.
@@ -217,4 +159,6 @@ async function adoptOne(ports: Ports, cluster: Cluster, { claim, node, attempt, 
     if (!now || !sameId(annotatedAttempt(now)?.machineId, attempt.machineId)) throw error;
   });
   await leaveHint(ports.blobs, cluster.name, attempt.machineId);
+  const message = `Took over ${attempt.size} ${nameIn(attempt.machineId)} from another controller`;
+  return { action: "adopt", reason: "Adopted", message };
 }

@@ -6,16 +6,14 @@ import { refOf } from "../../api/kinds.ts";
 import type { NodeClaim } from "../../api/resources/node-claim.ts";
 import { nameIn } from "../../api/resource-id.ts";
 import { KARPENTER_LEASE, liveRivals, type Rivals } from "../../lifecycle/rivals.ts";
-import { isOurs, journalFields } from "../../model/claims.ts";
+import { isOurs } from "../../model/claims.ts";
 import { mayReach } from "../../model/kinds/kinds.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
-import { messageOf } from "../../util/text.ts";
 import type { Pass } from "../pass-state.ts";
 import type { Ports } from "../ports.ts";
 import { inspect } from "../read/inspect.ts";
 import { asWhenRead } from "../read/leases.ts";
-import { appendToJournal } from "../store/journal.ts";
-import { readParts, retag, unreadable, type AdoptionProblem } from "./adopt.ts";
+import { handOverEach, readParts, retag, unreadable, type AdoptionProblem } from "./handover.ts";
 
 export interface ReleaseSurvey {
   releases: Release[];
@@ -65,25 +63,11 @@ async function planFor({ ports: { cloud }, facts }: Pass, rivals: Rivals, claim:
 /** Carries out a survey's releases, each on its own, and gives those that failed. */
 export async function release(ports: Ports, cluster: Cluster, releases: Release[]): Promise<AdoptionProblem[]> {
   const kube = await ports.kube(cluster);
-  const failures: AdoptionProblem[] = [];
-  const done: Release[] = [];
-  await mapConcurrent(releases, async (each) => {
-    try {
-      // The claim goes first. One that stayed Joinery's with a machine that was not could never be deleted.
-      for (const { object, patch } of each.patches) await kube.patch(refOf(object), patch);
-      for (const tagging of each.taggings) await retag(ports, cluster, tagging, undefined);
-      done.push(each);
-    } catch (error) {
-      failures.push({ claim: each.claim.metadata.name, message: messageOf(error) });
-    }
+  return handOverEach(ports, cluster, releases, async ({ patches, taggings, machineId }) => {
+    // The claim goes first. One that stayed Joinery's with a machine that was not could never be deleted.
+    for (const { object, patch } of patches) await kube.patch(refOf(object), patch);
+    for (const tagging of taggings) await retag(ports, cluster, tagging, undefined);
+    const message = `Handed ${nameIn(machineId)} back to the controller that made it`;
+    return { action: "release", reason: "Released", message };
   });
-  const entries = done.map(({ claim, machineId }) => ({
-    action: "release",
-    reason: "Released",
-    message: `Handed ${nameIn(machineId)} back to the controller that made it`,
-    ...journalFields(claim),
-    atMs: ports.nowMs(),
-  }));
-  await appendToJournal(ports.blobs, cluster.name, entries);
-  return failures;
 }

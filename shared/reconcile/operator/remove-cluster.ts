@@ -4,6 +4,7 @@ import { mayReach } from "../../model/kinds/kinds.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
 import { isPartId } from "../../model/machines/machines.ts";
 import { ownedBy } from "../../model/machines/ownership.ts";
+import { counted } from "../../util/figures.ts";
 import { MINUTE } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { listOwned } from "../read/listings.ts";
@@ -27,7 +28,7 @@ export async function removeCluster(ports: Needs, name: string): Promise<string 
   // Resource Graph may not list a new machine yet, but the last pass knew of it.
   const { machines = 0, succeededAtMs = 0, startedAtMs = 0 } = (await readHeartbeat(blobs, name)) ?? {};
   if (machines > 0 && succeededAtMs > ports.nowMs() - 15 * MINUTE) {
-    throw new Error(`Cluster ${name} still has ${machines} ${machines === 1 ? "machine" : "machines"}. ${CURE}`);
+    throw new Error(`Cluster ${name} still has ${counted(machines, "machine")}. ${CURE}`);
   }
   const left = await firstRemaining(ports, cluster);
   if (left) throw new Error(`Cluster ${name} still has machines or their parts, such as ${left}. ${CURE}`);

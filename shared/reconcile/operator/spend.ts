@@ -5,14 +5,13 @@ import { commonSpan, DAYS, HOURS, periodAt, unitsOf, type Span } from "../../rep
 import { span as age } from "../../report/words.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { messageOf } from "../../util/text.ts";
-import { DAY, HOUR, MINUTE } from "../../util/time.ts";
+import { DAY, HOUR } from "../../util/time.ts";
 import type { Ports } from "../ports.ts";
 import { readHeartbeat } from "../store/heartbeat.ts";
 import { clusterNames } from "../store/registry.ts";
 import { endedBefore, keptBy, readMeter, readPage, removedClusters } from "../store/spend.ts";
-import { namesFor, Unanswerable } from "./status.ts";
+import { namesFor, STALE_AFTER_MS, Unanswerable } from "./status.ts";
 
-const STALE_AFTER_MS = 5 * MINUTE;
 /** Each reads many pages at once. */
 const CLUSTERS_AT_ONCE = 6;
 

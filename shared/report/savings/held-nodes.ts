@@ -10,6 +10,7 @@ import { fullName } from "../../model/objects.ts";
 import { budgetRefusal, budgetsOver, isNeverEvictable, protectedUntil } from "../../model/workloads/pods.ts";
 import { counted, sumOf } from "../../util/figures.ts";
 import type { Steps } from "../../util/steps.ts";
+import { compareText } from "../../util/text.ts";
 import type { Saving } from "../answers.ts";
 import { methodToRemove, opensThisWeek } from "../observe/fixed-nodes.ts";
 import { someOf } from "../words.ts";
@@ -51,7 +52,7 @@ export function obstaclesOn(facts: Facts, { budgets }: Workloads, candidate: Dis
   for (const pod of candidate.movable.filter((each) => budgetRefusal(each, budgets) && isNeverEvictable(each, budgets)))
     for (const budget of budgetsOver(pod, budgets)) add("budget", `${fullName(budget)}'s disruption budget`);
   return [...new Map(obstacles.map((each) => [each.words, each])).values()].sort((a, b) =>
-    a.words < b.words ? -1 : 1,
+    compareText(a.words, b.words),
   );
 }
 
@@ -67,10 +68,8 @@ export function* heldNodes(
   const found: Found[] = [];
   for (const { obstacles, nodes: candidates } of groups.slice(0, MOST.obstacles)) {
     const { nodes, perHour, isCutShort } = yield* consolidated(facts, workloads, candidates);
-    const words =
-      obstacles.length === 2
-        ? obstacles.map(({ words }) => words).join(" and ")
-        : someOf(obstacles.map(({ words }) => words));
+    const names = obstacles.map(({ words }) => words);
+    const words = names.length === 2 ? names.join(" and ") : someOf(names);
     found.push({
       kind: obstacles[0]!.kind,
       nodes,

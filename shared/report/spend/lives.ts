@@ -37,7 +37,7 @@ const acceptedAttempts = (meter: Meter, { ledger, nodesByMachine }: Facts): Atte
       : [];
   });
 
-/** A claim may be a copy. */
+/** A claim alone does not show that its machine exists, since it may be a restored copy. */
 const isBelieved = (meter: Meter, { claim, attempt }: Claimed): boolean =>
   isRegistered(claim) && isNews(meter, attempt);
 
@@ -114,7 +114,7 @@ function correctStarts({ meter, lives }: Book, { starts }: Evidence): void {
   }
 }
 
-/** It stands while the catalog lacks the size. */
+/** The price of another such machine, for a size that the catalog lacks. */
 const priceOfLike = (lives: Book["lives"], { size, location, capacityType }: Offer): number | undefined =>
   [...lives.values()].findLast(
     (life) => life.size === size && life.location === location && life.capacityType === capacityType,

@@ -1,6 +1,7 @@
 // A node's price, shared among its pods by their requests, as the OpenCost specification describes.
 import { isDeepStrictEqual } from "node:util";
 import type { Pod } from "../../api/core/kubernetes.ts";
+import { LABEL } from "../../api/names.ts";
 import { uidOf } from "../../model/objects.ts";
 import { namespaceOf } from "../../scheduling/pods/pod-terms.ts";
 import { podRequests } from "../../scheduling/pods/requests.ts";
@@ -25,7 +26,7 @@ function workloadOf({ metadata, spec }: Pod): string {
   const without = (name: string, end = "") => (name.endsWith(`-${end}`) ? name.slice(0, -end.length - 1) : name);
   if (owner.kind === "Node") return without(metadata.name, spec.nodeName);
   if (owner.kind === "Job") return owner.name.replace(/-\d{8}$/, "");
-  return without(owner.name, metadata.labels?.["pod-template-hash"]);
+  return without(owner.name, metadata.labels?.[LABEL.templateHash]);
 }
 
 export const workloadName = (pod: Pod): string => `${namespaceOf(pod)}/${workloadOf(pod).slice(0, LONGEST_NAME)}`;

@@ -97,7 +97,7 @@ export const reportSchema = z.object({
   estimate: estimateSchema.optional(),
 });
 
-/** Holds until the next one. */
+/** The dashboard's history. Each sample holds until the next. */
 export const samplesSchema = z.array(price.extend({ atMs: z.number(), joineryPricePerHour: z.number().optional() }));
 
 export type Amounts = z.infer<typeof amounts>;
