@@ -6,6 +6,7 @@ import { attemptOf, ourClaims } from "../model/claims.ts";
 import { SECOND } from "../util/time.ts";
 import { apply } from "./apply/apply.ts";
 import { sendEvents } from "./apply/events.ts";
+import { applyOnFreshPods } from "./apply/on-fresh-pods.ts";
 import {
   isVeryLarge,
   Superseded,
@@ -68,7 +69,7 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     tellOfRivals,
     standBy,
     noticeDeletions,
-    (pass) => apply(pass, timeOutUninitialized(pass.facts)),
+    (pass) => applyOnFreshPods(pass, timeOutUninitialized),
     advanceClaims,
     countUnclaimed,
     launchUncontested,

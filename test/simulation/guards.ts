@@ -54,7 +54,7 @@ export const GUARDS = [
       "a node that never initializes is timed out",
       "no waste",
       "reconcile/steps/provision.ts",
-      "...timeOutUninitialized(pass.facts)",
+      "...timeOutUninitialized(facts)",
       "",
     ),
   ),

@@ -10,6 +10,7 @@ import { waitingPods } from "../../lifecycle/provision/waiting-pods.ts";
 import type { Facts } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
 import { apply } from "../apply/apply.ts";
+import { applyOnFreshPods } from "../apply/on-fresh-pods.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { confirmPending } from "../read/fresh-pods.ts";
 import { readQuota } from "../read/quota.ts";
@@ -17,10 +18,10 @@ import { agreeOn } from "./commitments.ts";
 
 /** Gives up on the new nodes that have failed, plans for the pods, and removes the stuck nodes that no pod wants. */
 export async function provision(pass: Pass): Promise<void> {
-  await apply(pass, [...judgeTrials(pass.facts), ...timeOutUninitialized(pass.facts)]);
+  await applyOnFreshPods(pass, (facts) => [...judgeTrials(facts), ...timeOutUninitialized(facts)]);
   await apply(pass, [countFailures(pass.facts)]);
   await planForPods(pass);
-  await apply(pass, removeUnwanted(pass.facts));
+  await applyOnFreshPods(pass, removeUnwanted);
 }
 
 /** Plans for the pods that are pending or about to be, and writes a claim for each new node. */

@@ -5,6 +5,7 @@ import { CLUSTER_AUTOSCALER, signsOf } from "../../lifecycle/rivals.ts";
 import { requeueAt } from "../../model/effects.ts";
 import { requestsIn } from "../../model/room/requests.ts";
 import { apply } from "../apply/apply.ts";
+import { applyOnFreshPods } from "../apply/on-fresh-pods.ts";
 import { update, type Pass } from "../pass-state.ts";
 import { tolerantly } from "../read/optional-kinds.ts";
 import { readRequests } from "../read/requests.ts";
@@ -31,5 +32,6 @@ async function isAutoscalerLive(pass: Pass): Promise<boolean> {
 
 /** It follows `keepRoom`, which shows whether another request can use a node that one has let go. */
 export async function tendBookedNodes(pass: Pass): Promise<void> {
-  if (await apply(pass, decideBookedNodes(update(pass)))) await apply(pass, decideBookedNodes(update(pass)));
+  const tend = () => applyOnFreshPods(pass, () => decideBookedNodes(update(pass)));
+  if (await tend()) await tend();
 }
