@@ -79,9 +79,8 @@ export async function openKubeconfig(deployment: Pick<Deployment, "kubeconfig">,
   try {
     return await connectWith(loadKubeConfig(files, flags.context));
   } catch (error) {
-    // A YAML error goes on to quote the file.
-    const [problem] = (error as Error).message.split("\n");
-    const cure = problem?.includes("null byte") ? "Save it as UTF-8" : "Name another with --kubeconfig or --context";
+    const problem = (error as Error).message;
+    const cure = problem.includes("null byte") ? "Save it as UTF-8" : "Name another with --kubeconfig or --context";
     throw new UsageError(`Cannot use the kubeconfig ${files.join(", ")}: ${problem}. ${cure}.`);
   }
 }

@@ -108,7 +108,9 @@ function clashBetween(
   coverOf: (overlay: NodeOverlay) => Cover,
 ): string | undefined {
   const bothPrice = setsPrice(overlay) && setsPrice(other);
-  const resources = Object.keys(overlay.spec.capacity ?? {}).filter((name) => name in (other.spec.capacity ?? {}));
+  const resources = Object.keys(overlay.spec.capacity ?? {}).filter((name) =>
+    Object.hasOwn(other.spec.capacity ?? {}, name),
+  );
   if (!bothPrice && resources.length === 0) return undefined;
 
   for (const [pool, sizes] of coverOf(overlay)) {

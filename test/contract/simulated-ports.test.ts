@@ -21,6 +21,7 @@ import { KubeClient } from "../../shared/kube/client.ts";
 import { kubeOver } from "../../shared/kube/kube.ts";
 import { createBlobs } from "../../shared/state/blobs.ts";
 import { createQueue, QUEUE } from "../../shared/state/queue.ts";
+import { caughtUp } from "../../shared/reconcile/read/followed-lists.ts";
 import { placementScenes } from "./placement.ts";
 
 const cleanUps = [];
@@ -320,8 +321,14 @@ describe.each([
       const told = changes.map(({ type, object: { metadata } }) => `${type} ${metadata.name} ${metadata.labels.step}`);
       expect(told).toEqual(expect.arrayContaining(["deleted copied-1 undefined", "changed copied-2 two"]));
       const lacking = [{ count: items.length + 1 }, { atLeast: `${atLeast}000` }, { resourceVersion: "99999999" }];
-      const answers = await Promise.all(lacking.map((each) => kube.changes("Node", { ...copy, ...each })));
-      expect(answers).toEqual(lacking.map(() => ({ state: "expired" })));
+      // While other kinds are being written, it takes a second part to tell a gap from a slow server.
+      const withPart = (known, part) => ({
+        ...known,
+        resourceVersion: part.resourceVersion,
+        count: known.count - part.changes.filter(({ type }) => type === "deleted").length,
+      });
+      const follow = (each) => caughtUp({ ...copy, ...each }, (known) => kube.changes("Node", known), withPart);
+      expect(await Promise.all(lacking.map(follow))).toEqual(lacking.map(() => undefined));
     });
 
     test("the scheduler spreads pods over nodes, and marks those that fit nowhere", async () => {
