@@ -100,6 +100,16 @@ describe("machines that never join", () => {
     expect(backedOff(world)).toEqual(["spot of pool general"]);
   });
 
+  test("a size that has failed twice is left for one that costs double", async () => {
+    const nodePools = [onDemandPool({ sizes: [SMALL, MEDIUM], capacityTypes: ["spot", "on-demand"] })];
+    const world = scene({ nodePools, objects: [web(1)], settings: { ttlAfterNotRegistered: "4m" } });
+    neverJoin(world, (machine) => machine.size.name === SMALL);
+
+    await world.runUntil(() => world.cluster.running() === 1);
+
+    expect(world.azure.vmsEverCreated().map(({ size }) => size.name)).toEqual([SMALL, SMALL, MEDIUM]);
+  });
+
   test("a pool that keeps failing in a pod's zone gives way to another there, and only there", async () => {
     const nodePools = [onDemandPool({ name: "first", weight: 10, sizes: [SMALL, "Standard_D8as_v5"] }), onDemandPool()];
     const world = scene({ nodePools, settings: { ttlAfterNotRegistered: "4m" } });

@@ -27,6 +27,15 @@ const weightOf = (failures: Failure[]): number =>
 
 const costOf = ({ instanceType, offering }: Candidate): number => offering.price + instanceType.nodeCost;
 
+/** How many times the cheapest candidate's cost the next machine may have. */
+function premiumFor(wasted: Failure[], weight: number): number {
+  const waves = wavesOf(wasted);
+  // The next size up costs double, and a size that has failed twice is worth leaving for it.
+  if (waves > 1 && new Set(wasted.map(({ traits }) => traits.size)).size === 1) return PREMIUM.most;
+  // After three rounds with several sizes, another is unlikely to be the cure, and a dearer one only wastes more.
+  return Math.min(PREMIUM.each ** (waves < 3 ? weight : 1), PREMIUM.most);
+}
+
 /** Gives a function that picks, of candidates in order of preference, the one least like the pool's recent failures. */
 export function steeringFor(facts: Facts, claim: NodeClaim) {
   const all = failuresOf(facts, poolNameOf(claim) ?? "").filter(({ kind }) => kind !== "abandoned");
@@ -34,9 +43,8 @@ export function steeringFor(facts: Facts, claim: NodeClaim) {
   const weight = weightOf(recent);
   if (weight === 0) return undefined;
 
-  // After three rounds, another size is unlikely to be the cure, and a dearer one only wastes more.
   const wasted = recent.filter(({ kind, poolWorks }) => kind === "waste" && !poolWorks);
-  const premium = Math.min(PREMIUM.each ** (wavesOf(wasted) < 3 ? weight : 1), PREMIUM.most);
+  const premium = premiumFor(wasted, weight);
   // Spot is dear to leave, so it is left only after two rounds of spot machines have failed, and none has worked.
   const avoidsSpot = wavesOf(wasted) > 1 && wasted.every(({ suspects }) => suspects.spot);
   // One bad machine is no reason to leave a zone empty, once its replacement works.
