@@ -32,8 +32,8 @@ export class BilledTime {
   }
 
   /** `untilMs` is when the last pass ended. */
-  of(machine: AzureMachine, untilMs: number): Range {
-    const [earliestStartMs, latestStartMs] = this.start(machine);
+  of(machine: AzureMachine, sinceMs: number, untilMs: number): Range {
+    const [earliestStartMs, latestStartMs] = this.start(machine).map((ms) => Math.max(ms, sinceMs));
     const [earliestEndMs, latestEndMs] = this.end(machine, untilMs);
     return [Math.max(0, earliestEndMs - latestStartMs), Math.max(0, latestEndMs - earliestStartMs)];
   }

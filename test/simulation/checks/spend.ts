@@ -60,11 +60,13 @@ export function checkSpend(stage: Stage): () => Promise<void> {
     const [lives, billed] = [meteredLives(), new BilledTime(stage, silences)];
     const machines = Map.groupBy(world.azure.machinesEverMade().filter(isOurs), ({ id }) => id.toLowerCase());
 
+    // The meter starts on the hour of its first write, or of the launches that the ledger then holds.
+    const sinceMs = stage.amnesiaAtMs > 0 ? JSON.parse(world.blobs.read(METER)!.text).value.sinceMs : 0;
     let bill = 0;
     for (const id of new Set([...machines.keys(), ...lives.keys()])) {
       const [real, own] = [machines.get(id) ?? [], lives.get(id)?.filter(({ pool }) => !pool.endsWith(NOT_OURS)) ?? []];
       const lengthOf = ({ fromMs, toMs = untilMs }: Life) => toMs - fromMs;
-      const ranges = real.map((machine) => billed.of(machine, untilMs));
+      const ranges = real.map((machine) => billed.of(machine, sinceMs, untilMs));
       const [meteredMs, leastMs, mostMs] = [
         sumOf(own, lengthOf),
         sumOf(ranges, ([ms]) => ms),
