@@ -11,6 +11,7 @@ import { ownedBy } from "../../model/machines/ownership.ts";
 import { durationMs, MINUTE } from "../../util/time.ts";
 import { releaseForUpgrade } from "../upgrades.ts";
 import { decideDrain, podsToDrain, staysClosed, taintDisrupted } from "./drain.ts";
+import { evictReturned } from "./returning-pods.ts";
 import { deadlineOf } from "./terminate.ts";
 import { attachedVolumes, DETACH_WITHIN_MS, nextDetachCheckMs } from "./volumes.ts";
 
@@ -55,7 +56,8 @@ export function decideRemoval(facts: Facts, key: string, removal: Removal): Effe
 
   if (!read) return [];
   if (read.state === "unknown") return [[update({ problem: `The machine cannot be read: ${read.reason}` })]];
-  return [deleteMachine(facts, removal, read.value, update)];
+  const lastPods = isRunning && facts.nowMs < deadlineMs ? nodes.flatMap((node) => evictReturned(facts, node)) : [];
+  return [deleteMachine(facts, removal, read.value, update, lastPods)];
 }
 
 /** A machine that Azure reports as failed may have booted all the same, and keeps that state for as long as it works. */
@@ -71,6 +73,7 @@ function deleteMachine(
   removal: Removal,
   machine: Machine,
   update: (changes: Partial<Removal>) => Effect,
+  evictions: Effect[],
 ): Effect[] {
   if (!isMachineOf(facts, machine, removal.claim)) return [update({ problem: NOT_OURS })];
   if (machine.state === "deleting")
@@ -85,6 +88,7 @@ function deleteMachine(
   const { reason, claim } = removal;
   return [
     ...(removal.goneAtMs === undefined ? [] : [update({ goneAtMs: undefined })]),
+    ...evictions,
     { kind: "deleteResource", id: removal.machineId },
     note({ action: "deleteMachine", reason, message: `Deleted ${machine.size} ${nameIn(machine.id)}`, claim }),
   ];

@@ -3,7 +3,9 @@ import { timestampOf } from "../../api/core/conditions.ts";
 import type { Node, Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { ANNOTATION, TAINT } from "../../api/names.ts";
 import { annotate, type Effect } from "../../model/effects.ts";
-import { controllerOf, evictionBlocker, isWorkload, protectedUntil } from "../../model/workloads/pods.ts";
+import { podsOn, type Facts } from "../../model/facts.ts";
+import { isDeleting } from "../../model/objects.ts";
+import { controllerOf, evictionBlocker, isPodReady, isWorkload, protectedUntil } from "../../model/workloads/pods.ts";
 import { tolerates } from "../../scheduling/matching/taints.ts";
 import { createdAtMs, MINUTE, parseTime, SECOND } from "../../util/time.ts";
 
@@ -48,3 +50,9 @@ export function cameAfterEmptying(node: Node, pod: Pod): boolean {
     protectedUntil(pod) !== Infinity
   );
 }
+
+/** To go just before the machine's delete. A successor that has turned Ready counts in its budget, which must be asked again. */
+export const evictReturned = (facts: Facts, node: Node): Effect[] =>
+  podsOn(facts, node)
+    .filter((pod) => cameAfterEmptying(node, pod) && isPodReady(pod) && !isDeleting(pod))
+    .map((pod) => ({ kind: "evict", pod }));

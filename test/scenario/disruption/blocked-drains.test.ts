@@ -55,6 +55,24 @@ describe("pods that tolerate every taint", () => {
     expect(evictionsIn(world).length).toBeLessThan(9);
     expect([sizesIn(world), world.cluster.running("web")]).toEqual([[SMALL], 2]);
   });
+
+  test("are not lost with their machine when they have come back and their budget has none to spare", async () => {
+    const world = await oversized(tolerant);
+    const { cluster, host } = world;
+    const [vm] = world.azure.machines();
+    const budget = disruptionBudget("web", { maxUnavailable: 1 });
+    cluster.add(budget);
+    host.failFor(HOUR, "kube.patch.Node.status", { status: 403 });
+    allowConsolidation(world);
+    await world.runUntil(() => cluster.get("Node", vm.name).metadata.annotations[ANNOTATION.emptied]);
+
+    cluster.patch(budget, { spec: { maxUnavailable: 0 } });
+    await world.runFor(5 * MINUTE);
+    expect([vm.state, cluster.pods("web")[0].spec.nodeName]).toEqual(["running", vm.name]);
+
+    cluster.patch(budget, { spec: { maxUnavailable: 1 } });
+    await world.runUntil(() => vm.state === "deleted", 2 * MINUTE);
+  });
 });
 
 test("a drain that a budget blocks keeps no other machine, is left to the timer, and fails doctor", async () => {
