@@ -45,6 +45,20 @@ export const GUARDS = [
     ),
   ),
   ...shownBy(
+    "pause behind a lagging index/vm",
+    guard(
+      "an unused replacement's pods are read directly",
+      "only unwanted",
+      "reconcile/steps/follow-commands.ts",
+      "spareReplacementNodes(pass.facts)",
+      "[]",
+    ),
+  ),
+  ...shownBy(
+    "a pod comes back/vm",
+    guard("a returned pod's budget is asked again", "no harm", "lifecycle/remove/removals.ts", "...evictions,", ""),
+  ),
+  ...shownBy(
     "collection/vm",
     guard("an orphan gets a grace period", "orphans wait", "lifecycle/remove/orphans.ts", "nowMs < dueAtMs"),
   ),

@@ -89,15 +89,20 @@ const untilItBuys = (effects: CallRecord[]) => {
   return ({ atMs }: CallRecord) => atMs <= purchase.atMs;
 };
 
-/** Does this once, when the app has first tainted a Node to move its pods, or first evicted a pod. */
-function inMidMove({ world }: Stage, moment: "taint" | "eviction", act: () => void): void {
+/** Does this at the app's first call that matches. */
+function once({ world }: Stage, matches: (call: CallRecord) => boolean, act: () => void): void {
   let isDone = false;
   world.calls.observe((call) => {
-    if (isDone || !(moment === "taint" ? sends(/karpenter.sh\/disrupted/)(call) : call.name === "kube.evict.Pod"))
-      return;
+    if (isDone || !matches(call)) return;
     isDone = true;
-    world.clock.after(SECOND, act);
+    act();
   });
+}
+
+/** Does this once, when the app has first tainted a Node to move its pods, or first evicted a pod. */
+function inMidMove(stage: Stage, moment: "taint" | "eviction", act: () => void): void {
+  const matches = moment === "taint" ? sends(/karpenter.sh\/disrupted/) : ({ name }) => name === "kube.evict.Pod";
+  once(stage, matches, () => stage.world.clock.after(SECOND, act));
 }
 
 const pausedAt = (moment: "taint" | "eviction") => (stage: Stage) => {
@@ -235,6 +240,58 @@ export const STORIES: Record<string, Story> = {
     act: pausedAt("eviction"),
     path: "kube.evict.Pod",
     focus: whilePodsMove,
+  },
+  "pause behind a lagging index": {
+    web: [rollingDeployment("web", 1, { annotations: { [READY_SECONDS]: "30" } })],
+    isServing: true,
+    act(stage) {
+      const { api } = stage.cluster;
+      once(stage, sends(/released-from/), () => {
+        api.podLagMs = MINUTE;
+        stage.spell(3 * SECOND, () => setPaused(stage, true));
+        stage.spell(90 * SECOND, () => {
+          api.podLagMs = 0;
+          setPaused(stage, false);
+        });
+      });
+      stage.spell(30 * SECOND, () => drift(stage));
+    },
+    path: "rollBack",
+    focus: inFirstPassToSay(/DisruptionBlocked/),
+  },
+  "lagging watches": {
+    web: [deployment("web", 3, onePerNode("web"))],
+    isServing: true,
+    act(stage) {
+      const { api } = stage.cluster;
+      Object.assign(api, { cheapListSize: 0, lagMs: 20 * SECOND });
+      stage.spell(30 * SECOND, () => drift(stage));
+      stage.spell(5 * MINUTE, () => (api.lagMs = 0));
+    },
+    path: "kube.watch.NodeClaim",
+    focus: inFirstPassToSay(/DisruptionTerminating/),
+  },
+  "a pod comes back": {
+    pool: { sizes: ["Standard_D8as_v5"] },
+    web: [
+      deployment("web", 1, { tolerations: [{ operator: "Exists" }] }),
+      disruptionBudget("web", { maxUnavailable: 1 }),
+    ],
+    isServing: true,
+    act(stage) {
+      const { world, cluster } = stage;
+      const allow = (maxUnavailable: number) =>
+        cluster.patch(cluster.list("PodDisruptionBudget")[0], { spec: { maxUnavailable } });
+      world.host.failFor(10 * MINUTE, "kube.patch.Node.status", { status: 403 });
+      once(stage, sends(/joinery.dev\/emptied/), () => {
+        allow(0);
+        stage.spell(30 * SECOND, () => allow(1));
+      });
+      const requirements = [oneOf(LABEL.instanceType, "Standard_D2as_v5")];
+      cluster.patch(cluster.list("NodePool")[0], { spec: { template: { spec: { requirements } } } });
+    },
+    path: "azure.deleteVm",
+    focus: around(({ name }) => name === "azure.deleteVm"),
   },
   emptying: {
     pool: { disruption: { consolidateAfter: "3m" } },

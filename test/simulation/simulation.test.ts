@@ -61,7 +61,7 @@ test(
     const { status, violations, stdout } = sim("--crashes", "--skip-bookkeeping", "--every", "4");
     expect(violations).toEqual([]);
     expect(status).toBe(0);
-    expect(stdout.match(/crashed at [1-9]\d* points/g)).toHaveLength(48);
+    expect(stdout.match(/crashed at [1-9]\d* points/g)).toHaveLength(51);
     expect(stdout).not.toContain("further off");
   },
   LONG_MS,
