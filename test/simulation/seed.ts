@@ -253,7 +253,7 @@ export function playSeed(seed: number, wantsStory: boolean, focus: string[] = []
       } while (world.nowMs < stage.faultsUntilMs || stage.atCalm.length > 0);
       stage.stir("faults stop");
       makePeace(stage, pools);
-      if (inherits) await adoptTheRest(stage);
+      if (inherits || stage.needsAdoption) await adoptTheRest(stage);
       await checkCalm(stage, QUIET_MS);
     },
     wantsStory,

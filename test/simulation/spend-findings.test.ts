@@ -1,7 +1,7 @@
 // Faults in spend that the simulation brought to light, each as a short story.
 import { aksClass, manifest, onDemandPool, spotPool } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
-import { readMeter } from "../../shared/reconcile/store/spend.ts";
+import { noteEnd, readMeter } from "../../shared/reconcile/store/spend.ts";
 import { MEDIUM, scene, web } from "../scenario/support.ts";
 
 const onAks = (pool, settings = {}) => ({ nodeClasses: [aksClass()], nodePools: [pool], settings });
@@ -128,6 +128,38 @@ test("in a large cluster, a start that one pass has read is kept for the next th
   world.host.stallOnce({ before: "azure.createVm" }, 5 * SECOND);
   world.cluster.add(web(1));
   await world.runFor(4 * MINUTE);
+
+  expect(await lateness(world)).toEqual([0, 0]);
+});
+
+test("in a large cluster, a machine counts though the only pass to see it go would not have recorded", async () => {
+  const world = await idle({});
+  for (let index = 0; index < 110; index++) world.cluster.add(manifest("Node", `other-${index}`, { spec: {} }));
+  world.host.switches.eventGrid = world.host.switches.queue = false;
+  world.host.restart();
+  world.cluster.add(web(1));
+  await world.runUntil(() => world.cluster.running() === 1);
+  world.host.restart();
+  const [[claim], [{ id }]] = [world.cluster.claims(), world.azure.machines()];
+
+  world.azure.control({ kind: "deleteMachine", machine: id });
+  await world.runUntil(() => !world.cluster.api.current(claim));
+  world.host.switches.queue = true;
+  await world.runFor(2 * MINUTE);
+
+  expect((await lateness(world))[0]).toBe(0);
+});
+
+test("a pass that stalls while it records does not undo what a later one on its instance has recorded", async () => {
+  const world = await idle({ objects: [web(1)] });
+  const [vm] = world.azure.machines();
+  world.host.switches.relay = world.host.switches.eventGrid = false;
+  world.azure.control({ kind: "deleteMachine", machine: vm.id });
+  await world.runUntil(() => vm.deletedAtMs);
+  await noteEnd(world.blobs.asOperator(), "main", vm.id, vm.deletedAtMs);
+  const listsEnds = ({ name, target }) => name === "blob.list" && target.endsWith("/ends/");
+  world.host.stallOnce({ before: listsEnds }, 90 * SECOND);
+  await world.runFor(6 * MINUTE);
 
   expect(await lateness(world)).toEqual([0, 0]);
 });

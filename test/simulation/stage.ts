@@ -85,6 +85,8 @@ export class Stage {
   readonly agentFailsOn = new Set<string>();
   /** Whether Karpenter made some of the machines. */
   hasInherited = false;
+  /** Whether a claim has lost all that showed it to be ours. */
+  needsAdoption = false;
   caps: NonNullable<ClusterSettings["caps"]>;
   /** What undoes the traps that were set and the holds that users keep, when faults stop. */
   readonly atCalm: (() => void)[] = [];

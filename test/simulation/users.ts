@@ -7,6 +7,7 @@ import { ANNOTATION, FINALIZER, TAINT } from "../../shared/api/names.ts";
 import type { NodePool } from "../../shared/api/resources/node-pool.ts";
 import { vmNamePrefix } from "../../shared/model/kinds/vm.ts";
 import { TAG } from "../../shared/model/machines/machines.ts";
+import { isKaito } from "../../shared/model/kaito.ts";
 import { isGoing, isOurs, stampOf } from "./checks/witness.ts";
 import type { Happening } from "./faults.ts";
 import { runKarpenter, runLaunchTest } from "./operator.ts";
@@ -102,13 +103,15 @@ export const USERS: Record<string, [weight: number, Happening]> = {
   ],
   "deletes a machine and its Node, and strips its claim": [
     2,
-    on("NodeClaim", ({ cluster, world }, claim) => {
+    on("NodeClaim", (stage, claim) => {
+      const { cluster, world } = stage;
       const node = cluster.api.get("Node", claim.status?.nodeName ?? "");
       const machine = world.azure.machines().find(({ name }) => name === node?.metadata.name);
       if (machine?.state !== "running") return false;
       world.azure.control({ kind: "deleteMachine", machine: machine.id });
       cluster.forceDelete(node);
       stripAttempt(cluster, claim);
+      stage.needsAdoption ||= isKaito(claim);
     }),
   ],
   "edits a pool's template": [

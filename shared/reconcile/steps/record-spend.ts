@@ -2,7 +2,7 @@
 import { attemptOf, isRegistered } from "../../model/claims.ts";
 import type { Facts } from "../../model/facts.ts";
 import { keyOf } from "../../model/ledger/ledger.ts";
-import type { Evidence, Seen } from "../../report/spend/evidence.ts";
+import { claimed, type Evidence, type Seen } from "../../report/spend/evidence.ts";
 import { unaccountedFor } from "../../report/spend/lives.ts";
 import { advanced, newMeter, type PodNews } from "../../report/spend/meter.ts";
 import { Rates } from "../../report/spend/shares.ts";
@@ -23,13 +23,19 @@ const REST = { beyondNodes: 100, perNodeMs: 20, mostMs: 50 * SECOND, inlineMs: 3
 const TRUSTED_FOR_MS = 10 * MINUTE;
 const MOST_READS = 16;
 
+interface Copy {
+  meter: Meter;
+  etag: string;
+  checkedAtMs: number;
+}
+
 /** What an instance keeps between passes. */
 interface Memory {
   sinceMs: number;
   rates: Rates;
-  copy?: { meter: Meter; etag: string; checkedAtMs: number };
+  copy?: Copy;
   /** When machines began, as passes that did not record have learnt it. */
-  unrecorded?: Pick<Seen, "creates" | "starts"> & { sinceMs: number };
+  unrecorded?: Pick<Seen, "creates" | "starts"> & { learntAtMs: number };
 }
 
 /** Has the pass note each machine that it reads, and gives the step that records spend. */
@@ -41,12 +47,9 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     rates: new Rates(),
   })) as Memory;
   const news: PodNews = { atMs: opened.nowMs, byNode: opened.podsByNode, ...endedPods(ports, cluster) };
-  // After a long rest, another instance may have recorded those machines and forgotten them.
-  const kept = memory.unrecorded;
-  const { sinceMs = opened.nowMs, ...known } = kept && opened.nowMs < kept.sinceMs + TRUSTED_FOR_MS ? kept : {};
-  const seen = Object.assign(pass.seen, known);
+  const { seen } = pass;
   const { sightings, creates, starts } = seen;
-  memory.unrecorded = { creates, starts, sinceMs };
+  const learntAtMs = takeUnrecorded(memory, seen, opened.nowMs);
   const cloud = withSightings(ports, seen);
   const hinted = new Set(pass.hints);
 
@@ -57,7 +60,8 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     // Another instance may have accounted for them, and Blob is cheaper to ask than Azure.
     const isFresh =
       copy && Math.abs(ports.nowMs() - copy.checkedAtMs) < TRUSTED_FOR_MS && unread(copy.meter).length === 0;
-    const { meter } = (memory.copy = isFresh ? copy : await readCopy(pass, opened));
+    const base = (memory.copy = isFresh ? copy : await readCopy(pass, opened));
+    const { meter } = base;
     if (!isFresh) await mapConcurrent(unread(meter).slice(0, MOST_READS), (id) => cloud.machine(id));
     if (isTooOldToAct(pass)) return true;
 
@@ -69,7 +73,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     const ends = Object.keys(next.lives).filter(hasEnded).some(mayBeTold) ? await readEnds(blobs, cluster.name) : [];
     for (const { key, atMs } of ends) cached(evidence.ends, key, () => []).push(atMs);
     if (ends.length > 0) next = advanced(meter, evidence, news, memory.rates);
-    if (!(await store(pass, memory, next))) return false;
+    if (!(await store(pass, memory, base, next))) return false;
 
     const used = ends.filter(({ key, atMs }) => hasEnded(key) || !(atMs > next.atMs - DAY));
     await mapConcurrent(used, ({ path }) => blobs.remove(path));
@@ -100,12 +104,31 @@ export function meterSpend(pass: Pass): () => Promise<void> {
 
   return () =>
     oneAtATime(async () => {
-      if (!isTooSoonToRecord(pass, memory) && (await record())) memory.unrecorded = undefined;
+      memory.unrecorded = { creates, starts, learntAtMs };
+      const isDue = !isTooSoonToRecord(pass, memory) || hasLostNewMachine(pass, opened, memory);
+      if (isDue && (await record())) memory.unrecorded = undefined;
+      const { copy } = memory;
       // Nobody waits for the timer's pass.
-      if (memory.copy && !pass.wake.inline)
-        await store(pass, memory, await filePeriods(blobs, cluster.name, memory.copy.meter));
+      if (copy && !pass.wake.inline)
+        await store(pass, memory, copy, await filePeriods(blobs, cluster.name, copy.meter));
     });
 }
+
+/** Adds what earlier passes left, and gives when the oldest of it was learnt. */
+function takeUnrecorded({ unrecorded }: Memory, { creates, starts }: Seen, nowMs: number): number {
+  // After a long rest, another instance may have recorded those machines and forgotten them.
+  if (!unrecorded || nowMs >= unrecorded.learntAtMs + TRUSTED_FOR_MS) return nowMs;
+  for (const [key, create] of unrecorded.creates) creates.set(key, create);
+  for (const [key, atMs] of unrecorded.starts) starts.set(key, atMs);
+  return unrecorded.learntAtMs;
+}
+
+/** Its claim goes at once, and with that the last trace of a machine which no pass may have recorded. */
+const hasLostNewMachine = ({ seen }: Pass, opened: Facts, { copy }: Memory): boolean =>
+  [...seen.sightings].some(([key, { absentAtMs }]) => {
+    const lost = absentAtMs && !copy?.meter.lives[key] ? claimed(opened).get(key) : undefined;
+    return lost && lost.attempt.recordedAtMs > opened.nowMs - TRUSTED_FOR_MS;
+  });
 
 /** In a large cluster the timer's pass records. One that someone waits for only stands in for it. */
 function isTooSoonToRecord({ ports, facts, wake }: Pass, { copy, sinceMs }: Memory): boolean {
@@ -122,7 +145,7 @@ function isLongKnown(facts: Facts, key: string): boolean {
   return !!attempt && keyOf(attempt.machineId) === key && attempt.recordedAtMs < facts.nowMs - TRUSTED_FOR_MS;
 }
 
-async function readCopy({ ports, cluster, startedAtMs }: Pass, opened: Facts): Promise<NonNullable<Memory["copy"]>> {
+async function readCopy({ ports, cluster, startedAtMs }: Pass, opened: Facts): Promise<Copy> {
   // The first pass may have crashed after a launch.
   const launchedAtMs = Object.values(opened.ledger.launches).map((launch) => launch.startedAtMs);
   const sinceMs = Math.max(startedAtMs - DAY, Math.min(startedAtMs, ...launchedAtMs));
@@ -131,11 +154,10 @@ async function readCopy({ ports, cluster, startedAtMs }: Pass, opened: Facts): P
 }
 
 /** Each write follows from the one before it, under its ETag, so no time is counted twice. */
-async function store({ ports, cluster }: Pass, memory: Memory, meter: Meter): Promise<boolean> {
-  const { copy } = memory;
-  if (meter === copy?.meter) return true;
+async function store({ ports, cluster }: Pass, memory: Memory, base: Copy, meter: Meter): Promise<boolean> {
+  if (meter === base.meter) return true;
   memory.copy = undefined;
-  const etag = copy && (await writeMeter(ports, cluster.name, meter, copy.etag));
+  const etag = await writeMeter(ports, cluster.name, meter, base.etag);
   if (etag) memory.copy = { meter, etag, checkedAtMs: ports.nowMs() };
   return Boolean(etag);
 }

@@ -80,7 +80,9 @@ interface Book {
 }
 
 function beginLaunched({ meter, lives, begin }: Book, { facts, opened, creates }: Evidence): void {
-  const believed = [...claimed(facts).values()].flatMap((each) => (isBelieved(meter, each) ? each.attempt : []));
+  const believed = [...new Map([...claimed(opened), ...claimed(facts)]).values()].flatMap((each) =>
+    isBelieved(meter, each) ? each.attempt : [],
+  );
   for (const attempt of [...acceptedAttempts(meter, opened), ...acceptedAttempts(meter, facts), ...believed]) {
     const key = keyOf(attempt.machineId);
     const life = lives.get(key);

@@ -58,14 +58,18 @@ export class BilledTime {
     return machine.kind !== "agentPool" && this.foundAtMs(machine) !== undefined;
   }
 
-  /** If a fault struck the pass that made it, it began between that pass's start and the first that found it. */
-  private start(machine: AzureMachine): Range {
-    const { world, skewMs } = this.stage;
-    const { createdAtMs, createdBy } = machine;
-    if (this.isStartRead(machine)) return [createdAtMs, createdAtMs];
-    const makers = world.calls
+  private makersOf({ createdAtMs, createdBy }: AzureMachine): Invocation[] {
+    return this.stage.world.calls
       .made(({ name }) => createdBy === "app" && CREATE.test(name))
       .flatMap(({ atMs, invocation }) => (atMs === createdAtMs ? invocation : []));
+  }
+
+  /** If a fault struck the pass that made it, it began between that pass's start and the first that found it. */
+  private start(machine: AzureMachine): Range {
+    const { skewMs } = this.stage;
+    const { createdAtMs } = machine;
+    if (this.isStartRead(machine)) return [createdAtMs, createdAtMs];
+    const makers = this.makersOf(machine);
     const isSeen = makers.length > 0 && !makers.some((each) => this.troubled.has(each));
     const earliestMs = Math.min(createdAtMs, ...(isSeen ? [] : makers.map(({ startedAtMs }) => startedAtMs)));
     const latestMs = isSeen ? createdAtMs : (this.foundAtMs(machine) ?? Infinity);
@@ -82,7 +86,11 @@ export class BilledTime {
     const isTold = world.calls.made((call) => call.name === "blob.write" && call.target.endsWith(note)).length > 0;
     // By a wrong clock, an event can seem to be of another machine, or of a pool and not its VM.
     const isTrusted = skewMs === 0 || (kind === "vm" && this.isStartRead(machine));
-    if (isTold && isTrusted && passes.length > 0) return [deletedAtMs, deletedAtMs];
+    // The meter cannot tell an event that came before a create's late answer from one of an earlier machine.
+    const isAfterStart =
+      this.isStartRead(machine) ||
+      this.makersOf(machine).every((each) => !this.troubled.has(each) || each.endedAtMs! < deletedAtMs);
+    if (isTold && isTrusted && isAfterStart && passes.length > 0) return [deletedAtMs, deletedAtMs];
 
     const deletes = world.calls.made((call) => call.name.startsWith("azure.delete") && isAbout(call, id));
     const signsMs = [

@@ -4,6 +4,7 @@ import { hasFinished } from "../../../sandbox/simulate/kube/server.ts";
 import { isTrue } from "../../../shared/api/core/conditions.ts";
 import { LABEL, TAINT } from "../../../shared/api/names.ts";
 import { parseResources } from "../../../shared/api/core/quantity.ts";
+import { sameId } from "../../../shared/api/resource-id.ts";
 import { podRequests } from "../../../shared/scheduling/pods/requests.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
 import { Violation, type Stage } from "../stage.ts";
@@ -29,7 +30,10 @@ function keptByBudget({ cluster }: Stage, isCause: (claim) => boolean = () => tr
 function* leftovers(stage: Stage): Generator<Complaint> {
   const { world, cluster } = stage;
   const rule = "nothing left over";
-  for (const resource of world.azure.unownedResources()) if (isOurs(resource)) yield [rule, resource.id];
+  // A hand-back that is cut off leaves our tags on the NIC and disk of what is now another's machine.
+  const others = world.azure.machines().flatMap((machine) => (isOurs(machine) ? [] : machine.id));
+  for (const resource of world.azure.unownedResources())
+    if (isOurs(resource) && !others.some((id) => sameId(id, resource.attachedTo))) yield [rule, resource.id];
   for (const { metadata } of cluster.list("Secret")) yield [rule, `token ${metadata.name}`];
   for (const kind of ["NodeClaim", "Node", "AzureNodeClass", "AKSNodeClass"] as const) {
     for (const { metadata } of cluster.list(kind))

@@ -85,7 +85,8 @@ export function checkDeletions(witness: Witness): void {
 /** A restore can bring back the marks on a claim that was released. Its Node is then served, but its machine is safe. */
 function seemsOurs({ stage }: Witness, machine: AzureMachine): boolean {
   const isClaimed = () => stage.cluster.claims().some((claim) => sameId(stampOf(claim)?.machineId, machine.id));
-  return isOurs(machine) || (stage.hasInherited && stage.restoredAtMs > 0 && isClaimed());
+  const isRestored = stage.hasInherited && stage.restoredAtMs > 0;
+  return isOurs(machine) || (isRestored && (isClaimed() || machine.state === "deleted"));
 }
 
 function checkMachine(witness: Witness, machine: AzureMachine, passStartedAtMs: number): void {
