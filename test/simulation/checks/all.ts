@@ -53,7 +53,7 @@ export async function play(stage: Stage, story: () => Promise<void>, wantsStory:
   try {
     await story();
     // An adopted machine's spend is Joinery's for only part of its bill.
-    if (!stage.hasInherited) await checkBill();
+    if (!stage.hasInherited && !stage.needsAdoption) await checkBill();
   } catch (error) {
     const isViolation = error instanceof Violation;
     violation = { rule: isViolation ? error.rule : "no errors", message: isViolation ? error.message : error.stack };
