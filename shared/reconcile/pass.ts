@@ -39,7 +39,7 @@ import { launchUncontested, noticeRivals, standBy, tellOfRivals } from "./steps/
 import { classStatuses, poolStatuses } from "./steps/statuses.ts";
 import { appendToJournal } from "./store/journal.ts";
 import { establish } from "./store/ledger.ts";
-import { hasUnplannedPods } from "./turns.ts";
+import { afterNewPods, hasUnplannedPods } from "./turns.ts";
 
 type Step = (pass: Pass) => Promise<unknown>;
 
@@ -58,9 +58,9 @@ const STEPS: Record<Cluster["mode"] | "standBy", Step[]> = {
     advanceClaims,
     keepRoom,
     tendBookedNodes,
-    disrupt,
+    afterNewPods("disrupted", disrupt),
     orderScaleDowns,
-    collect,
+    afterNewPods("collected", collect),
     (pass) => apply(pass, [...poolStatuses(pass.facts), tidyLedger(pass.facts)]),
     report,
   ],

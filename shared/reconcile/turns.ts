@@ -8,6 +8,7 @@ import { digest } from "../util/digest.ts";
 import { lazy } from "../util/memo.ts";
 import { SECOND } from "../util/time.ts";
 import { wakeBy, type Pass } from "./pass-state.ts";
+import { isResting } from "./ports.ts";
 import { followPods } from "./read/pod-index.ts";
 
 /** All work gets this long in each pass, so that a stream of new pods stops none of it. */
@@ -41,6 +42,17 @@ export function startTurn(pass: Pass, longestMs = LONGEST_MS): Turn {
     return isOver;
   };
 }
+
+/** For a step that no new pod needs. While one waits, a later pass takes the step, unless it has long been put off. */
+export const afterNewPods =
+  (name: string, step: (pass: Pass) => Promise<void>) =>
+  async (pass: Pass): Promise<void> => {
+    const { ports, cluster } = pass;
+    const key = `${name}:${cluster.name}`;
+    if (pass.lookOut === "seen" && isResting(ports, key)) return wakeBy(pass, ports.nowMs());
+    await step(pass);
+    ports.cache.set(key, ports.nowMs() + LONGEST_MS);
+  };
 
 export const hasUnplannedPods = perFacts((facts) =>
   waitingPods(facts).some((pod) => !nominatedPods(facts).has(uidOf(pod))),

@@ -1,5 +1,5 @@
 // A pass that a new pod cuts short must lose nothing, and must not judge what it had no time to look at.
-import { pendingPod } from "../../sandbox/simulate/builders.ts";
+import { deployment, disruptionBudget, pendingPod } from "../../sandbox/simulate/builders.ts";
 import { HOUR, SECOND } from "../../sandbox/simulate/clock.ts";
 import { timeOutUninitialized } from "../../shared/lifecycle/join/initialize.ts";
 import { followLaunch } from "../../shared/lifecycle/launch/follow-launch.ts";
@@ -7,9 +7,10 @@ import { annotatedAttempt } from "../../shared/model/claims.ts";
 import { record } from "../../shared/model/effects.ts";
 import { applyInTurn } from "../../shared/reconcile/apply/in-turn.ts";
 import { leaveHint } from "../../shared/reconcile/store/hints.ts";
+import { afterNewPods } from "../../shared/reconcile/turns.ts";
 import { compareText } from "../../shared/util/text.ts";
 import { factsOf } from "./disruption/inspect.ts";
-import { serving } from "./support.ts";
+import { scene, serving } from "./support.ts";
 
 /** The facts of an hour later, with a claim that does not show this condition yet. */
 async function withClaimBefore(type) {
@@ -80,4 +81,32 @@ test("a slow write of the ledger does not use up a whole turn", async () => {
   await applyInTurn(pass, [[record("times", "collect", 1)], ...reads]);
 
   expect(calls).toBe(16);
+});
+
+test("pods under one budget are evicted one after another, and others at once", async () => {
+  const pods = { cpu: "100m" };
+  const objects = [deployment("guarded", 4, pods), deployment("free", 4, pods)];
+  const world = scene({ objects: [...objects, disruptionBudget("guarded", { maxUnavailable: 4 })] });
+  await world.runUntilQuiet();
+  world.calls.intercept(({ name }) =>
+    name === "kube.evict.Pod" ? { kind: "delay", when: "before", forMs: 50 } : undefined,
+  );
+
+  world.cluster.delete(...world.cluster.claims());
+  await world.runUntilQuiet();
+
+  const momentsOf = (app) =>
+    new Set(world.calls.made("kube.evict.Pod").flatMap(({ target, atMs }) => (target.startsWith(app) ? atMs : [])));
+  expect([momentsOf("guarded").size, momentsOf("free").size]).toEqual([4, 1]);
+});
+
+test("a step gives way to a new pod, but not for long", async () => {
+  const { pass } = await factsOf(await serving(1));
+  const taken = [];
+  const step = afterNewPods("step", async ({ ports }) => void taken.push(ports.nowMs() / SECOND));
+  pass.lookOut = "seen";
+
+  for (const second of [0, 5, 14, 16]) await step({ ...pass, ports: { ...pass.ports, nowMs: () => second * SECOND } });
+
+  expect(taken).toEqual([0, 16]);
 });

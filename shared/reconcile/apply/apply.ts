@@ -14,6 +14,7 @@ import { confirmNoKarpenter } from "../read/leases.ts";
 import { commit, fence, problemWith } from "../store/ledger.ts";
 import { markUnavailable } from "../store/regions.ts";
 import { applyToCluster, isRefusal, mergeWrites, type Changes } from "./apply-to-cluster.ts";
+import { countEviction, onePerBudget } from "./evictions.ts";
 import { patchPods } from "./patch-pods.ts";
 
 const RETRY_MS = 15 * SECOND;
@@ -83,7 +84,10 @@ async function carryOut(pass: Pass, effects: Effect[], batch: Batch): Promise<vo
     else if (effect.kind === "patchPod") batch.podPatches.push(effect);
     else if (effect.kind === "event") pass.events.push(effect);
     else if (effect.kind === "note") takeNote(pass, effect.note);
-    else if (isAction(effect) && !(await attempt(pass, effect, batch, versions))) return;
+    else if (isAction(effect)) {
+      const act = () => attempt(pass, effect, batch, versions);
+      if (!(await (effect.kind === "evict" ? onePerBudget(pass, effect.pod, act) : act()))) return;
+    }
   }
 }
 
@@ -105,7 +109,7 @@ async function attempt(pass: Pass, action: Action, batch: Batch, versions: Map<s
     if (action.kind === "markUnavailable") return await markUnavailable(pass, action).then(() => true);
     if (action.kind === "deleteResource" || action.kind === "setTags") return await applyToAzure(pass, action, batch);
     const outcome = await applyToCluster(pass, action, batch.changes, versions);
-    if (action.kind === "evict" && outcome.worked) countEviction(pass, action.pod.spec.nodeName);
+    if (action.kind === "evict" && outcome.worked) countEviction(pass, action.pod);
     if (!outcome.repeatable) pass.tried.set(key, outcome.worked && action.kind !== "evict");
     return outcome.worked;
   } catch (error) {
@@ -119,12 +123,6 @@ async function attempt(pass: Pass, action: Action, batch: Batch, versions: Map<s
     wakeBy(pass, pass.ports.nowMs() + RETRY_MS);
     return false;
   }
-}
-
-function countEviction(pass: Pass, nodeName: string | undefined): void {
-  pass.evictions++;
-  const { evictedFrom } = pass.facts;
-  if (!evictedFrom?.has(nodeName)) update(pass, { evictedFrom: new Set(evictedFrom).add(nodeName) });
 }
 
 async function applyToAzure(pass: Pass, action: Extract<Action, { kind: "deleteResource" | "setTags" }>, batch: Batch) {

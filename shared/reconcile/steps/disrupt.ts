@@ -23,6 +23,7 @@ import { isDeleting } from "../../model/objects.ts";
 import { isPaused } from "../../model/pause.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
+import { applyInTurn } from "../apply/in-turn.ts";
 import { wakeBy, type Pass } from "../pass-state.ts";
 import { isResting } from "../ports.ts";
 import { readLocalVolumes } from "../read/local-volumes.ts";
@@ -63,6 +64,7 @@ export async function disrupt(pass: Pass): Promise<void> {
     return !old || isDeleting(old) !== isDeleting(claim);
   });
   if (changed.length === 0) return;
+  if (pass.lookOut === "seen") return wakeBy(pass, ports.nowMs());
   // The pods of a node that was deleted with no command get their new node before they are evicted.
   if (changed.some(isDeleting)) await provision(pass);
   await launch(pass);
@@ -72,7 +74,7 @@ export async function disrupt(pass: Pass): Promise<void> {
 /** Notes what has changed on each node, and removes those that are too old or unhealthy. */
 async function surveyNodes(pass: Pass): Promise<void> {
   const { facts } = pass;
-  await apply(pass, [
+  await applyInTurn(pass, [
     noticePodEvents(facts),
     recordLoads(facts),
     forgetGoneClaims(facts),
@@ -92,7 +94,7 @@ async function applyMethods(pass: Pass): Promise<void> {
     else await apply(pass, [proposeEach(pass.facts, method)]);
   }
   const { facts } = pass;
-  await apply(pass, [
+  await applyInTurn(pass, [
     ...firstWrites(
       pass,
       disruptableNodes(facts).map((node) => showActivity(facts, node)),
@@ -103,7 +105,7 @@ async function applyMethods(pass: Pass): Promise<void> {
   ]);
 }
 
-/** An edit can concern every node. No pod waits for these writes, so they are spread over passes, and take no whole turn. */
+/** An edit can concern every node. No pod waits for these writes, so they are spread over passes. */
 function firstWrites(pass: Pass, decisions: Effect[][]): Effect[][] {
   let writes = 0;
   const isWrite = ({ kind }: Effect) => kind === "patch" || kind === "patchStatus";
