@@ -78,7 +78,7 @@ export class BilledTime {
 
   /** With no event, it ended between the first sign of that and the first pass that found it gone. */
   private end(machine: AzureMachine, untilMs: number): Range {
-    const { world, skewMs } = this.stage;
+    const { world, cluster, skewMs, amnesiaAtMs } = this.stage;
     const { id, name, kind, deletedAtMs, deletedBy } = machine;
     if (deletedAtMs === undefined) return [untilMs, untilMs];
     const passes = this.passesThatRead(machine, 404, deletedAtMs);
@@ -98,7 +98,10 @@ export class BilledTime {
       deletedBy === "app" ? deletedAtMs : deletedAtMs - MINUTE,
       (this.silences.get(name) ?? Infinity) - MINUTE,
     ];
-    const goneAtMs = (passes.find(({ isWhole }) => isWhole) ?? passes.at(-1))?.endedAtMs ?? untilMs;
+    // In a large cluster, only the ledger holds what a pass has found until the timer's records it.
+    const isLost = (atMs: number) => cluster.nodes().length > 100 && atMs <= amnesiaAtMs && amnesiaAtMs < atMs + MINUTE;
+    const goneAtMs =
+      (passes.find(({ isWhole, endedAtMs }) => isWhole && !isLost(endedAtMs)) ?? passes.at(-1))?.endedAtMs ?? untilMs;
     return [Math.min(...signsMs) - skewMs / 2, goneAtMs + skewMs / 2];
   }
 }

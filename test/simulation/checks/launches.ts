@@ -18,7 +18,7 @@ export function checkRegistration({ stage, drainedByAks }: Witness): void {
     const first = registered.get(claimUid);
     // A restore takes the claim back to before its registration, and AKS's upgrade may give its machine another VM.
     if (!first || first.atMs <= stage.restoredAtMs || drainedByAks.has(first.providerID!))
-      registered.set(claimUid, { providerID, atMs: stage.world.nowMs });
+      registered.set(claimUid, { providerID, atMs: stage.world.calls.performing.invocation.startedAtMs });
     else if (!sameId(first.providerID, providerID))
       stage.violate("one machine per claim", `${providerID} registered after ${first.providerID}`);
   };
