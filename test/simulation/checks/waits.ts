@@ -7,11 +7,19 @@ const FAILURES = 3;
 /** Time enough for the short waits between them, and for a machine that works to start. */
 const LAUNCH_MS = 10 * MINUTE;
 
-/** A workload's wait goes on when one of its pods is replaced by another that waits too. */
+/** A workload's wait goes on when one of its pods is replaced by another that waits too. It ends for a pod that is bound. */
 export function checkWaits(witness: Witness): void {
   const { stage } = witness;
   const { world, cluster } = stage;
   let sinceMs = new Map<string, number>();
+
+  cluster.api.watch("Pod", (pod, before) => {
+    const app = pod?.metadata.labels?.app;
+    if (!app || !sinceMs.has(app) || !before || before.spec.nodeName || !pod.spec.nodeName) return;
+    const others = cluster.api.podsOn("").filter(({ metadata }) => metadata.labels?.app === app);
+    const oldestMs = Math.min(world.nowMs, ...others.map(({ metadata }) => Date.parse(metadata.creationTimestamp!)));
+    sinceMs.set(app, Math.max(sinceMs.get(app)!, oldestMs));
+  });
 
   witness.regularly(() => {
     if (!stage.breakage) return;
