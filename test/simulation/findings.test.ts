@@ -7,9 +7,11 @@ import {
   nodeClaim,
   onDemandPool,
   provisioningRequest,
+  rollingDeployment,
   spotPool,
 } from "../../sandbox/simulate/builders.ts";
 import { HOUR, MINUTE, SECOND } from "../../sandbox/simulate/clock.ts";
+import { READY_SECONDS } from "../../sandbox/simulate/kube/kubelets.ts";
 import { isTrue } from "../../shared/api/core/conditions.ts";
 import { ANNOTATION, FINALIZER, LABEL } from "../../shared/api/names.ts";
 import { TAG } from "../../shared/model/machines/machines.ts";
@@ -308,4 +310,22 @@ test("an empty node that waits only for a daemon to go still uses up the budget"
 
   expect(world.cluster.claims().filter(({ metadata }) => metadata.deletionTimestamp)).toHaveLength(1);
   await world.runUntil(() => world.cluster.claims().length === 0);
+});
+
+test("a surge that was undone does not start again because the pod index still shows it", async () => {
+  const world = scene({ objects: [rollingDeployment("web", 1, { annotations: { [READY_SECONDS]: "60" } })] });
+  const { cluster } = world;
+  const releases = () =>
+    world.calls.made("kube.patch.Pod").filter(({ sent }) => sent.metadata?.labels?.[LABEL.releasedFrom]);
+  await world.runUntilQuiet();
+  cluster.patch(cluster.list("NodePool")[0], { spec: { template: { metadata: { labels: { edition: "2" } } } } });
+  await world.runUntil(() => releases().length === 1);
+  await world.runFor(20 * SECOND);
+
+  cluster.api.podLagMs = 3 * MINUTE;
+  cluster.delete(cluster.claims().find((claim) => !isTrue(claim, "Drifted")));
+  await world.runUntil(() => cluster.events("SurgeCalledOff").length > 0, MINUTE);
+  await world.runFor(70 * SECOND);
+
+  expect(releases()).toHaveLength(1);
 });

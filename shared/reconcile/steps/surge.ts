@@ -7,6 +7,7 @@ import { deploymentKeyOf, deploymentOf, releasedPods } from "../../model/workloa
 import type { Effect } from "../../model/effects.ts";
 import { podsOn } from "../../model/facts.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
+import { isReleased } from "../../model/workloads/pods.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
@@ -67,5 +68,7 @@ async function nextStep(pass: Pass, pod: Pod): Promise<Effect[]> {
   const siblings = items.filter((each) => deploymentKeyOf(each) === deploymentKeyOf(pod));
   if (pass.facts.nowMs >= (pass.facts.ledger.surges[uidOf(pod)]?.untilMs ?? Infinity)) await readQuota(pass);
   const fresh = siblings.find((each) => uidOf(each) === uidOf(pod));
-  return fresh ? decideSurge(pass.facts, await pass.workloads(), fresh, siblings) : [];
+  // A surge that has been undone may still show in the index, and is no reason for another.
+  if (!fresh || (isReleased(pod) && !isReleased(fresh))) return [];
+  return decideSurge(pass.facts, await pass.workloads(), fresh, siblings);
 }
