@@ -99,7 +99,10 @@ function trackBreakers(facts: Facts): Effect[] {
   const open = openBreakers(facts);
   const opened = [...open].flatMap(([key, cause]) => {
     const known = facts.ledger.breakers[key];
-    if (known && known.closedAtMs === undefined) return [];
+    if (known && known.closedAtMs === undefined) {
+      const isDue = facts.nowMs >= (known.healthyAtMs ?? 0) + RECOVERY_MS && hasHealthyWorker(facts);
+      return isDue ? record("breakers", key, { healthyAtMs: facts.nowMs }) : [];
+    }
     const message = `Repair is paused: ${cause}`;
     return [record("breakers", key, {}), note({ action: "hold", reason: "NodeRepairBlocked", message })];
   });
@@ -120,11 +123,15 @@ const hasHealthyWorker = perFacts((facts) =>
   }),
 );
 
+/** Whether a worker was healthy long after this time. The last such worker may since have gone for want of work. */
+const wasOutlived = ({ ledger }: Facts, sinceMs: number): boolean =>
+  Object.values(ledger.breakers).some(({ healthyAtMs = 0 }) => healthyAtMs >= sinceMs + HEALTHY_FOR_MS);
+
 /** Kubernetes has given up all its pods, so even a node that is only cut off is of no more use. */
 const isAbandoned = (facts: Facts, claim: NodeClaim, { sinceMs }: HealthFault): boolean =>
   facts.nowMs >= sinceMs + ABANDONED_AFTER_MS &&
   podsOn(facts, nodeOf(facts, claim)).every((pod) => !isWorkload(pod) || isDeleting(pod)) &&
-  hasHealthyWorker(facts);
+  (hasHealthyWorker(facts) || wasOutlived(facts, sinceMs));
 
 /** A new node whose kubelet reports that it is not Ready yet is left to the time-out for initialization. */
 export function healthFaultOfClaim(facts: Facts, claim: NodeClaim): HealthFault | undefined {

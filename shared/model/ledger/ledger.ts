@@ -242,8 +242,8 @@ export const ledgerSchema = z.object({
   loads: section(z.array(z.object({ atMs: z.number(), load: z.number() }))),
   /** One entry, `consolidation`. */
   lastMoves: section(lastMoveSchema),
-  /** By `cluster` or `pool/NAME`: repair breakers that are open, or were until lately. */
-  breakers: section(z.object({ closedAtMs: z.number().optional() })),
+  /** By `cluster` or `pool/NAME`: repair breakers that are open, or were until lately, and when a worker was last healthy meanwhile. */
+  breakers: section(z.object({ closedAtMs: z.number().optional(), healthyAtMs: z.number().optional() })),
   /** By the name of a kind of machine: where the search for leaks goes on in AKS's listing. */
   cursors: section(z.string()),
   /** By kind, where there are many: the newest `resourceVersion` that the ledger's writer had seen. */

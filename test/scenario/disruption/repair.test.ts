@@ -192,6 +192,18 @@ describe("repair", () => {
     expect(namesOf(world.cluster.nodes())).toContain(guarded.metadata.name);
   });
 
+  test("lets silent nodes go though the healthy ones that outlived them have gone for want of work", async () => {
+    const world = await serving(4, { nodePools: [consolidating()] });
+    cutOff(world, world.cluster.nodes().slice(0, 2));
+    await world.runFor(30 * MINUTE);
+    world.cluster.scale("web", 0);
+    await world.runFor(25 * MINUTE);
+    expectInStep(world, 2);
+
+    await world.runFor(10 * MINUTE);
+    expectInStep(world, 0);
+  });
+
   test("is not stalled by spot nodes that were all evicted", async () => {
     const world = scene({
       nodePools: [
