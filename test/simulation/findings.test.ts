@@ -329,3 +329,19 @@ test("a surge that was undone does not start again because the pod index still s
 
   expect(releases()).toHaveLength(1);
 });
+
+test("a node that a restore puts back to work is not drained again if its machine is someone else's", async () => {
+  const world = await serving(1);
+  const [vm] = world.azure.machines();
+  const backup = world.cluster.backup();
+  vm.tags[TAG.cluster] = "another";
+  world.cluster.delete(...world.cluster.claims());
+  await world.runUntil(() => world.cluster.events("FailedTerminating").length > 0);
+  world.forgetHistory();
+
+  world.cluster.restore(backup);
+  await world.runFor(3 * MINUTE);
+
+  expect(world.calls.made("kube.evict.Pod")).toEqual([]);
+  expect(vm.state).toBe("running");
+});

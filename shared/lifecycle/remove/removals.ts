@@ -37,7 +37,8 @@ export function decideRemoval(facts: Facts, key: string, removal: Removal): Effe
     const gone = removal.goneAtMs === undefined ? [update({ goneAtMs: facts.nowMs, problem: undefined })] : [];
     return [gone, ...nodes.map((node) => deleteNodeAndPods(facts, node))];
   }
-  const isRunning = read?.state === "found" && mayRunPods(facts, read.value);
+  const isOurs = read?.state === "found" && isMachineOf(facts, read.value, removal.claim);
+  const isRunning = isOurs && mayRunPods(facts, read.value);
   if (!removal.drain && isRunning && nodes.some((node) => isBackAtWork(facts, node)))
     return [[update({ drain: true })]];
   const isAlive = read?.state !== "found" || read.value.state !== "stopped";
@@ -46,18 +47,24 @@ export function decideRemoval(facts: Facts, key: string, removal: Removal): Effe
   const drains = removal.drain && isAlive ? nodes.map((node) => decideDrain(facts, node, deadlineMs)) : [];
   const draining = drains.filter((drain) => drain.state === "draining");
   if (draining.length > 0) return draining.flatMap(({ decisions }) => decisions);
-  if (drains.length > 0) {
-    const { drainedAtMs = facts.nowMs } = removal;
-    const untilMs = Math.min(deadlineMs, drainedAtMs + DETACH_WITHIN_MS);
-    if (facts.nowMs >= untilMs || nodes.every((node) => attachedVolumes(facts, node)?.length === 0))
-      return [[update({ drain: false, drainedAtMs: undefined }), forget("reads", key)]];
-    return [[update({ drainedAtMs }), requeueAt(nextDetachCheckMs(facts.nowMs, facts.nowMs - drainedAtMs))]];
-  }
+  if (drains.length > 0) return [awaitVolumes(facts, key, removal, nodes, deadlineMs)];
 
   if (!read) return [];
   if (read.state === "unknown") return [[update({ problem: `The machine cannot be read: ${read.reason}` })]];
   const lastPods = isRunning && facts.nowMs < deadlineMs ? nodes.flatMap((node) => evictReturned(facts, node)) : [];
   return [deleteMachine(facts, removal, read.value, update, lastPods)];
+}
+
+function awaitVolumes(facts: Facts, key: string, removal: Removal, nodes: Node[], deadlineMs: number): Effect[] {
+  const { nowMs } = facts;
+  const { drainedAtMs = nowMs } = removal;
+  const isLate = nowMs >= Math.min(deadlineMs, drainedAtMs + DETACH_WITHIN_MS);
+  if (isLate || nodes.every((node) => attachedVolumes(facts, node)?.length === 0))
+    return [record("removals", key, { ...removal, drain: false, drainedAtMs: undefined }), forget("reads", key)];
+  return [
+    record("removals", key, { ...removal, drainedAtMs }),
+    requeueAt(nextDetachCheckMs(nowMs, nowMs - drainedAtMs)),
+  ];
 }
 
 /** A machine that Azure reports as failed may have booted all the same, and keeps that state for as long as it works. */
