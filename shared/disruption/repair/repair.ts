@@ -23,6 +23,8 @@ const NOT_READY_FOR_MS = 10 * MINUTE;
 /** Nodes come back from a partition one by one, and the last ones are not broken for being slow. */
 const RECOVERY_MS = 5 * MINUTE;
 const ABANDONED_AFTER_MS = HOUR;
+/** With no healthy worker to compare, the whole cluster may be cut off, and its pods may still serve. */
+const ABANDONED_IN_OUTAGE_AFTER_MS = 24 * HOUR;
 /** Time for someone to bring back a node whose data would be lost with it. */
 const RESCUE_DATA_WITHIN_MS = 24 * HOUR;
 const HEALTHY_FOR_MS = 15 * MINUTE;
@@ -131,7 +133,7 @@ const wasOutlived = ({ ledger }: Facts, sinceMs: number): boolean =>
 const isAbandoned = (facts: Facts, claim: NodeClaim, { sinceMs }: HealthFault): boolean =>
   facts.nowMs >= sinceMs + ABANDONED_AFTER_MS &&
   podsOn(facts, nodeOf(facts, claim)).every((pod) => !isWorkload(pod) || isDeleting(pod)) &&
-  (hasHealthyWorker(facts) || wasOutlived(facts, sinceMs));
+  (hasHealthyWorker(facts) || wasOutlived(facts, sinceMs) || facts.nowMs >= sinceMs + ABANDONED_IN_OUTAGE_AFTER_MS);
 
 /** A new node whose kubelet reports that it is not Ready yet is left to the time-out for initialization. */
 export function healthFaultOfClaim(facts: Facts, claim: NodeClaim): HealthFault | undefined {

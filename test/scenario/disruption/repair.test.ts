@@ -204,6 +204,19 @@ describe("repair", () => {
     expectInStep(world, 0);
   });
 
+  test("lets silent nodes go a day after they failed, though no worker has been healthy since", async () => {
+    const world = await serving(2, { nodePools: [consolidating()] });
+    cutOff(world, world.cluster.nodes());
+    await world.runFor(2 * MINUTE);
+    world.cluster.scale("web", 0);
+    await passHours(world, 23);
+    expectInStep(world, 2);
+
+    await passHours(world, 1);
+    await world.runFor(10 * MINUTE);
+    expectInStep(world, 0);
+  });
+
   test("is not stalled by spot nodes that were all evicted", async () => {
     const world = scene({
       nodePools: [
