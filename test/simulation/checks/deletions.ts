@@ -131,7 +131,8 @@ function checkOrphan(witness: Witness, machine: AzureMachine): void {
     const history = witness.historyOf(each);
     const wasAtWork = history?.deletedAtMs === undefined && isTrue(history?.claim, "Initialized");
     const isItsOwn = sameId(history?.claim.status?.providerID, each.providerID);
-    return wasAtWork && isItsOwn && each.state === "running" && witness.nodeOf(each) ? history?.goneAtMs : undefined;
+    const isOrphan = history?.goneAtMs !== undefined && each.state === "running" && witness.nodeOf(each);
+    return wasAtWork && isItsOwn && isOrphan ? history.unseenSinceMs : undefined;
   };
   const sinceMs = orphanedAtMs(machine);
   if (sinceMs === undefined) return;

@@ -31,6 +31,8 @@ export interface ClaimHistory {
   /** When its deletion first began. A restore does not take that back. */
   deletedAtMs?: number;
   goneAtMs?: number;
+  /** When it first went, if the app has had no sight of it since. A restore can bring it back for only a moment. */
+  unseenSinceMs?: number;
   wasReleased?: boolean;
 }
 
@@ -85,7 +87,12 @@ export class Witness {
       history.claim = claim;
       if (isGoing(claim)) history.deletedAtMs ??= world.nowMs;
       history.goneAtMs = after ? undefined : world.nowMs;
+      history.unseenSinceMs ??= history.goneAtMs;
       history.wasReleased = !after && this.isApp();
+    });
+    world.calls.observe(({ name }) => {
+      if (!/^kube\.(list|watch)\.NodeClaim/.test(name)) return;
+      for (const history of this.claims.values()) if (history.goneAtMs === undefined) history.unseenSinceMs = undefined;
     });
     cluster.api.watch("Node", (after, before) => {
       if ((!after || isGoing(after)) && !this.isApp()) this.lostNodes.add((after ?? before)!.metadata.name);
