@@ -7,6 +7,17 @@ const optionally = (shape: z.ZodRawShape) =>
 const object = (required: z.ZodRawShape, optional = {}) => z.looseObject({ ...required, ...optionally(optional) });
 /** For fields where a misspelt key would silently drop a rule. */
 const only = (optional: z.ZodRawShape) => z.strictObject(optionally(optional));
+/** Common slips, which would silently change the price. Other unknown keys may be a newer Kubernetes' own. */
+const refused = (keys: string[], error: string) => Object.fromEntries(keys.map((key) => [key, z.never({ error })]));
+/** The fields, and a refusal of each in lower case, or with an "s" more or less. */
+function spelt(fields: z.ZodRawShape): z.ZodRawShape {
+  const slips = Object.keys(fields).map((key) =>
+    refused([key.toLowerCase(), key.endsWith("s") ? key.slice(0, -1) : `${key}s`], `is not a field; use ${key}`),
+  );
+  return Object.assign({}, ...slips, fields) as z.ZodRawShape;
+}
+const POD_RULES = ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"];
+
 const text = z.string({
   error: ({ input }) => (input === undefined ? "is required" : "must be text; put it in quotes"),
 });
@@ -57,8 +68,13 @@ const effect = z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]);
 const operator = z.enum(["Exists", "Equal", "Gt", "Lt"]);
 const tolerations = z.array(object({}, { key: text, operator, value: text, effect: z.enum([...effect.options, ""]) }));
 const ports = z.array(object({ containerPort: count }, { hostPort: count }));
+const containerFields = {
+  ...spelt({ resources, ports }),
+  ...refused(["requests", "limits"], "belongs under resources; indent it"),
+  ...refused(POD_RULES, "belongs beside containers, not in one"),
+};
 /** A dump has many pods, whose probes and environments would fill the memory, so other fields are dropped. */
-const podContainer = z.object(optionally({ name: z.unknown(), restartPolicy: z.unknown(), resources, ports }));
+const podContainer = z.object(optionally({ name: z.unknown(), restartPolicy: z.unknown(), ...containerFields }));
 
 const podClaim = only({ name: text, resourceClaimName: text, resourceClaimTemplateName: text }).refine(
   (each) => !each.resourceClaimName !== !each.resourceClaimTemplateName,
@@ -68,7 +84,7 @@ const podClaim = only({ name: text, resourceClaimName: text, resourceClaimTempla
 const specWith = (container: z.ZodType) =>
   object(
     { containers: z.array(container).min(1, "needs at least one container") },
-    {
+    spelt({
       initContainers: z.array(container),
       resources,
       overhead: resourceList,
@@ -80,15 +96,20 @@ const specWith = (container: z.ZodType) =>
       resourceClaims: z.array(podClaim),
       topologySpreadConstraints: z.array(spread),
       volumes: z.array(object({ name: text }, { persistentVolumeClaim: object({ claimName: text }) })),
-    },
+    }),
   );
 
 const ownerReferences = z.array(object({ kind: text, name: text }));
 const metadata = object({ name: text }, { namespace: text, labels, ownerReferences });
 const kindWith = (required: z.ZodRawShape, optional?: z.ZodRawShape) => object({ metadata, ...required }, optional);
 const claim = kindWith({ spec: object({}, { volumeName: text, storageClassName: text }) });
-const template = object({ spec: specWith(object({}, { resources, ports })) }, { metadata: object({}, { labels }) });
-const workload = (optional?: z.ZodRawShape) => kindWith({ spec: object({ template }, optional) });
+const misplaced = refused(POD_RULES, "belongs under the template's spec");
+const template = object(
+  { spec: specWith(object({}, containerFields)) },
+  { metadata: object({}, { labels }), ...misplaced },
+);
+const workload = (optional: z.ZodRawShape = {}) =>
+  kindWith({ spec: object({ template }, { ...spelt(optional), ...misplaced }) });
 
 const taints = z.array(object({ key: text, effect }, { value: text }));
 const conditions = z.array(object({ type: text, status: text }));

@@ -91,6 +91,13 @@ describe("files as people save them", () => {
 });
 
 describe("bad input", () => {
+  const deployment = (spec, container = {}) =>
+    JSON.stringify({
+      apiVersion: "apps/v1",
+      kind: "Deployment",
+      metadata: { name: "web" },
+      spec: { template: { spec: { containers: [container] } }, ...spec },
+    });
   const bomb = Array.from({ length: 9 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]`).join("\n");
 
   test.each([
@@ -100,6 +107,12 @@ describe("bad input", () => {
     ],
     [POD.replace("0.5", "-1"), "requests.cpu: -1 is not a quantity"],
     [POD.replace("requests", "request"), 'Unrecognized key: "request"'],
+    [POD.replace("resources", "resource"), "containers[0].resource: is not a field; use resources"],
+    [`${POD}  nodeselector: {gpu: a100}`, "spec.nodeselector: is not a field; use nodeSelector"],
+    [deployment({ replica: 6 }), "spec.replica: is not a field; use replicas"],
+    [deployment({ tolerations: [] }), "spec.tolerations: belongs under the template's spec"],
+    [deployment({}, { resources: null, requests: { cpu: 1 } }), "containers[0].requests: belongs under resources"],
+    [deployment({}, { nodeSelector: { gpu: "a100" } }), "containers[0].nodeSelector: belongs beside containers"],
     [`${POD}  nodeSelector: {gpu: true}`, "spec.nodeSelector.gpu: must be text; put it in quotes"],
     [POD.replace("name: web", "labels: {}"), "metadata.name: is required"],
     [`${POD}---\nkind: Pod\nkind: Pod`, "app.yaml, document 2, line 11: not valid YAML"],
