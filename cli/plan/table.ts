@@ -1,7 +1,7 @@
 import { REGIONAL_ZONE } from "../../shared/api/names.ts";
 import { amountOf } from "../../shared/commitments/commitment.ts";
 import { HOURS_PER_MONTH, sumOf } from "../../shared/util/figures.ts";
-import { counted, dollars, figure, someOf } from "../../shared/report/words.ts";
+import { counted, dollars, figure, sentence, someOf } from "../../shared/report/words.ts";
 import { framedTable } from "../terminal.ts";
 import type { PlanResult } from "./result.ts";
 
@@ -83,7 +83,7 @@ const requestLines = ({ provisioningRequests = [] }: PlanResult): string =>
   provisioningRequests
     .map(({ name, pods, reason }) => {
       const all = pods > 0 ? `its ${counted(pods, "pod")}` : "its pods";
-      return `ProvisioningRequest ${name}: ${reason ? `no room for all of ${all}, so nothing is bought.\n    ${reason}` : `room for ${all}.`}`;
+      return `ProvisioningRequest ${name}: ${reason ? `no room for all of ${all}, so nothing is bought.\n    ${sentence(reason)}` : `room for ${all}.`}`;
     })
     .join("\n");
 
@@ -91,14 +91,14 @@ const bufferLines = ({ buffers = [] }: PlanResult): string =>
   buffers
     .map(({ name, replicas, placed, reason }) => {
       const room = `CapacityBuffer ${name}: room for ${figure(placed)} of ${counted(replicas, "pod")}.`;
-      return reason ? `${room}\n    ${reason}` : room;
+      return reason ? `${room}\n    ${sentence(reason)}` : room;
     })
     .join("\n");
 
 function leftOut({ unschedulable }: PlanResult): string {
   if (unschedulable.length === 0) return "";
   const reasons = [...Map.groupBy(unschedulable, ({ reason }) => reason)].map(
-    ([reason, pods]) => `  ${someOf(pods.map(({ pod }) => pod))}\n    ${reason}`,
+    ([reason, pods]) => `  ${someOf(pods.map(({ pod }) => pod))}\n    ${sentence(reason)}`,
   );
   return [`${counted(unschedulable.length, "pod")} cannot be placed:`, ...reasons].join("\n");
 }

@@ -233,7 +233,7 @@ test("the table shows sizes, fullness and prices, and why pods are left; an unpr
     ]),
   );
   expect(table).toMatch(/Standard_D4s_v5.* 78% .* 0\.200 .* 146\.00/);
-  expect(table).toMatch(/5 pods cannot be placed:\n.* and 2 more\n.*50 CPU/);
+  expect(table).toMatch(/5 pods cannot be placed:\n.* and 2 more\n +Needs 50 CPU/);
   expect(table).toContain("Skipped: 1 Service.");
 });
 
