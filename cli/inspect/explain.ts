@@ -1,4 +1,4 @@
-import { Argument, type Command } from "commander";
+import type { Command } from "commander";
 import { SUBJECTS, type Explanation, type Subject } from "../../shared/report/answers.ts";
 import { sectionsOf } from "../../shared/report/explain/sections.ts";
 import { UsageError } from "../errors.ts";
@@ -14,7 +14,18 @@ function explanationText(explanation: Explanation): string {
   ].join("\n");
 }
 
-async function explain(kind: Subject, given: string, options: AskOptions & { namespace?: string }): Promise<void> {
+/** Takes kubectl's forms too: a plural, and KIND/NAME as `-o name` prints it. */
+export function subjectOf(first: string, second?: string): { kind: Subject; given: string } {
+  const [type = "", ...rest] = first.split("/");
+  const kind = SUBJECTS.find((each) => new RegExp(`^${each}s?(\\.karpenter\\.sh)?$`, "i").test(type));
+  if (!kind) throw new UsageError(`Say what to explain: ${SUBJECTS.join(", ")}. "${type}" is none of those.`);
+  const given = rest.join("/") || second;
+  if (!given || (rest.length > 0 && second)) throw new UsageError(`Name one ${kind}: joinery explain ${kind} NAME`);
+  return { kind, given };
+}
+
+async function explain(first: string, second: string | undefined, options: AskOptions & { namespace?: string }) {
+  const { kind, given } = subjectOf(first, second);
   const { namespace } = options;
   if (namespace && (kind !== "pod" || given.includes("/"))) {
     throw new UsageError("--namespace goes only with the bare name of a pod.");
@@ -32,7 +43,7 @@ export const explainCommand = (): Command =>
     ],
     exits: "0 with an answer, even for a pod that cannot be placed; 1 with none; 2 for bad usage.",
   })
-    .addArgument(new Argument("<kind>", "what to explain").choices(SUBJECTS))
-    .argument("<name>", "its name, or NAMESPACE/NAME for a pod")
+    .argument("<kind>", `${SUBJECTS.join(", ")}, or KIND/NAME as kubectl prints it`)
+    .argument("[name]", "its name, or NAMESPACE/NAME for a pod")
     .option("-n, --namespace <name>", "the pod's namespace; without one, all are searched")
     .action(explain);
