@@ -89,14 +89,25 @@ export function withMoreRoom(trial: TrialCluster, move: Move, spareShare: number
     .filter(({ pods }) => pods.length > 0);
   const nodes = reserveRoom(without(trial.nodes, move.candidates), uidsByNode(placements), placed);
   const pods = [...shifted, ...move.replacements.flatMap(({ pods }) => pods)];
-  const planned = planOn(
-    trial,
-    move.candidates,
-    nodes.map((node) => ({ ...node, closed: true })),
-    pods,
-  );
+  const planned = planOn(trial, move.candidates, allClosed(nodes), pods);
   return isRefusal(planned) ? planned : { candidates: move.candidates, replacements: planned.claims, placements };
 }
+
+/** Buys one node for all of a move's pods, so that kube-scheduler cannot mix up their places. */
+export function ontoOneNode(trial: TrialCluster, { candidates }: Move): Move | Refusal {
+  const { context } = trial;
+  const limits = [...context.input.limits, { description: "one replacement", remaining: 1, charge: () => 1 }];
+  const limited = {
+    ...trial,
+    context: { ...context, input: { ...context.input, limits } },
+    nodes: allClosed(trial.nodes),
+  };
+  const move = relocate(limited, candidates);
+  trial.work = limited.work;
+  return move;
+}
+
+const allClosed = (nodes: PlanNode[]): PlanNode[] => nodes.map((node) => ({ ...node, closed: true }));
 
 /** A pod that will surge is planned beside itself. If that leaves it no place, it goes first, unless its budget says no. */
 function planOn(trial: TrialCluster, going: DisruptableNode[], nodes: PlanNode[], pods: Pod[]): Plan | Refusal {

@@ -17,6 +17,7 @@ import { among, isLarge, sampleFor } from "../commands/sample.ts";
 import { untried } from "../commands/searches.ts";
 import {
   afterCommand,
+  ontoOneNode,
   relocate,
   SPARE_ROOM_STEPS,
   trialClusterFor,
@@ -172,7 +173,9 @@ function newHomeFor(trial: TrialCluster, candidate: DisruptableNode): Move | Ref
     const move = among(trial, nodes, (lasting) => withMoreRoom(lasting, tightest, spareShare));
     if (isRefusal(move)) break;
     best = move;
-    if (survivesScheduler(trial, move, 0)) break;
+    if (survivesScheduler(trial, move, 0)) return move;
   }
-  return best;
+  if (best.replacements.length < 2) return best;
+  const unsplit = ontoOneNode(trial, best);
+  return !isRefusal(unsplit) && survivesScheduler(trial, unsplit, 0) ? unsplit : best;
 }
