@@ -24,6 +24,8 @@ const why = (reason: string, message: string): Blocker => ({ reason, message });
 
 const methodFor = (facts: Facts, node: DisruptableNode) => METHODS.find((method) => method.appliesTo(facts, node));
 
+const leadOf = (method: Method, node: DisruptableNode) => (method.describe ? `${method.describe(node)}. ` : "");
+
 /** It never runs the planner, but reads what the last search stored. */
 export function whyKept(facts: Facts, workloads: Workloads, claim: NodeClaim): Blocker {
   if (!isOurs(claim)) return why("NotOurs", "Another controller launched it, so it is left alone until joinery adopt");
@@ -31,11 +33,11 @@ export function whyKept(facts: Facts, workloads: Workloads, claim: NodeClaim): B
   if (under) return under;
   if (isStandaloneKaito(facts, claim))
     return why("Kaito", "KAITO decides when it goes, so it is never consolidated or expired");
-  if (isPaused(facts)) return why("Paused", pauseWords(facts.cluster));
-  if (!poolOf(facts, claim)) return why("NoPool", "It is in no pool, so it never drifts and is never consolidated");
   const candidate = disruptableNode(facts, claim.metadata.name);
+  const method = candidate && methodFor(facts, candidate);
+  if (isPaused(facts)) return why("Paused", (method ? leadOf(method, candidate) : "") + pauseWords(facts.cluster));
+  if (!poolOf(facts, claim)) return why("NoPool", "It is in no pool, so it never drifts and is never consolidated");
   if (!candidate) return why("Terminating", "Its Node or its pool is being deleted");
-  const method = methodFor(facts, candidate);
   return method ? whyNotYet(facts, workloads, candidate, method) : whyNoMethod(facts, candidate);
 }
 
@@ -96,7 +98,7 @@ export function whyNoMethod(facts: Facts, candidate: DisruptableNode): Blocker {
 }
 
 function whyNotYet(facts: Facts, workloads: Workloads, candidate: DisruptableNode, method: Method): Blocker {
-  const lead = method.describe ? `${method.describe(candidate)}. ` : "";
+  const lead = leadOf(method, candidate);
   const blocker = blockerOf(facts, candidate, method);
   if (blocker) return why(blocker.reason, lead + blocker.message);
   const stored = searchResultOn(facts, method, candidate.name);

@@ -5,7 +5,16 @@ import { attemptOf, isRegistered, ourClaims, ourPools } from "../../model/claims
 import { regionKey, type Facts } from "../../model/facts.ts";
 import { HOW_TO_GET_MACHINES, MACHINES_FEATURE } from "../../model/kinds/aks-machine.ts";
 import type { LaunchTemplate } from "../../model/kinds/machine-kind.ts";
-import { checkQuotaUse, failed, ok, skipped, unless, warning, type CheckResult } from "../../report/doctor/checks.ts";
+import {
+  checkQuotaUse,
+  failed,
+  ifDenied,
+  ok,
+  skipped,
+  unless,
+  warning,
+  type CheckResult,
+} from "../../report/doctor/checks.ts";
 import { azureNeeds, isGranted, subnetsOf } from "../../report/doctor/permissions.ts";
 import { quotaRows } from "../../report/status/quota.ts";
 import { counted, figure, someOf, span } from "../../report/words.ts";
@@ -36,10 +45,12 @@ export async function checkAzurePermissions(
   if (needs.length === 0) return [];
   const faults = await mapConcurrent(needs, async ({ id, actions, flag }) => {
     const read = await probes.grants(id);
-    const cure = `Run ${onboard(parseResourceId(id)?.subscriptionID)}, with this among its ${flag}. A new role takes some minutes to spread.`;
+    const command = `${onboard(parseResourceId(id)?.subscriptionID)}, with this among its ${flag}`;
+    const cure = `Run ${command}. A new role takes some minutes to spread.`;
     const create = `Create it, or take it out of the cluster's entry with joinery cluster update ${cluster.name}.`;
     if (read.state === "absent") return failed(`${id} does not exist`, create);
-    if (read.state === "unknown") return failed(`The app's permissions on ${id} cannot be read: ${read.reason}`, cure);
+    if (read.state === "unknown")
+      return failed(`The app's permissions on ${id} cannot be read: ${read.reason}`, ifDenied(command));
     const lacking = actions.filter((action) => !isGranted(read.value, action));
     return lacking.length > 0 ? failed(`On ${id}, the app lacks ${someOf(lacking)}`, cure) : [];
   });
@@ -81,7 +92,9 @@ export async function checkSubnets(
     const correct = `Correct the class's spec.vnetSubnetID, or run joinery cluster update ${cluster.name} --subnet ID.`;
     if (read.state === "absent") return failed(`Subnet ${id} does not exist`, correct);
     if (read.state === "unknown") {
-      const cure = `Run ${onboard(parseResourceId(id)?.subscriptionID)}, with its group among the --shared-groups.`;
+      const cure = ifDenied(
+        `${onboard(parseResourceId(id)?.subscriptionID)}, with its group among the --shared-groups`,
+      );
       return failed(`Subnet ${id} cannot be read: ${read.reason}`, cure);
     }
     // Networks of different groups often share their names.
@@ -110,7 +123,7 @@ export async function checkQuota({ cloud }: Ports, cluster: Cluster, facts: Fact
     catalog.state === "unknown"
       ? failed(
           `The VM sizes of ${regionKey(region)} cannot be read: ${catalog.reason}`,
-          `Check the region's name, and run ${onboard(region.subscriptionID)}.`,
+          `Check the region's name. ${ifDenied(onboard(region.subscriptionID))}`,
         )
       : [],
   );
@@ -135,10 +148,12 @@ export async function checkEventGrid(
   const effect = "so a failed or evicted machine is noticed late";
   const unsent = await mapConcurrent(subscriptionsOf(cluster), async (id) => {
     const read = await probes.sendsEvents(id);
-    const cure = `Run ${onboard(id)}, with all its --node-groups.`;
+    const command = `${onboard(id)}, with all its --node-groups`;
     if (read.state === "unknown")
-      return warning(`Event Grid's set-up in subscription ${id} cannot be read: ${read.reason}`, cure);
-    return read.state === "found" && read.value ? [] : failed(`Subscription ${id} sends no VM events, ${effect}`, cure);
+      return warning(`Event Grid's set-up in subscription ${id} cannot be read: ${read.reason}`, ifDenied(command));
+    return read.state === "found" && read.value
+      ? []
+      : failed(`Subscription ${id} sends no VM events, ${effect}`, `Run ${command}.`);
   });
 
   const [nowMs, heardMs] = [ports.nowMs(), await lastHeardMs(ports.blobs, cluster.name, "vm-events")];

@@ -155,7 +155,7 @@ async function checkCluster(ports: Ports, probes: Probes, cluster: Cluster): Pro
     ["permissions", () => checkProviders(probes, cluster)],
     ["pools", () => (pass ? checkPools(pass.facts) : unread)],
     ["disruption", () => checkPause(cluster)],
-    ["disruption", async () => (pass ? checkDisruption(pass.facts, (await pass.workloads()).budgets) : [])],
+    ["disruption", async () => (pass ? checkDisruption(pass.facts, await pass.workloads()) : [])],
     ["subnets", () => checkSubnets(probes, cluster, templates)],
     ["quota", () => checkQuota(ports, cluster, pass?.facts)],
     [

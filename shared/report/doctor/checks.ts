@@ -21,6 +21,10 @@ const fault =
 export const warning = fault("warning");
 export const failed = fault("failed");
 
+/** The cure for a read of Azure that failed, which an outage explains as well as a missing role. */
+export const ifDenied = (command: string): string =>
+  `If Azure is busy or down, try again later. If it denies the read, run ${command}.`;
+
 /** The faults, or where there are none, the good news. */
 export const unless = (faults: CheckResult[], good: string): CheckResult[] => (faults.length > 0 ? faults : [ok(good)]);
 
@@ -39,8 +43,7 @@ export function checkRelay({ relay }: Cluster, lastCallMs: number | undefined, n
 }
 
 export function checkQuotaUse({ region, buckets, problem }: RegionQuota, usesSpot: boolean): CheckResult[] {
-  const onboard = "Check the class's subscription and location, and onboard the subscription: npm run onboard.";
-  if (problem) return [failed(`${region}: ${problem}`, onboard)];
+  if (problem) return [failed(`${region}: ${problem}`, ifDenied("npm run onboard for the class's subscription"))];
   const cure =
     "Ask for more under Quotas in the Azure portal, allow more families, or add a pool in another subscription.";
   const faults = buckets
@@ -65,8 +68,7 @@ export function checkAgentPools(facts: Facts): CheckResult[] {
 
 export function checkPatching(facts: Facts): CheckResult[] {
   const problem = whyUnpatched(facts);
-  const cure =
-    "If Azure denies it, onboard the cluster's subscription again: npm run onboard, with its --aks-clusters.";
+  const cure = ifDenied("npm run onboard for the cluster's subscription, with its --aks-clusters");
   return problem ? [warning(problem, cure)] : [];
 }
 

@@ -1,22 +1,36 @@
 // Doctor's checks of machines that should have gone, and bill until someone acts.
 
 import type { Cluster } from "../../api/cluster.ts";
+import { isTrue } from "../../api/core/conditions.ts";
 import type { PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { dueFaultOf, repairBlocker } from "../../disruption/repair/repair.ts";
+import { driftedSinceMs } from "../../disruption/replacement/drift.ts";
 import { expiredClaims, expiryBlocker, expiryProblem } from "../../disruption/replacement/expiry.ts";
+import { whyKept } from "../../disruption/why-kept.ts";
 import { blockedForMs, podsToDrain } from "../../lifecycle/remove/drain.ts";
 import { awaitingTurn, haltedNodes } from "../../lifecycle/remove/rolling-drain.ts";
 import { deadlineOf } from "../../lifecycle/remove/terminate.ts";
 import { leavingNodes, nodeOf, ourClaims, ourPools } from "../../model/claims.ts";
-import type { Facts } from "../../model/facts.ts";
+import type { Facts, Workloads } from "../../model/facts.ts";
 import { isDeleting, uidOf } from "../../model/objects.ts";
 import { evictionBlocker, isNeverEvictable, isReleased, podName } from "../../model/workloads/pods.ts";
-import { MINUTE } from "../../util/time.ts";
+import { HOUR, MINUTE } from "../../util/time.ts";
 import { namesOf, someOf, span } from "../words.ts";
 import { failed, warning, type CheckResult } from "./checks.ts";
 
 /** A drain may wait this long for a new node, or for a pod that it has moved. */
 const SLOW_AFTER_MS = 10 * MINUTE;
+/** Why drift may never replace a node, as against why its turn has not come. */
+const LASTING_BLOCKERS = new Set([
+  "PodDisruptionBudget",
+  "DoNotDisrupt",
+  "LocalVolume",
+  "SharedClaim",
+  "SurgeFailed",
+  "PodsWouldNotFit",
+  "NoHeadroom",
+  "DriftedFromBirth",
+]);
 
 function blockedDrains(facts: Facts, budgets: PodDisruptionBudget[]): CheckResult[] {
   const bounded = new Set(
@@ -58,6 +72,21 @@ function blockedRepairs(facts: Facts): CheckResult[] {
   );
 }
 
+function blockedDrift(facts: Facts, workloads: Workloads): CheckResult[] {
+  const overdue = ourClaims(facts).filter(
+    (claim) => isTrue(claim, "Drifted") && driftedSinceMs(claim) <= facts.nowMs - HOUR,
+  );
+  const byReason = Map.groupBy(overdue, (claim) => whyKept(facts, workloads, claim).reason);
+  return [...byReason].flatMap(([reason, claims]) =>
+    LASTING_BLOCKERS.has(reason)
+      ? warning(
+          `Drift has not replaced ${namesOf(claims)} for over an hour (${reason}), so changes and patches are held up`,
+          `To see what to relax, run joinery explain node ${claims[0]!.metadata.name}.`,
+        )
+      : [],
+  );
+}
+
 export const checkPause = ({ name, pausedAt }: Cluster): CheckResult[] =>
   pausedAt
     ? [
@@ -68,7 +97,7 @@ export const checkPause = ({ name, pausedAt }: Cluster): CheckResult[] =>
       ]
     : [];
 
-export function checkDisruption(facts: Facts, budgets: PodDisruptionBudget[]): CheckResult[] {
+export function checkDisruption(facts: Facts, workloads: Workloads): CheckResult[] {
   if (facts.cluster.mode === "observe") return [];
   const shortLives = ourPools(facts).flatMap((pool) => {
     const [{ name }, problem] = [pool.metadata, expiryProblem(facts, pool)];
@@ -79,5 +108,11 @@ export function checkDisruption(facts: Facts, budgets: PodDisruptionBudget[]): C
     const cure = `Move the data and delete the PersistentVolumeClaim, or give it up with kubectl delete nodeclaim ${name}.`;
     return blocker ? warning(`Claim ${name} is past its expireAfter, and is kept. ${blocker}`, cure) : [];
   });
-  return [...blockedDrains(facts, budgets), ...blockedRepairs(facts), ...shortLives, ...overdue];
+  return [
+    ...blockedDrains(facts, workloads.budgets),
+    ...blockedRepairs(facts),
+    ...blockedDrift(facts, workloads),
+    ...shortLives,
+    ...overdue,
+  ];
 }

@@ -1,5 +1,6 @@
-import { disruptionBudget, onDemandPool, oneOf, overlay } from "../../../sandbox/simulate/builders.ts";
+import { deployment, disruptionBudget, onDemandPool, oneOf, overlay } from "../../../sandbox/simulate/builders.ts";
 import { MINUTE } from "../../../sandbox/simulate/clock.ts";
+import { simulate } from "../../../sandbox/simulate/world.ts";
 import { conditionOf } from "../../../shared/api/core/conditions.ts";
 import { ANNOTATION, LABEL } from "../../../shared/api/names.ts";
 import { expectInStep, MEDIUM, sizesIn, SMALL, warningsIn } from "../support.ts";
@@ -8,6 +9,8 @@ import {
   editPool,
   evictionsIn,
   expectNothingStray,
+  faultsOf,
+  journalOf,
   markedIn,
   namesOf,
   passHours,
@@ -161,4 +164,39 @@ test("a pool that is edited again in mid-roll ends up as last edited", async () 
   driftPool(world, "3");
   await quiet(world);
   expect(world.cluster.nodes().map(({ metadata }) => metadata.labels.release)).toEqual(["3", "3"]);
+});
+
+test.each([1, 2, 3, 4])("splits no node into two whose pods kube-scheduler would mix up (seed %i)", async (seed) => {
+  const requirements = [oneOf("karpenter.azure.com/sku-family", "D", "E", "F")];
+  const world = simulate({ seed, nodePools: [onDemandPool({ requirements })] });
+  const labelSelector = { matchLabels: { app: "cart" } };
+  const spread = { maxSkew: 1, topologyKey: LABEL.zone, whenUnsatisfiable: "DoNotSchedule", labelSelector };
+  world.cluster.add(
+    deployment("web", 20, { cpu: "1", memory: "1Gi" }),
+    deployment("cart", 6, { cpu: "1500m", memory: "3Gi", topologySpreadConstraints: [spread] }),
+    disruptionBudget("cart", { maxUnavailable: 1 }),
+  );
+  await world.runUntil(() => world.cluster.running() === 26);
+  world.cluster.scale("web", 3);
+  await world.runFor(MINUTE);
+  const boughtForPods = async () => (await journalOf(world, "plan")).filter(({ reason }) => reason === "PendingPods");
+  const before = await boughtForPods();
+
+  driftPool(world);
+  await world.runFor(20 * MINUTE);
+  expect(markedIn(world, "Drifted")).toEqual([]);
+  expect(await boughtForPods()).toEqual(before);
+});
+
+test("doctor warns of a drifted node that its pods have kept for an hour, and a pause does not hide the drift", async () => {
+  const world = await serving(1, { nodePools: [pool("1")], objects: [disruptionBudget("web", { maxUnavailable: 0 })] });
+  driftPool(world);
+  await world.runFor(5 * MINUTE);
+  expect(await faultsOf(world)).toBe("");
+  await passHours(world, 1);
+  expect(await faultsOf(world)).toMatch(/^warning: Drift has not replaced general-\w+ .* \(PodDisruptionBudget\)/);
+
+  world.setPaused(true);
+  await world.runFor(1);
+  expect(await whyOf(world)).toEqual({ reason: "Paused", message: expect.stringMatching(/^It is drifted: .*paused/) });
 });

@@ -105,6 +105,14 @@ test.each(Object.keys(FAULTS))("it finds %s, and nothing else", async (name) => 
   for (const fault of faults) expect(fault).toMatch(said);
 });
 
+test("it does not take an outage of Azure for a missing role", async () => {
+  const world = await healthy();
+  world.azure.control({ kind: "outage", forMs: 10 * MINUTE });
+  const faults = await faultsIn(world);
+  expect(faults.length).toBeGreaterThan(3);
+  for (const fault of faults) expect(fault).toMatch("If Azure is busy or down, try again later");
+});
+
 test("the cluster autoscaler is a fault only for the agent pools whose pods Joinery would buy for too", async () => {
   const world = await healthy({ nodePools: [onDemandPool({ taints: [{ key: "gpu", effect: "PreferNoSchedule" }] })] });
   const add = (name, fields) => world.azure.control({ kind: "userPool", name, count: 0, maxCount: 3, ...fields });
