@@ -50,7 +50,19 @@ export class BilledTime {
 
   private foundAtMs(machine: AzureMachine): number | undefined {
     const passes = this.passesThatRead(machine, 200, machine.createdAtMs, machine.deletedAtMs);
-    return passes.find(({ isWhole }) => isWhole)?.endedAtMs;
+    return passes.find(({ isWhole, endedAtMs }) => isWhole && !this.diedUnrecorded(endedAtMs))?.endedAtMs;
+  }
+
+  /** In a large cluster, only its instance holds what a pass has read until the meter is next written. */
+  private diedUnrecorded(readAtMs: number): boolean {
+    const { world, cluster } = this.stage;
+    if (cluster.nodes().length <= 100) return false;
+    const next = world.calls.log.find(
+      ({ atMs, name, target, happened, fault }) =>
+        atMs >= readAtMs &&
+        (fault?.kind === "crash" || (happened && name === "blob.write" && target.endsWith("/meter.json"))),
+    );
+    return next?.fault?.kind === "crash";
   }
 
   /** A read gives the time of creation, but not of an agent pool. */
