@@ -13,6 +13,15 @@ export interface Item {
 
 const ENCODED = /^(hints|spend\/ends)\/(?:\d+\.)?(.*)/;
 
+/** Its warnings quote the ledger's back-offs, and so live as long as those. */
+function itemsInReport(where: string, text: string, cluster: string): Item[] {
+  const { warnings, ...rest } = JSON.parse(text).value.report;
+  return [
+    { kind: "report", where, text: JSON.stringify(rest), cluster },
+    { kind: "report/warnings", where, text: JSON.stringify(warnings), cluster },
+  ];
+}
+
 function itemsInBlob(where: string, text: string): Item[] {
   const [folder, cluster, ...rest] = where.split("/");
   if (folder !== "clusters") return [{ kind: folder, where, text }];
@@ -28,6 +37,7 @@ function itemsInBlob(where: string, text: string): Item[] {
         cluster,
       })),
     );
+  if (file === "report.json" && text.endsWith("}}")) return itemsInReport(where, text, cluster);
   return [{ kind: file.replace(/(\/(\d+|open))?\.json$/, ""), where, text, cluster }];
 }
 

@@ -2,6 +2,7 @@
 import { HOUR } from "../../../sandbox/simulate/clock.ts";
 import type { SimulatedCluster } from "../../../sandbox/simulate/cluster.ts";
 import { sumOf } from "../../../shared/util/figures.ts";
+import { cached } from "../../../shared/util/memo.ts";
 import type { Stage } from "../stage.ts";
 import type { Item } from "./census.ts";
 import { DAY } from "./churn.ts";
@@ -15,7 +16,7 @@ const KEPT_MS: [kind: RegExp, ms: number][] = [
   [/^(history|ledger\/(learnt|devices|times))$/, 31 * DAY],
   [/^(commitments|spend\/(hours|ends))$/, 9 * DAY],
   [
-    /^(demand|arrivals|spend\/meter|cache\/.*|ledger\/(images|subnets|reservationGroups|failures|backoffs|machineDrift))$/,
+    /^(demand|arrivals|spend\/meter|report\/warnings|cache\/.*|ledger\/(images|subnets|reservationGroups|failures|backoffs|machineDrift))$/,
     2 * DAY,
   ],
 ];
@@ -38,8 +39,9 @@ export class Retention {
   /** By name or UID. */
   private readonly goneAtMs = new Map<string, number>();
   private readonly watched = new Set<SimulatedCluster>();
-  /** By kind: its bytes at each census. */
-  private readonly sizes = new Map<string, { atMs: number; bytes: number }[]>();
+  /** By kind, then by the time of the census: its bytes. */
+  private readonly sizes = new Map<string, Map<number, number>>();
+  private readonly censusesAtMs: number[] = [];
   private readonly stage: Stage;
   private readonly fleet: Fleet;
   private readonly complain: (kind: string, message: string) => void;
@@ -67,6 +69,7 @@ export class Retention {
   check(items: Item[]): void {
     const { nowMs, azure } = this.stage.world;
     const { removedAtMs } = this.fleet;
+    this.censusesAtMs.push(nowMs);
     for (const { name, deletedAtMs } of azure.machinesEverMade())
       if (deletedAtMs && !this.goneAtMs.has(name)) this.goneAtMs.set(name, deletedAtMs);
 
@@ -80,18 +83,23 @@ export class Retention {
     for (const [kind, ofKind] of Map.groupBy(live, ({ kind }) => kind)) {
       if (kind in MOST) this.checkCount(kind, ofKind);
       else for (const item of ofKind) this.checkNames(item);
-      this.sizes.set(kind, [...(this.sizes.get(kind) ?? []), { atMs: nowMs, bytes: bytesOf(ofKind) }]);
+      cached(this.sizes, kind, () => new Map()).set(nowMs, bytesOf(ofKind));
     }
   }
 
-  /** For what names nothing: its peak in the last week, against that in the first week after it was full. */
+  /**
+   * For what names nothing: its median in the last week, against its peak until a week after it was full.
+   * A late peak proves nothing, since an outage makes one that passes.
+   */
   checkGrowth(): void {
     const { startMs, nowMs } = this.stage.world;
     for (const [kind, sizes] of this.sizes) {
       const settledMs = startMs + keptMs(kind) + 7 * DAY;
       if (kind === "heartbeat" || nowMs < settledMs + 7 * DAY) continue;
-      const peak = (isIn) => Math.max(0, ...sizes.filter(({ atMs }) => isIn(atMs)).map(({ bytes }) => bytes));
-      const [early, late] = [peak((ms) => ms <= settledMs), peak((ms) => ms > nowMs - 7 * DAY)];
+      const bytesAt = (isIn) => this.censusesAtMs.filter(isIn).map((ms) => sizes.get(ms) ?? 0);
+      const early = Math.max(0, ...bytesAt((ms) => ms <= settledMs));
+      const lastWeek = bytesAt((ms) => ms > nowMs - 7 * DAY).sort((a, b) => a - b);
+      const late = lastWeek[Math.floor(lastWeek.length / 2)];
       if (late > early * GROWTH.factor + GROWTH.bytes)
         this.complain(kind, `${kind} has grown from ${early} to ${late} bytes`);
     }
