@@ -19,7 +19,7 @@ export function createBlobs(serviceUrl: string, credential: TokenCredential, con
 
   return {
     read: (path, known) => explained(`read blob ${path}`, read(retried, path, known)),
-    write: (path, text, expected) => explained(`write blob ${path}`, write(once, path, text, expected)),
+    write: (path, text, expected) => explained(`write blob ${path}`, writeWithRetry(once, path, text, expected)),
     remove: (path) => explained(`delete blob ${path}`, remove(retried, path)),
     list: (prefix) => explained(`list blobs under ${prefix}`, list(retried, prefix)),
     lease: (path, takeover) => explained(`lease blob ${path}`, lease(once, path, takeover)),
@@ -27,6 +27,7 @@ export function createBlobs(serviceUrl: string, credential: TokenCredential, con
 }
 
 const MISSING = ["BlobNotFound", "ContainerNotFound"];
+const DROPPED = ["ECONNRESET", "EPIPE"];
 
 async function read(container: ContainerClient, path: string, known?: StoredText): Promise<StoredText | undefined> {
   try {
@@ -51,6 +52,14 @@ async function write(container: ContainerClient, path: string, text: string, exp
   if (!answer.etag) throw new Error("The answer had no ETag.");
   return { text, etag: answer.etag };
 }
+
+/** Tries again when the connection drops. A refusal then may be the first try's doing, so the outcome stays unknown. */
+const writeWithRetry: typeof write = (...args) =>
+  write(...args).catch(async (error: unknown) => {
+    const written = DROPPED.includes(codeOf(error)) && (await write(...args));
+    if (!written) throw error;
+    return written;
+  });
 
 async function remove(container: ContainerClient, path: string): Promise<void> {
   await container
