@@ -100,6 +100,22 @@ test("a new pod's launch does not queue behind a burst", async () => {
   ).toHaveLength(1);
 });
 
+test("when thousands of pods lose their nodes at once, a few passes share the planning", async () => {
+  const world = await largeWorld({ nodes: 100, podsPerNode: 52, full: 0.9, sizes: ["Standard_D16as_v5"] });
+  await world.runFor(MINUTE);
+  world.forgetHistory();
+
+  for (const claim of world.cluster.claims()) world.cluster.delete(claim);
+  await world.runFor(15 * SECOND);
+
+  const created = world.calls.made("kube.create.NodeClaim");
+  const ofFirstPass = created.filter(({ invocation }) => invocation === created[0].invocation);
+  expect(ofFirstPass.length).toBeLessThan(created.length / 2);
+  // They filled up to 90 nodes, and none is planned for twice.
+  expect(created.length).toBeGreaterThanOrEqual(80);
+  expect(created.length).toBeLessThanOrEqual(90);
+}, 60_000);
+
 describe("with over 500 nodes", () => {
   let world;
   beforeAll(async () => {

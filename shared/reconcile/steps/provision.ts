@@ -1,4 +1,4 @@
-import type { Pod } from "../../api/core/kubernetes.ts";
+import type { Pod, PodDisruptionBudget } from "../../api/core/kubernetes.ts";
 import { countFailures } from "../../lifecycle/breaker/count.ts";
 import { probeAfterDaemonSetChange } from "../../lifecycle/breaker/probes.ts";
 import { removeUnwanted, timeOutUninitialized } from "../../lifecycle/join/initialize.ts";
@@ -9,12 +9,17 @@ import { decideProvisioning } from "../../lifecycle/provision/provision.ts";
 import { waitingPods } from "../../lifecycle/provision/waiting-pods.ts";
 import type { Facts } from "../../model/facts.ts";
 import { uidOf } from "../../model/objects.ts";
+import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { applyOnFreshPods } from "../apply/on-fresh-pods.ts";
-import { update, type Pass } from "../pass-state.ts";
+import { update, wakeBy, type Pass } from "../pass-state.ts";
 import { confirmPending } from "../read/fresh-pods.ts";
 import { readQuota } from "../read/quota.ts";
+import { rotated } from "../turns.ts";
 import { agreeOn } from "./commitments.ts";
+
+/** New pods wait for the plan and its claims. A plan of this many already packs as well as a larger one. */
+const MOST_DISPLACED = 2000;
 
 /** Gives up on the new nodes that have failed, plans for the pods, and removes the stuck nodes that no pod wants. */
 export async function provision(pass: Pass): Promise<void> {
@@ -38,8 +43,8 @@ async function planForPods(pass: Pass): Promise<void> {
   const [workloads] = await Promise.all([pass.workloads(), unexpected.size > 0 && prepare([...unexpected])]);
   await apply(pass, [probeAfterDaemonSetChange(pass.facts, workloads.daemonSets)]);
   const planId = pass.ports.randomText(8);
-  const decide = (facts: Facts) =>
-    decideProvisioning(facts, workloads, [...waitingPods(facts), ...displacedPods(facts, workloads.budgets)], planId);
+  const podsIn = (facts: Facts) => [...waitingPods(facts), ...nextDisplaced(pass, facts, workloads.budgets)];
+  const decide = (facts: Facts) => decideProvisioning(facts, workloads, podsIn(facts), planId);
 
   let provisioning = decide(update(pass));
   const seconds = (pass.ports.nowMs() - pass.facts.nowMs) / 1000;
@@ -55,4 +60,13 @@ async function planForPods(pass: Pass): Promise<void> {
   if (provisioning.plan.claims.length > 0) provisioning = await agreeOn(pass, provisioning, decide);
   pass.plan = provisioning.plan;
   await apply(pass, provisioning.decisions);
+}
+
+/** The pods of leaving nodes that have a place, and as many others as one pass plans for. Later passes take the rest. */
+function nextDisplaced(pass: Pass, facts: Facts, budgets: PodDisruptionBudget[]): Pod[] {
+  const pods = displacedPods(facts, budgets);
+  const unplanned = pods.filter((pod) => !nominatedPods(facts).has(uidOf(pod)));
+  const later = new Set(rotated(pass, unplanned, MOST_DISPLACED).slice(MOST_DISPLACED));
+  if (later.size > 0) wakeBy(pass, facts.nowMs + SECOND);
+  return pods.filter((pod) => !later.has(pod));
 }
