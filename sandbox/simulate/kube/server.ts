@@ -98,8 +98,8 @@ export class ApiServer {
 
   create<T extends Stored>(input: T): T {
     const { kind, metadata, status } = input as AnyObject;
-    const name = metadata.name || `${metadata.generateName?.slice(0, 58)}${this.random.text(5)}`;
     const namespace = KINDS[kind].namespaced ? (metadata.namespace ?? "default") : undefined;
+    const name = metadata.name || this.freeName(kind, metadata.generateName ?? "", namespace);
     if (namespace && !this.get("Namespace", namespace)) throw new KubeError(404, `namespaces "${namespace}" not found`);
     const object = admit(
       frozen({
@@ -118,6 +118,12 @@ export class ApiServer {
     );
     if (this.get(kind, name, namespace)) throw new KubeError(409, `${KINDS[kind].plural} "${name}" already exists`);
     return this.store(object, undefined) as T;
+  }
+
+  /** Since 1.32, the API server draws again when a generated name is taken. */
+  private freeName(kind: Stored["kind"], prefix: string, namespace: string | undefined): string {
+    const name = prefix.slice(0, 58) + this.random.text(5);
+    return this.get(kind, name, namespace) ? this.freeName(kind, prefix, namespace) : name;
   }
 
   patch<T extends Stored>(ref: ObjectRef, patch: object, subresource?: "status"): T {
