@@ -144,6 +144,33 @@ describe("with over 500 nodes", () => {
     expect([...new Set(slow)].sort()).toEqual(names.map((name) => `${name} before the lease`));
   });
 
+  test("an instance that waits for the lease keeps up meanwhile, so that it has no backlog to read under it", async () => {
+    await world.runFor(MINUTE - (world.nowMs % MINUTE) + 35 * SECOND);
+    const lift = world.calls.intercept(({ name, invocation }) =>
+      invocation.trigger === "clusterEvents" && name === "kube.get.Namespace"
+        ? { kind: "delay", when: "before", forMs: 15 * SECOND }
+        : undefined,
+    );
+    world.forgetHistory();
+    world.cluster.add(pendingPod("vast", { cpu: "5000" }));
+    await world.runFor(2 * SECOND);
+    lift();
+    world.host.switches.relay = false;
+    world.queue.send({ version: 1, cluster: "main", dueAtMs: world.nowMs }, 0);
+    await world.runFor(5 * SECOND);
+
+    world.cluster.add(pendingPod("meanwhile", { cpu: "1m" }));
+    const version = Number(world.cluster.pod("meanwhile").metadata.resourceVersion);
+    await world.runFor(15 * SECOND);
+    world.host.switches.relay = true;
+
+    const timers = world.calls.log.filter(({ invocation }) => invocation.trigger === "work");
+    const leased = timers.slice(timers.findLastIndex(({ name }) => name === "blob.lease"));
+    expect(timers.filter(({ name }) => name === "blob.lease").length).toBeGreaterThan(3);
+    expect(Number(leased.find(({ name }) => name === "kube.podChanges").target)).toBeGreaterThanOrEqual(version);
+    world.cluster.delete(world.cluster.pod("vast"));
+  });
+
   test("a sweep leaves out the NICs and disks that are in use, and so takes one page", async () => {
     world.forgetHistory();
 

@@ -3,12 +3,16 @@ import type { Cluster } from "../../api/cluster.ts";
 import { messageOf } from "../../util/text.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 import type { Wake } from "../pass-state.ts";
-import type { Ports } from "../ports.ts";
+import { isResting, type Ports } from "../ports.ts";
 import { inspect } from "./inspect.ts";
 import { listAhead } from "./listings.ts";
+import { openPass } from "./open-pass.ts";
 import { storePods } from "./pod-index.ts";
 
-const GOOD_FOR_MS = 30 * SECOND;
+/** A caller that finds the lease taken comes back later. In a mass drain, each second adds a megabyte of changes. */
+const CURRENT_FOR_MS = SECOND;
+/** For the reads of Azure and the stored pod index, and after a failure. */
+const REST_MS = 30 * SECOND;
 const LONGEST_MS = 2 * MINUTE;
 
 /** Brings this instance's copies up to date. A second caller waits for the first, or it would list all again under the lease. */
@@ -16,19 +20,23 @@ export function readAhead(ports: Ports, cluster: Cluster, wake: Wake): Promise<v
   const key = `read-ahead:${cluster.name}`;
   const last = ports.cache.get(key) as { done: Promise<void>; untilMs: number } | undefined;
   if (last && ports.nowMs() < last.untilMs) return last.done;
-  const done = read(ports, cluster, wake).then(() => {
-    ports.cache.set(key, { done, untilMs: ports.nowMs() + GOOD_FOR_MS });
-  });
-  ports.cache.set(key, { done, untilMs: ports.nowMs() + LONGEST_MS });
+  const keepFor = (ms: number) => void ports.cache.set(key, { done, untilMs: ports.nowMs() + ms });
+  const done: Promise<void> = read(ports, cluster, wake).then(
+    () => keepFor(CURRENT_FOR_MS),
+    (error: unknown) => {
+      // The pass reads for itself all the same.
+      ports.telemetry.log("warn", "Could not read ahead", { cluster: cluster.name, error: messageOf(error) });
+      keepFor(REST_MS);
+    },
+  );
+  keepFor(LONGEST_MS);
   return done;
 }
 
-/** The pass reads for itself all the same, so a failure is only logged. */
 async function read(ports: Ports, cluster: Cluster, wake: Wake): Promise<void> {
-  try {
-    const pass = await inspect(ports, cluster, wake);
-    if (!wake.inline) await Promise.all([listAhead(pass), storePods(ports, cluster, wake)]);
-  } catch (error) {
-    ports.telemetry.log("warn", "Could not read ahead", { cluster: cluster.name, error: messageOf(error) });
-  }
+  const key = `inspected:${cluster.name}`;
+  if (isResting(ports, key)) return void (await openPass(ports, cluster, wake));
+  const pass = await inspect(ports, cluster, wake);
+  if (!wake.inline) await Promise.all([listAhead(pass), storePods(ports, cluster, wake)]);
+  ports.cache.set(key, ports.nowMs() + REST_MS);
 }
