@@ -6,7 +6,7 @@ import { Random } from "../../../sandbox/simulate/random.ts";
 test("a generated name that is taken is drawn again", () => {
   const generated = { ...nodeClaim(), metadata: { generateName: "general-" } };
   const random = new Random(1);
-  const api = new ApiServer(new Clock(), random);
+  const api = new ApiServer(new Clock(0), random);
   const first = api.create(generated).metadata.name;
 
   Object.assign(random, new Random(1));
