@@ -132,6 +132,26 @@ test("in a large cluster, a start that one pass has read is kept for the next th
   expect(await lateness(world)).toEqual([0, 0]);
 });
 
+test("in a large cluster, the pass that deletes a new machine records the start that it has read", async () => {
+  const world = await idle({});
+  for (let index = 0; index < 110; index++) world.cluster.add(manifest("Node", `other-${index}`, { spec: {} }));
+  world.host.switches.eventGrid = world.host.switches.queue = false;
+  await world.runFor(4 * MINUTE);
+  world.host.stallOnce({ before: "azure.createVm" }, 2 * SECOND);
+  world.cluster.add(web(1));
+  await world.runFor(10 * SECOND);
+  expect((await lateness(world))[0]).toBe(-2);
+
+  world.cluster.scale("web", 0);
+  world.cluster.delete(world.cluster.claims()[0]);
+  await world.runUntil(() => world.azure.machinesEverMade()[0].deletedAtMs);
+  world.host.restart();
+  world.host.switches.queue = true;
+  await world.runFor(2 * MINUTE);
+
+  expect((await lateness(world))[0]).toBe(0);
+});
+
 test("in a large cluster, a machine counts though the only pass to see it go would not have recorded", async () => {
   const world = await idle({});
   for (let index = 0; index < 110; index++) world.cluster.add(manifest("Node", `other-${index}`, { spec: {} }));

@@ -80,7 +80,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     return true;
   }
 
-  let [last, hasFailed] = [Promise.resolve(), false];
+  let [last, hasFailed, holdsLastRead] = [Promise.resolve(), false, false];
   const oneAtATime = (work: () => Promise<unknown>) =>
     (last = last.then(work).then(
       () => undefined,
@@ -96,8 +96,11 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   /** Once a stray or a leak is deleted, nothing says what it was. So it is recorded first. */
   const remove: Cloud["delete"] = async (id) => {
     const key = keyOf(id);
-    if (sightings.has(key) && !isLongKnown(pass.facts, key))
+    if (sightings.has(key) && !isLongKnown(pass.facts, key)) {
       await oneAtATime(async () => hasFailed || memory.copy?.meter.lives[key] || record());
+      // No later pass can read when it was made.
+      holdsLastRead ||= starts.has(key) && !memory.copy?.meter.lives[key]?.createdAtMs;
+    }
     return cloud.delete(id);
   };
   pass.ports = { ...ports, cloud: { ...cloud, delete: remove } };
@@ -105,7 +108,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   return () =>
     oneAtATime(async () => {
       memory.unrecorded = { creates, starts, learntAtMs };
-      const isDue = !isTooSoonToRecord(pass, memory) || hasLostNewMachine(pass, opened, memory);
+      const isDue = !isTooSoonToRecord(pass, memory) || holdsLastRead || hasLostNewMachine(pass, opened, memory);
       if (isDue && (await record())) memory.unrecorded = undefined;
       const { copy } = memory;
       // Nobody waits for the timer's pass.
