@@ -80,7 +80,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     return true;
   }
 
-  let [last, hasFailed, holdsLastRead] = [Promise.resolve(), false, false];
+  let [last, hasFailed, hasCorrection] = [Promise.resolve(), false, false];
   const oneAtATime = (work: () => Promise<unknown>) =>
     (last = last.then(work).then(
       () => undefined,
@@ -99,7 +99,8 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     if (sightings.has(key) && !isLongKnown(pass.facts, key)) {
       await oneAtATime(async () => hasFailed || memory.copy?.meter.lives[key] || record());
       // No later pass can read when it was made.
-      holdsLastRead ||= starts.has(key) && !memory.copy?.meter.lives[key]?.createdAtMs;
+      const [readMs, recordedMs = 0] = [starts.get(key), memory.copy?.meter.lives[key]?.fromMs];
+      hasCorrection ||= readMs !== undefined && Math.abs(readMs - recordedMs) > SECOND;
     }
     return cloud.delete(id);
   };
@@ -108,7 +109,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
   return () =>
     oneAtATime(async () => {
       memory.unrecorded = { creates, starts, learntAtMs };
-      const isDue = !isTooSoonToRecord(pass, memory) || holdsLastRead || hasLostNewMachine(pass, opened, memory);
+      const isDue = !isTooSoonToRecord(pass, memory) || hasCorrection || hasLostNewMachine(pass, opened, memory);
       if (isDue && (await record())) memory.unrecorded = undefined;
       const { copy } = memory;
       // Nobody waits for the timer's pass.
