@@ -98,7 +98,7 @@ export function meterSpend(pass: Pass): () => Promise<void> {
     const key = keyOf(id);
     if (sightings.has(key) && !isLongKnown(pass.facts, key)) {
       await oneAtATime(async () => hasFailed || memory.copy?.meter.lives[key] || record());
-      // No later pass can read when it was made.
+      // Once it is deleted, no pass can read its time of creation, so this one must record any correction.
       const [readMs, recordedMs = 0] = [starts.get(key), memory.copy?.meter.lives[key]?.fromMs];
       hasCorrection ||= readMs !== undefined && Math.abs(readMs - recordedMs) > SECOND;
     }
