@@ -1,4 +1,5 @@
 import { text as readText } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { TokenCredential } from "@azure/identity";
 import { BlobServiceClient, type ContainerClient } from "@azure/storage-blob";
 import { HOLDER_BEATS_EVERY_MS, type Blobs, type StoredText } from "../reconcile/ports.ts";
@@ -56,7 +57,10 @@ async function write(container: ContainerClient, path: string, text: string, exp
 /** Tries again when the connection drops. A refusal then may be the first try's doing, so the outcome stays unknown. */
 const writeWithRetry: typeof write = (...args) =>
   write(...args).catch(async (error: unknown) => {
-    const written = DROPPED.includes(codeOf(error)) && (await write(...args));
+    if (!DROPPED.includes(codeOf(error))) throw error;
+    // Idle connections are often closed together, and the pool must first notice the others.
+    await sleep(QUICK_RETRY.retryDelayInMs);
+    const written = await write(...args);
     if (!written) throw error;
     return written;
   });

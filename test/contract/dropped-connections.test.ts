@@ -69,3 +69,11 @@ test("a write whose answer was lost is not reported as beaten by a rival", async
 
   expect((await blobs.read("b")).text).toBe("second");
 });
+
+test("a write gets through when every idle connection has just been closed", async () => {
+  const [{ etag }] = await Promise.all([..."cdefgh"].map((path) => blobs.write(path, "first", "absent")));
+
+  for (const socket of sockets) socket.destroy();
+
+  expect((await blobs.write("c", "second", etag)).text).toBe("second");
+});
