@@ -115,9 +115,16 @@ async function readBacklog<K extends Kind>(
 
   // A busy server ends a watch that falls behind. What has come so far need not come again.
   const cutShort = () => resolve(changes.length > 0 ? "behind" : "expired");
+  // A list would only add to the load of a server that is slow to answer anything. So the watch is given up only
+  // once another call has been answered.
+  const giveUp = async () => {
+    if (changes.length > 0) return cutShort();
+    await learnHead();
+    if (!stop.signal.aborted) timers.push(setTimeout(cutShort, 2 * QUIET_AWAITING_MS));
+  };
   const timers = [
     setTimeout(() => void learnHead(), goal.until === undefined ? 0 : QUIET_AWAITING_MS),
-    setTimeout(cutShort, LONGEST_MS),
+    setTimeout(() => void giveUp(), LONGEST_MS),
   ];
   client
     .watch(pathOf({ kind }), { resourceVersion: since }, onEvent, { signal: stop.signal, onData })

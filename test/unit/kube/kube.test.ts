@@ -111,6 +111,14 @@ describe("podChanges", () => {
     expect(await connect().changes("Pod", { resourceVersion: "8", count: 0 })).toMatchObject(part);
   });
 
+  test("a server that is slow to answer anything does not make the copy expire", async () => {
+    api.answer = (response, url) =>
+      url.searchParams.has("watch")
+        ? response.flushHeaders()
+        : setTimeout(() => json(response, { metadata: { resourceVersion: "20" } }), 10_500);
+    expect(await connect().podChanges("8")).toEqual({ state: "caughtUp", changes: [], resourceVersion: "8" });
+  }, 30_000);
+
   test.each([
     ["is too old", "20", (response) => response.write(event("ERROR", { code: 410 }))],
     ["is from before a restore", "3", (response) => response.flushHeaders()],
