@@ -69,13 +69,10 @@ export class Follower<T extends { metadata: { resourceVersion?: string } }> {
   async #list(client: KubeClient, path: string, query: Query): Promise<string> {
     this.#handlers.forget?.();
     this.newestVersion = undefined;
-    const pages = (this.#handlers.mostListed ?? Infinity) / PAGE_SIZE;
-    const version = await client.list<T>(
-      path,
-      { ...query, limit: PAGE_SIZE },
-      (item) => this.#handlers.changed(item),
-      pages,
-    );
+    const mostPages = (this.#handlers.mostListed ?? Infinity) / PAGE_SIZE;
+    const version = await client.list<T>(path, { ...query, limit: PAGE_SIZE }, (item) => this.#handlers.changed(item), {
+      mostPages,
+    });
     this.#handlers.listed?.();
     return version;
   }

@@ -33,6 +33,11 @@ export interface Call {
   signal?: AbortSignal;
 }
 
+export interface Paging {
+  mostPages?: number;
+  betweenPages?: (listVersion: string) => Promise<void>;
+}
+
 export interface WatchEvent<T> {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   object: T;
@@ -82,7 +87,8 @@ export class KubeClient {
   }
 
   /** Hands over each item of a consistent list, page by page, and returns the list's version. */
-  async list<T>(path: string, query: Query, onItem: (item: T) => void, mostPages = Infinity): Promise<string> {
+  async list<T>(path: string, query: Query, onItem: (item: T) => void, paging: Paging = {}): Promise<string> {
+    const { mostPages = Infinity, betweenPages } = paging;
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     let next: string | undefined;
     for (let pages = 1; ; pages++) {
@@ -91,6 +97,7 @@ export class KubeClient {
       for (const item of page.items ?? []) onItem(item);
       next = page.metadata.continue;
       if (!next || pages >= mostPages) return page.metadata.resourceVersion;
+      await betweenPages?.(page.metadata.resourceVersion);
     }
   }
 

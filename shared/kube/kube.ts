@@ -16,11 +16,10 @@ const isBlocked = (error: unknown) =>
 
 export function kubeOver(client: KubeClient): Kube {
   return {
-    async list(kind, { namespace, ...selectors } = {}, each = (item) => item) {
+    async list(kind, { namespace, ...selectors } = {}, each = (item) => item, betweenPages) {
       const items: Kinds[typeof kind][] = [];
-      const resourceVersion = await client.list<Kinds[typeof kind]>(pathOf({ kind, namespace }), selectors, (item) =>
-        items.push(each(normalized(kind, item))),
-      );
+      const onItem = (item: Kinds[typeof kind]) => items.push(each(normalized(kind, item)));
+      const resourceVersion = await client.list(pathOf({ kind, namespace }), selectors, onItem, { betweenPages });
       return { items, resourceVersion };
     },
 

@@ -87,6 +87,7 @@ export interface Kube {
     kind: K,
     filter?: ListFilter,
     each?: (item: Kinds[K]) => Kinds[K],
+    betweenPages?: (listVersion: string) => Promise<void>,
   ): Promise<{ items: Kinds[K][]; resourceVersion: string }>;
   /** Undefined only when the server says that this object does not exist. */
   get<K extends Kind>(kind: K, name: string, namespace?: string): Promise<Kinds[K] | undefined>;

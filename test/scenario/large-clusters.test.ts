@@ -171,6 +171,28 @@ describe("with over 500 nodes", () => {
     world.cluster.delete(world.cluster.pod("vast"));
   });
 
+  test("a new instance whose first read is slow reads once, and catches up again before it takes the lease", async () => {
+    world.host.switches.relay = false;
+    world.host.restart();
+    world.forgetHistory();
+    let lists = 0;
+    const lift = world.calls.intercept(({ name }) =>
+      name === "kube.list.Node" && ++lists ? { kind: "delay", when: "before", forMs: 3.5 * MINUTE } : undefined,
+    );
+    await world.runFor(2 * MINUTE);
+
+    world.cluster.add(pendingPod("during-the-read", { cpu: "1m" }));
+    const version = Number(world.cluster.pod("during-the-read").metadata.resourceVersion);
+    await world.runUntil(() => world.calls.made("blob.lease").length > 0, 4 * MINUTE);
+    await world.runFor(10 * SECOND);
+    lift();
+    world.host.switches.relay = true;
+
+    const leased = world.calls.log.slice(world.calls.log.findIndex(({ name }) => name === "blob.lease"));
+    expect(lists).toBe(1);
+    expect(Number(leased.find(({ name }) => name === "kube.podChanges").target)).toBeGreaterThanOrEqual(version);
+  });
+
   test("a sweep leaves out the NICs and disks that are in use, and so takes one page", async () => {
     world.forgetHistory();
 

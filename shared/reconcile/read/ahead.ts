@@ -13,7 +13,10 @@ import { storePods } from "./pod-index.ts";
 const CURRENT_FOR_MS = SECOND;
 /** For the reads of Azure and the stored pod index, and after a failure. */
 const REST_MS = 30 * SECOND;
-const LONGEST_MS = 2 * MINUTE;
+/** The host ends an invocation then. Sooner, a second list would slow the first. */
+const LONGEST_MS = 5 * MINUTE;
+/** A read that took longer leaves a backlog of its own. */
+const SLOW_MS = 5 * SECOND;
 
 /** Brings this instance's copies up to date. A second caller waits for the first, or it would list all again under the lease. */
 export function readAhead(ports: Ports, cluster: Cluster, wake: Wake): Promise<void> {
@@ -35,8 +38,12 @@ export function readAhead(ports: Ports, cluster: Cluster, wake: Wake): Promise<v
 
 async function read(ports: Ports, cluster: Cluster, wake: Wake): Promise<void> {
   const key = `inspected:${cluster.name}`;
-  if (isResting(ports, key)) return void (await openPass(ports, cluster, wake));
-  const pass = await inspect(ports, cluster, wake);
-  if (!wake.inline) await Promise.all([listAhead(pass), storePods(ports, cluster, wake)]);
-  ports.cache.set(key, ports.nowMs() + REST_MS);
+  if (!isResting(ports, key)) {
+    const startedAtMs = ports.nowMs();
+    const pass = await inspect(ports, cluster, wake);
+    if (!wake.inline) await Promise.all([listAhead(pass), storePods(ports, cluster, wake)]);
+    ports.cache.set(key, ports.nowMs() + REST_MS);
+    if (ports.nowMs() < startedAtMs + SLOW_MS) return;
+  }
+  await openPass(ports, cluster, wake);
 }

@@ -71,8 +71,8 @@ export function followingLists(ports: Ports, cluster: Cluster, kube: Kube, wake:
     }
   }
 
-  const list: Kube["list"] = async (kind, filter = {}, slim = (item) => item) => {
-    if (Object.keys(filter).length > 0) return kube.list(kind, filter, slim);
+  const list: Kube["list"] = async (kind, filter = {}, slim = (item) => item, betweenPages) => {
+    if (Object.keys(filter).length > 0) return kube.list(kind, filter, slim, betweenPages);
     const key = keyOf(cluster, kind);
     const copy = cache.get(key) as Listed<Kinds[typeof kind]> | undefined;
     const known = copy?.clusterUid === cluster.uid ? copy : undefined;

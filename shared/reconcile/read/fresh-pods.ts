@@ -2,7 +2,8 @@
 import type { Pod } from "../../api/core/kubernetes.ts";
 import { mapConcurrent } from "../../util/concurrent.ts";
 import { update, type Pass } from "../pass-state.ts";
-import { listPods, UNFINISHED } from "./pod-index.ts";
+import { UNFINISHED } from "./list-pods.ts";
+import { listPods } from "./pod-index.ts";
 import { podSlimmer } from "./slim-pods.ts";
 
 /** Past this many small reads, one large read is cheaper. */

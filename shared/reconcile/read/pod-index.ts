@@ -9,6 +9,7 @@ import type { Change, Kube, Ports } from "../ports.ts";
 import { defineDocument, readDocument, replaceDocument } from "../store/documents.ts";
 import { clusterPath } from "../store/registry.ts";
 import { caughtUp, isDueForRelist } from "./followed-lists.ts";
+import { listUnfinished } from "./list-pods.ts";
 import { packedPodsSchema, packPods, podSlimmer, SLIM_REVISION, unpackPods } from "./slim-pods.ts";
 
 /** An API server keeps only a short history, so a much older copy would be of no use to a new instance. */
@@ -20,8 +21,6 @@ const TICK_EARLY_MS = 5 * SECOND;
 
 /** Longer than spend goes unrecorded. */
 const ENDED_KEPT_MS = 4 * MINUTE;
-
-export const UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed";
 
 export interface PodIndex {
   clusterUid: string;
@@ -80,7 +79,7 @@ export async function followPods(ports: Ports, cluster: Cluster, kube: Kube): Pr
 
 export async function listPods(ports: Ports, cluster: Cluster, kube: Kube): Promise<PodIndex> {
   const listedAtMs = ports.nowMs();
-  const { items, resourceVersion } = await kube.list("Pod", { fieldSelector: UNFINISHED }, podSlimmer());
+  const { items, resourceVersion } = await listUnfinished(ports, kube);
   const index = { clusterUid: cluster.uid, resourceVersion, listedAtMs, byNode: Map.groupBy(items, nodeNameOf) };
   ports.cache.set(pathOf(cluster), index);
   return index;

@@ -13,7 +13,7 @@ import { SECOND } from "../../util/time.ts";
 import { apply } from "../apply/apply.ts";
 import { wakeBy, warnAndContinue, type Pass } from "../pass-state.ts";
 import { readDeployments } from "../read/deployments.ts";
-import { UNFINISHED } from "../read/pod-index.ts";
+import { UNFINISHED } from "../read/list-pods.ts";
 import { readQuota } from "../read/quota.ts";
 
 const READ = "read/surges";
