@@ -136,6 +136,8 @@ async function join(world, { burst, forMs }) {
   const running = async () => (await world.cluster.plane.admin.call("GET", path)).status.readyReplicas ?? 0;
   const waits = await probeFor(world, forMs, async () => (await running()) === burst);
   showWorst(`while ${burst} nodes join (${await running()} had, after ${seconds(Date.now() - sinceMs)})`, waits);
+  await until("they have all joined", async () => (await running()) === burst);
+  result(`Until all ${burst} ran their pods`, seconds(Date.now() - sinceMs));
 
   const calls = world.azure.calls().filter(({ atMs }) => atMs >= sinceMs);
   const puts = calls.filter((call) => isVmPut(call) && !isProbeVm(call.path));
