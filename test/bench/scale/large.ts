@@ -161,4 +161,6 @@ async function drain(world, { burst, forMs }) {
   const gone = () => going.filter(({ state }) => state === "deleted").length;
   const waits = await probeFor(world, forMs, () => gone() === burst);
   showWorst(`while ${burst} nodes drain (${gone()} had gone, after ${seconds(Date.now() - sinceMs)})`, waits);
+  await until("they have all gone", () => gone() === burst);
+  result(`Until all ${burst} machines were deleted`, seconds(Date.now() - sinceMs));
 }
