@@ -30,6 +30,7 @@ export function inSimulation({ seed, bootMs, catalog, families }, work) {
   const { cluster } = world;
   world.azure.control({ kind: "bootTime", ms: bootMs });
   liftQuota(world.azure, families);
+  let evictions = 0;
   return work({
     azure: world.azure,
     imageID: DEFAULT_SCOPES[0].imageID,
@@ -42,7 +43,12 @@ export function inSimulation({ seed, bootMs, catalog, families }, work) {
       }
     },
     nowMs: () => world.nowMs,
-    wait: (ms) => world.runFor(ms),
-    evictions: () => world.calls.made("kube.evict.Pod").length,
+    async wait(ms) {
+      await world.runFor(ms);
+      evictions += world.calls.made("kube.evict.Pod").length;
+      // It holds every version of the ledger, which for a thousand nodes would fill the heap.
+      world.forgetHistory();
+    },
+    evictions: () => evictions,
   });
 }
